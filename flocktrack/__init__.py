@@ -1,0 +1,31 @@
+"""Measure the shape of a flock from one fixed camera, live or recorded."""
+
+from importlib import import_module
+from typing import Any
+
+from flocktrack.version import __version__
+
+# Names load on first use, so that a command pays only for the libraries that it needs.
+_HOMES = {
+    "Config": "config",
+    "load_config": "config",
+    "FlocktrackError": "errors",
+    "Frame": "records",
+    "Result": "records",
+    "open_source": "sources",
+    "ShapeModel": "shape.model",
+    "Tracker": "tracker",
+    "track": "run",
+    "track_to_csv": "run",
+}
+__all__ = ["__version__", *_HOMES]  # noqa: PLE0604, RUF100
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'flocktrack' has no attribute {name!r}")
+    return getattr(import_module(f"flocktrack.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from flocktrack.cli import main
+
+main()

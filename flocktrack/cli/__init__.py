@@ -1,0 +1,33 @@
+"""The `flocktrack` command. Commands import what they need inside their functions, so that each starts quickly."""
+
+import os
+import sys
+
+import typer
+
+from flocktrack.errors import FlocktrackError
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        help="Measure the shape of a flock from one fixed camera, live or recorded.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+
+    @app.callback()
+    def _root() -> None:
+        pass
+
+    return app
+
+
+def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are small, and idle BLAS threads spin
+    try:
+        build_app()()
+    except FlocktrackError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,127 @@
+"""The settings of a run. config/example.yaml explains each."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from flocktrack.errors import FlocktrackError
+from flocktrack.files import StrPath
+from flocktrack.settings import Section, key_name, parse_yaml, read_yaml, validate
+
+MAX_LANDMARKS = 1000
+MAX_PICTURE_SIDE = 8192
+
+Positive = Annotated[float, Meta(gt=0, le=1e9)]
+Side = Annotated[int, Meta(ge=1, le=MAX_PICTURE_SIDE)]
+Point = tuple[float, float]
+Reference = Literal["principal-axis", "heading"]
+
+
+class Arena(Section, frozen=True):
+    centre: Point | None = None
+    radius: Positive | None = None
+    polygon: tuple[Point, ...] | None = None
+
+    def __post_init__(self) -> None:
+        round_ = self.centre is not None and self.radius is not None and self.polygon is None
+        cornered = self.centre is None and self.radius is None and len(self.polygon or ()) >= 3
+        if not (round_ or cornered):
+            raise ValueError("`arena` needs either `centre` and `radius`, or a `polygon` of three or more corners.")
+
+
+class BackgroundSettings(Section, frozen=True):
+    image: str | None = None
+
+
+class CameraSettings(Section, frozen=True):
+    size: tuple[Side, Side] | None = None
+    fps: Positive | None = None
+
+
+class ThresholdSettings(Section, frozen=True):
+    weak: Annotated[float, Meta(gt=0, le=255)] | None = None
+    strong: Annotated[float, Meta(gt=0, le=255)] | None = None
+
+    def __post_init__(self) -> None:
+        if self.weak and self.strong and self.weak > self.strong:
+            raise ValueError("`threshold.weak` must not be above `threshold.strong`.")
+
+
+class FlockSettings(Section, frozen=True):
+    gap: Positive | None = None
+
+
+class RobotSettings(Section, frozen=True):
+    present: Literal["auto", "true", "false"] = "auto"
+    start: Point | None = None
+
+    def __post_init__(self) -> None:
+        if self.present == "false" and self.start:
+            raise ValueError("`robot.start` points out a robot, but `robot.present` is false. Remove one.")
+
+
+class OutlineSettings(Section, frozen=True):
+    landmarks: Annotated[int, Meta(ge=4, le=MAX_LANDMARKS)] = 20
+    reference: Reference = "principal-axis"
+
+
+class Config(Section, frozen=True):
+    calibration: str | None = None
+    arena: Arena | None = None
+    body_height: Annotated[float, Meta(ge=0)] = 0.0
+    fps: Annotated[float, Meta(gt=0, le=1e6)] | None = None
+    camera: CameraSettings = CameraSettings()
+    background: BackgroundSettings = BackgroundSettings()
+    threshold: ThresholdSettings = ThresholdSettings()
+    flock: FlockSettings = FlockSettings()
+    robot: RobotSettings = RobotSettings()
+    outline: OutlineSettings = OutlineSettings()
+
+
+ConfigLike = Config | StrPath | Mapping[str, Any] | None
+
+
+def load_config(config: ConfigLike = None, overrides: Iterable[str] = ()) -> Config:
+    """Settings from a YAML file or a dict, then from overrides such as "flock.gap=2". Paths come out absolute."""
+    if isinstance(config, Config) and not overrides:
+        return config
+    if config is None or isinstance(config, Config | Mapping):
+        origin, folder, data = "settings", Path(), _nested(config or {})
+    else:
+        origin, folder, data = str(config), Path(config).parent, read_yaml(config) or {}
+    if isinstance(data, dict):
+        _anchor_paths(data, folder)
+        for override in overrides:
+            _apply(override, data)
+            origin = origin if origin.endswith("--set") else f"{origin} with --set"
+        _anchor_paths(data, Path())
+    return validate(data, Config, origin)
+
+
+def _nested(value: Any) -> Any:
+    if isinstance(value, Section):
+        value = {name: getattr(value, name) for name in value.__struct_fields__}
+    if isinstance(value, Mapping):
+        return {key_name(key): _nested(item) for key, item in value.items()}
+    return str(value) if isinstance(value, Path) else value
+
+
+def _apply(override: str, data: dict[str, Any]) -> None:
+    key, equals, text = override.partition("=")
+    if not equals:
+        raise FlocktrackError(f"--set {override}: no value. Write KEY=VALUE, as in flock.gap=1.5.")
+    *sections, name = map(key_name, key.split("."))
+    for section in sections:
+        if not isinstance(data.get(section), dict):
+            data[section] = {}
+        data = data[section]
+    is_path = name in ("calibration", "image") and text not in ("", "null")
+    data[name] = text if is_path else parse_yaml(text, f"--set {key}")
+
+
+def _anchor_paths(data: dict[str, Any], folder: Path) -> None:
+    for section, key in ((data, "calibration"), (data.get("background"), "image")):
+        if isinstance(section, dict) and isinstance(section.get(key), str):
+            section[key] = str((folder / Path(section[key]).expanduser()).absolute())

@@ -1,0 +1,75 @@
+"""The plane-to-plane map that marks on the ground define."""
+
+from itertools import combinations
+
+import cv2
+import numpy as np
+
+from flocktrack.errors import FlocktrackError
+from flocktrack.records import Array
+
+MARK_TOLERANCE = 0.006  # of the picture's diagonal: 9 pixels at 720p, far more than a careful click is off
+FLATNESS = 0.01  # marks whose width is under this share of their length are in a line
+
+
+def transform(matrix: Array, points: Array) -> Array:
+    """Apply a 3 x 3 homography to (n, 2) points."""
+    return cv2.perspectiveTransform(points[None], matrix)[0] if len(points) else points
+
+
+def fit_homography(image: Array, world: Array, names: list[str], diagonal: float) -> Array:
+    """The map from `image` to `world` points, each (n, 2) and not far from its origin. Bad marks are refused."""
+    _refuse_lines(world, names, "on the ground")
+    _refuse_lines(image, names, "in the picture")
+    matrix = least_squares(image, world)
+    if _misfit(matrix, image, world) <= MARK_TOLERANCE * diagonal:
+        return matrix
+    if len(image) == 4:
+        raise FlocktrackError(
+            f"marks {', '.join(names)} go round in another order on the ground than in the picture. "
+            "Check whether two are swapped; a fifth mark would show which."
+        )
+    # A wrong mark drags the fit towards itself, so the culprit is the one without which the others agree best.
+    others = [np.arange(len(image)) != i for i in range(len(image))]
+    fits = [least_squares(image[kept], world[kept]) for kept in others]
+    misfits = np.array([_misfit(fit, image[kept], world[kept]) for fit, kept in zip(fits, others, strict=True)])
+    worst = int(np.lexsort((-pixel_errors(matrix, image, world), misfits.round(1)))[0])
+    raise FlocktrackError(
+        f"the marks disagree, worst of all mark {names[worst]}, which is "
+        f"{pixel_errors(fits[worst], image, world)[worst]:.0f} pixels from where the others put it. "
+        "Check both of its positions; with a wide-angle lens, add a `lens`."
+    )
+
+
+def least_squares(image: Array, world: Array) -> Array:
+    """The best map for any marks. It is fitted towards the picture, where the errors of clicking are."""
+    matrix = cv2.findHomography(world, image)[0]
+    return np.eye(3) if matrix is None else np.linalg.pinv(matrix)
+
+
+def pixel_errors(matrix: Array, image: Array, world: Array) -> Array:
+    return np.linalg.norm(transform(np.linalg.pinv(matrix), world) - image, axis=1)
+
+
+def _misfit(matrix: Array, image: Array, world: Array) -> float:
+    depths = image @ matrix[2, :2] + matrix[2, 2]
+    folded = depths.min() * depths.max() <= 0  # the horizon would run between the marks
+    return np.inf if folded else float(pixel_errors(matrix, image, world).max())
+
+
+def _refuse_lines(points: Array, names: list[str], where: str) -> None:
+    """A homography needs four marks with no three in a line, which fails if all, or all but one, are in one."""
+    span = float(np.ptp(points, axis=0).max())
+    for first, second in combinations(range(len(points)), 2):
+        if np.abs(points[first] - points[second]).max() <= 1e-6 * span:
+            raise FlocktrackError(f"marks {names[first]} and {names[second]} are at one place {where}. Correct one.")
+    for left_out in range(-1, len(points)):
+        kept = np.flatnonzero(np.arange(len(points)) != left_out)
+        centred = points[kept] - points[kept].mean(0)
+        length, width = np.linalg.svd(centred, compute_uv=False)
+        if width <= FLATNESS * length:
+            middle = names[kept[np.linalg.norm(centred, axis=1).argmin()]]
+            raise FlocktrackError(
+                f"marks {', '.join(names[i] for i in kept)} are collinear (in one line) {where}. "
+                f"Replace mark {middle} with one well off that line."
+            )

@@ -1,0 +1,73 @@
+"""Lens distortion, and what knowing the lens tells about the camera's place."""
+
+import cv2
+import numpy as np
+
+from flocktrack.calibration import Lens
+from flocktrack.errors import FlocktrackError
+from flocktrack.records import Array
+
+TABLE_STEP = 8  # pixels; distortion is so smooth that interpolating over this is exact to 0.02
+TABLE_MARGIN = 64
+_CRITERIA = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 1e-3)
+
+
+def rescaling(made_for: tuple[int, int], size: tuple[int, int], what: str) -> Array:
+    """The 3 x 3 map from a picture of one size to the same view at another."""
+    across, down = size[0] / made_for[0], size[1] / made_for[1]
+    if abs(across / down - 1) > 0.005:
+        raise FlocktrackError(
+            f"{what} was made for pictures of {made_for[0]} x {made_for[1]} (`image_size`), but these are "
+            f"{size[0]} x {size[1]}, another shape. Calibrate again with this camera setting."
+        )
+    return np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2], [0, 0, 1]])
+
+
+class Distortion:
+    """Maps (n, 2) points between the picture and what an ideal pinhole camera would see."""
+
+    def __init__(self, lens: Lens, made_for: tuple[int, int], size: tuple[int, int]) -> None:
+        self.camera = rescaling(lens.image_size or made_for, size, "the lens") @ np.array(lens.camera_matrix)
+        self._coefficients = np.array(lens.distortion)
+        self._table = None
+        if self._coefficients.any():  # undistorting is iterative, so do it once for a grid and look points up
+            axes = (np.arange(-TABLE_MARGIN, side + TABLE_MARGIN, TABLE_STEP, dtype=np.float32) for side in size)
+            grid = np.dstack(np.meshgrid(*axes))
+            ideal = cv2.undistortPoints(
+                grid.reshape(-1, 1, 2), self.camera, self._coefficients, P=self.camera, criteria=_CRITERIA
+            )
+            self._table = ideal.reshape(grid.shape)
+
+    def remove(self, points: Array) -> Array:
+        if self._table is None or not len(points):
+            return points
+        cells = ((points + TABLE_MARGIN) * (1 / TABLE_STEP)).astype(np.float32, copy=False)[None]
+        parts = [  # remap takes fewer than 32768 points at a time
+            cv2.remap(self._table, cells[:, i : i + 32000], None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+            for i in range(0, len(points), 32000)
+        ]
+        return np.concatenate(parts, axis=1, dtype=points.dtype)[0]
+
+    def apply(self, points: Array) -> Array:
+        """The inverse of `remove`; NaN far outside the picture, where the polynomial folds back into it."""
+        if self._table is None or not len(points):
+            return points
+        rays = np.c_[points, np.ones(len(points))] @ np.linalg.inv(self.camera).T
+        bent = cv2.projectPoints(rays, np.zeros(3), np.zeros(3), self.camera, self._coefficients)[0].reshape(-1, 2)
+        low, high = self._table.min((0, 1)), self._table.max((0, 1))
+        return np.where(((points >= low) & (points <= high)).all(1, keepdims=True), bent, np.nan)
+
+
+def raise_plane(to_ground: Array, camera: Array, height: float) -> Array:
+    """The homography onto the plane `height` above the ground, given the one onto the ground."""
+    pose = np.linalg.inv(to_ground @ camera)
+    pose /= np.sqrt(np.linalg.norm(pose[:, 0]) * np.linalg.norm(pose[:, 1]))
+    up = np.cross(pose[:, 0], pose[:, 1])
+    x, y, z = -np.linalg.solve(np.c_[pose[:, :2], up / np.linalg.norm(up)], pose[:, 2])
+    if height >= abs(z):
+        raise FlocktrackError(
+            f"`body_height` is {height:g}, but the camera is only {abs(z):.3g} above the ground. "
+            "Give it in the calibration's unit."
+        )
+    share = height / abs(z)  # a raised point is seen where its shadow falls, cast from the camera
+    return np.array([[1 - share, 0, share * x], [0, 1 - share, share * y], [0, 0, 1]]) @ to_ground
