@@ -1,0 +1,1 @@
+"""The point distribution model: training, fitting and validation, for flock outlines or any other landmarks."""

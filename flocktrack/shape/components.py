@@ -1,0 +1,43 @@
+"""Principal components."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from flocktrack.errors import FlocktrackError
+from flocktrack.records import DEFAULT_MODES, Array
+
+NO_VARIANCE = 1e-14  # of unit-sized shapes; below this there is only rounding error
+
+
+def covariance(blocks: Iterable[Array]) -> Array:
+    """The sample covariance of rows that lie near the origin and come in blocks."""
+    count, total, products = 0, np.zeros(()), np.zeros(())
+    for rows in blocks:
+        count, total, products = count + len(rows), total + rows.sum(0), products + rows.T @ rows
+    return (products - np.outer(total, total) / count) / (count - 1)
+
+
+def principal_components(matrix: Array) -> tuple[Array, Array]:
+    """A covariance matrix's variances, largest first, and its modes as rows. Those with no variance are left out."""
+    variances, vectors = np.linalg.eigh(matrix)
+    keep = np.flatnonzero(variances > NO_VARIANCE * max(1, variances[-1]))[::-1]
+    modes = vectors.T[keep]
+    # Signing by the largest entry would be a toss-up in symmetric shapes. These weights favour landmark 1 moving out.
+    signs = np.copysign(1, modes @ (1 / np.arange(1, len(matrix) + 1)))
+    return variances[keep], modes * signs[:, None]
+
+
+def check_choice(modes: int | None, variance: float | None) -> None:
+    if modes is not None and variance is not None:
+        raise FlocktrackError("Both `modes` and `variance` are given. Choose one.")
+    if modes is not None and modes < 1:
+        raise FlocktrackError(f"`modes` must be 1 or more, not {modes}.")
+    if variance is not None and not 0 < variance <= 1:
+        raise FlocktrackError(f"`variance` must be a share above 0 and at most 1, such as 0.95, not {variance:g}.")
+
+
+def modes_to_keep(variances: Array, modes: int | None, variance: float | None) -> int:
+    if variance is not None:
+        modes = int(np.searchsorted(np.cumsum(variances), variance * variances.sum())) + 1
+    return min(modes or DEFAULT_MODES, len(variances))

@@ -1,0 +1,120 @@
+"""Shapes from files: track CSVs, landmark CSVs, TPS and .pts."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from flocktrack.config import MAX_LANDMARKS
+from flocktrack.errors import FlocktrackError
+from flocktrack.files import StrPath
+from flocktrack.records import Array, Flag
+from flocktrack.runfile import RunFile, load_run_file
+from flocktrack.shape.convention import Convention
+from flocktrack.shape.morphometrics import READERS
+from flocktrack.tables import Block, Table
+
+Paths = StrPath | Iterable[StrPath]
+_NAME_COLUMNS = ("name", "id", "specimen")
+
+
+@dataclass(frozen=True)
+class Shapes:
+    """Neighbouring records of one file."""
+
+    points: Array  # (N, n, 2), NaN where missing
+    names: list[str]  # how the file calls each
+    flags: list[str]
+    block: Block | None = None  # the rows that they came from, in a CSV
+
+    def numbers(self, columns: Iterable[str]) -> Array:
+        """Other columns of the same rows; NaN for those that the file lacks."""
+        columns = list(columns)
+        values = np.full((len(self.points), len(columns)), np.nan)
+        if self.block and (held := [i for i, name in enumerate(columns) if name in self.block.table.columns]):
+            values[:, held] = self.block.numbers([columns[i] for i in held])
+        return values
+
+    def flagged(self, flag: Flag) -> Array:
+        kinds = {cell for cell in set(self.flags) if flag in cell.lower().split()}
+        return np.array([cell in kinds for cell in self.flags]) if kinds else np.zeros(len(self.flags), bool)
+
+
+class ShapeFile:
+    """A file of shapes. Iterating over it gives `Shapes` of bounded size."""
+
+    def __init__(self, path: StrPath) -> None:
+        self.path = Path(path)
+        self.table: Table | None = None
+        self.run: RunFile | None = None
+        self.is_track = False
+        if self.path.suffix.lower() in READERS:
+            first = next(self._records(), None)
+            if first is None:
+                raise FlocktrackError(f"{path}: holds no landmarks. Check that it is the right file.")
+            self.landmarks = len(first[1])
+        else:
+            self.table = Table(path, needs=("x1", "y1"))
+            self.point_columns = _point_columns(self.table)
+            self.landmarks = len(self.point_columns) // 2
+            self.is_track = {"frame", "time_s"} <= set(self.table.columns)
+            self.run = load_run_file(path) if self.is_track else None
+        if not 3 <= self.landmarks <= MAX_LANDMARKS:
+            raise FlocktrackError(
+                f"{path}: shapes of {self.landmarks} landmarks are outside the limits of 3 to {MAX_LANDMARKS}."
+            )
+        self.convention = Convention.of_run(self.run) if self.run else None
+        self.unfinished = self.path.stem.endswith(".partial") or bool(self.run and not self.run.finished)
+
+    @property
+    def loss(self) -> str | None:
+        """After reading: what was lost, unless the file is known to be unfinished."""
+        cut = self.table and self.table.cut and not self.unfinished
+        return f"{self.path}: the last line is cut short, and was left out." if cut else None
+
+    def __iter__(self) -> Iterator[Shapes]:
+        if self.table:
+            yield from map(self._of_block, self.table.blocks(self.unfinished))
+            return
+        records = self._records()
+        while batch := list(islice(records, 200)):
+            for name, points in batch:
+                if len(points) not in (0, self.landmarks):
+                    raise FlocktrackError(
+                        f"{self.path}: record {name} has {len(points)} landmarks, but the first has {self.landmarks}. "
+                        "Give all the same number, with NA for a missing point."
+                    )
+            stack = [points if len(points) else np.full((self.landmarks, 2), np.nan) for _, points in batch]
+            yield Shapes(np.array(stack), [name for name, _ in batch], [""] * len(batch))
+
+    def _records(self) -> Iterator[tuple[str, Array]]:
+        return READERS[self.path.suffix.lower()](self.path)
+
+    def _of_block(self, block: Block) -> Shapes:
+        columns = block.table.columns
+        named = "frame" if self.is_track else next((name for name in _NAME_COLUMNS if name in columns), None)
+        return Shapes(
+            block.numbers(self.point_columns).reshape(len(block), -1, 2),
+            block.text(named) if named else [f"line {line}" for line in block.lines],
+            block.text("flags") if "flags" in columns else [""] * len(block),
+            block,
+        )
+
+
+def as_paths(paths: Paths) -> list[Path]:
+    listed = [Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths]
+    if not listed:
+        raise FlocktrackError("No files are given. Name at least one track CSV or landmark file.")
+    return listed
+
+
+def _point_columns(table: Table) -> list[str]:
+    """x1, y1, x2, y2 and so on."""
+    if "z1" in table.columns:
+        raise FlocktrackError(f"{table.path}: the landmarks are 3D, and only 2D is read. Remove the z columns.")
+    numbers = [int(name[1:]) for name in table.columns if re.fullmatch(r"[xy][0-9]{1,4}", name)]
+    return [f"{axis}{i}" for i in range(min(numbers), max(numbers) + 1) for axis in "xy"]

@@ -1,0 +1,75 @@
+"""MODEL.json. docs/shape-model.md describes the format."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+import numpy as np
+from msgspec import Meta
+
+from flocktrack.config import MAX_LANDMARKS, Point
+from flocktrack.errors import FlocktrackError
+from flocktrack.files import StrPath, read_text, write_text
+from flocktrack.shape.convention import Convention
+
+FORMAT = 1
+MAX_CHARACTERS = 100_000_000
+
+Variance = Annotated[float, Meta(gt=0)]
+
+
+class _Version(msgspec.Struct):
+    format: int
+
+
+class _Stored(msgspec.Struct, kw_only=True):
+    format: int = FORMAT
+    alignment: Literal["procrustes-tangent"] = "procrustes-tangent"
+    convention: Convention | None = None
+    trained_on: tuple[str, ...] = ()
+    shapes: int = 0
+    total_variance: Variance
+    variances: Annotated[list[Variance], Meta(min_length=1)]
+    mean: Annotated[list[Point], Meta(min_length=3, max_length=MAX_LANDMARKS)]
+    modes: list[list[Point]]
+
+
+_FIELDS = _Stored.__struct_fields__[2:]  # those that a ShapeModel has too
+
+
+def write(path: StrPath, model: Any) -> None:
+    stored = _Stored(**{name: getattr(model, name) for name in _FIELDS})
+    entries = (
+        f'  "{name}": {msgspec.json.encode(value, enc_hook=lambda array: array.tolist()).decode()}'
+        for name, value in msgspec.structs.asdict(stored).items()
+    )
+    write_text(path, "{\n" + ",\n".join(entries) + "\n}\n")
+
+
+def read(path: StrPath) -> dict[str, Any]:
+    """The fields of a ShapeModel."""
+    text = read_text(path, MAX_CHARACTERS)
+    try:
+        if (version := msgspec.json.decode(text, type=_Version).format) != FORMAT:
+            raise FlocktrackError(f"{path}: model format {version} is unknown to this version. Upgrade flocktrack.")
+        stored = msgspec.json.decode(text, type=_Stored)
+        fields = {name: getattr(stored, name) for name in _FIELDS}
+        return fields | _arrays(stored)
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        raise FlocktrackError(
+            f"{path}: not a shape model, or a corrupt one ({error}). Make it again with `flocktrack train`."
+        ) from None
+
+
+def _arrays(stored: _Stored) -> dict[str, Any]:
+    if len(stored.modes) != len(stored.variances) or any(len(mode) != len(stored.mean) for mode in stored.modes):
+        raise ValueError("`mean`, `modes` and `variances` differ in length")
+    mean, modes, variances = np.array(stored.mean), np.array(stored.modes), np.array(stored.variances)
+    check_orthonormal(np.concatenate([mean[None], modes]).reshape(len(modes) + 1, -1))
+    if variances.sum() > stored.total_variance * 1.001:
+        raise ValueError("`variances` add up to more than `total_variance`")
+    return {"mean": mean, "modes": modes, "variances": variances}
+
+
+def check_orthonormal(rows: Any) -> None:
+    if len(rows) > rows.shape[1] or abs(rows).max() > 1.001 or abs(rows @ rows.T - np.eye(len(rows))).max() > 1e-3:
+        raise ValueError("its modes are not orthonormal")

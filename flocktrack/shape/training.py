@@ -1,0 +1,89 @@
+"""From files to a model."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from flocktrack.errors import FlocktrackError
+from flocktrack.records import UNSOUND, Array
+from flocktrack.shape.components import check_choice
+from flocktrack.shape.convention import check_landmarks
+from flocktrack.shape.landmarks import Paths, ShapeFile, Shapes, as_paths
+from flocktrack.shape.model import ShapeModel
+from flocktrack.shape.procrustes import centroid_size, mirrored
+from flocktrack.shape.spool import Spool
+
+
+class TrainingSet:
+    """Files whose outlines were made by the same rules."""
+
+    def __init__(self, paths: Paths) -> None:
+        self.files = [ShapeFile(path) for path in as_paths(paths)]
+        self.name = str(self.files[0].path) + (f" and {len(self.files) - 1} more" if self.files[1:] else "")
+        self.landmarks = self.files[0].landmarks
+        self.left_out: Counter[str] = Counter()
+        ruled = [(file.convention, str(file.path)) for file in self.files if file.convention]
+        ruled.sort(key=lambda pair: pair[0].gap is None)
+        self.convention = ruled[0][0] if ruled else None
+        for file in self.files:
+            check_landmarks(file.landmarks, str(file.path), self.landmarks, str(self.files[0].path))
+            if self.convention and file.convention:
+                self.convention.check(file.convention, str(file.path), ruled[0][1])
+
+    def read(self, file: ShapeFile) -> Iterator[tuple[Shapes, Array]]:
+        """A file's records, with a mask of the sound ones. The others are counted in `left_out`, each once."""
+        for shapes in file:
+            keep = np.ones(len(shapes.points), bool)
+            faults = {"no_flock" if file.is_track else "missing_points": ~(centroid_size(shapes.points) > 0)}
+            for cause, faulty in (faults | {flag.value: shapes.flagged(flag) for flag in sorted(UNSOUND)}).items():
+                self.left_out += Counter({cause: int((keep & faulty).sum())})
+                keep &= ~faulty
+            yield shapes, keep
+
+    @property
+    def losses(self) -> tuple[str, ...]:
+        return tuple(file.loss for file in self.files if file.loss)
+
+    def explain(self, error: FlocktrackError) -> FlocktrackError:
+        """The same error, naming the files and what was left out of them."""
+        return type(error)(f"{self.name}: {error}" + (f" Left out: {causes(self.left_out)}." if self.left_out else ""))
+
+
+def causes(left_out: dict[str, int]) -> str:
+    return ", ".join(f"{count} {cause}" for cause, count in left_out.items())
+
+
+@dataclass(frozen=True)
+class Training:
+    model: ShapeModel
+    used: int  # records, not counting their mirror images
+    left_out: dict[str, int]  # by cause
+    losses: tuple[str, ...]  # a sentence for each file that is cut
+
+
+def train(
+    paths: Paths,
+    *,
+    modes: int | None = None,
+    variance: float | None = None,
+    mirror: bool = False,
+    extended: bool = False,
+) -> Training:
+    """Train one model on the sound shapes in track CSVs and landmark files."""
+    check_choice(modes, variance)
+    data = TrainingSet(paths)
+    outlines = Spool(data.landmarks, 2)
+    for file in data.files:
+        for shapes, keep in data.read(file):
+            outlines.append(shapes.points[keep])
+            if mirror:
+                outlines.append(mirrored(shapes.points[keep]))
+    # A partial table takes its final name when the run ends.
+    origins = [file.path.absolute().with_stem(file.path.stem.removesuffix(".partial")) for file in data.files]
+    try:
+        model = ShapeModel.train(outlines, modes, variance, convention=data.convention, trained_on=origins)
+    except FlocktrackError as error:
+        raise data.explain(error) from None
+    return Training(model, len(outlines) // (1 + mirror), dict(data.left_out), data.losses)

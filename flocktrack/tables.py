@@ -1,0 +1,217 @@
+"""CSV tables: read by column name as spreadsheets save them, a block at a time, and written with few digits."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from operator import itemgetter
+from pathlib import Path
+from typing import TextIO
+
+import msgspec
+import numpy as np
+
+from flocktrack.errors import FlocktrackError
+from flocktrack.files import StrPath, reading
+from flocktrack.records import Array
+
+MAX_LINE = 1_000_000  # characters
+MAX_TITLE_LINES = 50
+MAX_NUMBER = 1e15
+_BLOCK = 200_000  # characters: few enough for a block's cells to stay in the processor's cache
+_UNKNOWN = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}
+
+
+class Table:
+    """A CSV file whose header is the first line to hold all the columns in `needs`.
+
+    Names are compared as `column_name` spells them; `aliases` maps further spellings to the caller's own.
+    """
+
+    def __init__(self, path: StrPath, needs: Sequence[str], aliases: Mapping[str, str] | None = None) -> None:
+        self.path = Path(path)
+        self.cut = False  # set once a last line that stops short has been passed over
+        with reading(path), self.path.open(encoding="utf-8-sig") as file:
+            for self._header_line in range(1, MAX_TITLE_LINES + 2):
+                line = self._line(file)
+                for self._delimiter in ",;\t":
+                    self.header = [cell.strip() for row in self._parse([line]) for cell in row[1]]
+                    self.columns = [(aliases or {}).get(name, name) for name in map(column_name, self.header)]
+                    if set(needs) <= set(self.columns):
+                        return
+        raise FlocktrackError(
+            f"{path}: no header line with the columns {', '.join(needs)}. Add one, or check that it is the right file."
+        )
+
+    def places(self, names: Iterable[str]) -> list[int]:
+        """Where the named columns are."""
+        places = []
+        for name in names:
+            if name not in self.columns:
+                raise FlocktrackError(f"{self.path}: there is no column `{name}`. Add it, or check the header.")
+            if self.columns.count(name) > 1:
+                raise FlocktrackError(f"{self.path}: two columns are named `{name}`. Keep one.")
+            places.append(self.columns.index(name))
+        return places
+
+    def blocks(self, unfinished: bool = False) -> Iterator["Block"]:
+        """The rows that are not empty. In an `unfinished` file, a last line without a line end counts as cut."""
+        with reading(self.path), self.path.open(encoding="utf-8-sig") as file:
+            for _ in range(self._header_line):
+                file.readline()
+            start = self._header_line + 1
+            while text := file.read(_BLOCK) + self._line(file):
+                while text.count('"') % 2 and len(text) < MAX_LINE and (more := self._line(file)):
+                    text += more  # a quoted cell runs over several lines
+                lines = text.split("\n")
+                if lines[-1].strip() and (unfinished or self._stops_short(lines[-1])):
+                    self.cut = True
+                    lines.pop()
+                block = self._block(lines, start, plain=self._delimiter == "," and '"' not in text)
+                if block.rows:
+                    yield block
+                start += len(lines) - 1
+
+    def read(self, limit: int) -> "Block":
+        """A whole small table, of at most `limit` rows."""
+        whole = Block(self, [], [], plain=False)
+        for block in self.blocks():
+            whole.rows.extend(block.rows)
+            whole.lines.extend(block.lines)
+            if len(whole) > limit:
+                raise FlocktrackError(f"{self.path}: more than the limit of {limit} rows. Is it the right file?")
+        return whole
+
+    def _line(self, file: TextIO) -> str:
+        line = file.readline(MAX_LINE)
+        if len(line) == MAX_LINE:
+            raise FlocktrackError(f"{self.path}: a line is past the limit of {MAX_LINE} characters. Is it a CSV file?")
+        return line
+
+    def _stops_short(self, line: str) -> bool:
+        return not line.startswith("#") and 0 < line.count(self._delimiter) < len(self.columns) - 1
+
+    def _parse(self, lines: list[str]) -> list[tuple[int, list[str]]]:
+        reader = csv.reader(lines, delimiter=self._delimiter, skipinitialspace=True)
+        try:
+            return [(reader.line_num - 1, row) for row in reader]
+        except csv.Error:
+            raise FlocktrackError(f"{self.path}: not a CSV table, or a quotation mark is never closed.") from None
+
+    def _block(self, lines: list[str], start: int, plain: bool) -> "Block":
+        block, width = Block(self, [], [], plain), len(self.columns)
+        for offset, row in enumerate(line.split(",") for line in lines) if plain else self._parse(lines):
+            first = row[0].strip() if row else ""
+            if not first[:1].isdigit():
+                cells = [cell.strip() for cell in row] if first == self.header[0] else None
+                if cells == self.header or first.startswith("# ") or not (first or "".join(row).strip()):
+                    continue
+            if len(row) != width:
+                if "".join(row[width:]).strip():
+                    raise FlocktrackError(
+                        f"{self.path}, line {start + offset}: {len(row)} cells under a header of {width}. "
+                        "Remove the extra ones; with decimal commas, separate the cells by semicolons."
+                    )
+                row = (row + [""] * width)[:width]
+            block.rows.append(row)
+            block.lines.append(start + offset)
+        if not plain:
+            block.rows[:] = with_decimal_points(block.rows, comma_likely=self._delimiter == ";")
+        return block
+
+
+@dataclass(frozen=True)
+class Block:
+    """Neighbouring rows of a table, each as wide as the header."""
+
+    table: Table
+    rows: list[list[str]]
+    lines: list[int]  # each row's line in the file, from 1
+    plain: bool  # no cell needs quotation marks
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def text(self, name: str) -> list[str]:
+        (place,) = self.table.places([name])
+        return [row[place].strip() for row in self.rows]
+
+    def numbers(self, names: Sequence[str]) -> Array:
+        """The named columns as (rows, names) floats, with NaN for an empty cell."""
+        picked = map(itemgetter(*self.table.places(names)), self.rows)
+        cells = list(chain.from_iterable(picked) if len(names) > 1 else picked)
+        if not all(cells):
+            cells = [cell or "nan" for cell in cells]
+        try:
+            values = msgspec.convert(cells, list[float], strict=False)
+        except msgspec.ValidationError:
+            values = list(map(to_number, cells))
+        numbers = np.fromiter(values, float, len(values)).reshape(len(self), len(names))
+        for row, column in np.argwhere(abs(numbers) > MAX_NUMBER)[:1]:
+            where = f"{self.table.path}, line {self.lines[row]}, column `{names[column]}`"
+            raise not_a_number(where, cells[row * len(names) + column])
+        return numbers
+
+
+def column_name(typed: str) -> str:
+    """One spelling for "Flock X (m)" and "flock_x", or for "X 1" and "x1"."""
+    name = re.sub(r"[\s._-]+", "_", re.sub(r"[(\[][^()\[\]]*[)\]]", "", typed).strip().lstrip("# ").lower())
+    return re.sub(r"^([a-z])_?0*(?=\d+$)", r"\1", name)
+
+
+def to_number(cell: str) -> float:
+    """NaN for the usual ways to write "unknown", and infinity for what is no number."""
+    cell = cell.strip().lstrip("'").replace("\N{MINUS SIGN}", "-")
+    try:
+        return float("nan" if cell.lower() in _UNKNOWN else cell)
+    except ValueError:
+        return float("inf")
+
+
+def not_a_number(where: str, cell: str) -> FlocktrackError:
+    if _EITHER.fullmatch(cell):
+        return FlocktrackError(f"{where}: {cell!r} could be a decimal or thousands. Write decimals with a point only.")
+    return FlocktrackError(f"{where}: {cell[:40]!r} is not a usable number. Correct it, or empty it if it is unknown.")
+
+
+_EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_WITH_COMMA = re.compile(r"[-+\u2212]?(\d*|[1-9]\d{0,2}([.'\s]\d{3})+)(,\d+)?([eE][-+]?\d+)?")
+_WITH_POINT = re.compile(r"[-+\u2212]?(\d*|[1-9]\d{0,2}([,'\s]\d{3})+)(\.\d*)?([eE][-+]?\d+)?")
+
+
+def with_decimal_points(rows: list[list[str]], comma_likely: bool) -> list[list[str]]:
+    """Rewrite 1.234,5 and 1,234.5 as 1234.5. The other cells decide what 1,234 means, or it stays as it is."""
+    rows = [[cell.strip() for cell in row] for row in rows]
+    cells = [cell for cell in set(chain.from_iterable(rows)) if not cell.isalnum()]
+    by_comma, by_point = set(filter(_WITH_COMMA.fullmatch, cells)), set(filter(_WITH_POINT.fullmatch, cells))
+    commas, points = by_comma - by_point, by_point - by_comma
+    if points and not commas:
+        points = by_point
+    elif not points and (commas or (comma_likely and not any("." in cell for cell in by_point))):
+        commas = by_comma
+    as_comma, as_point = (str.maketrans(mark, ".", f"{other}' \xa0\u202f") for mark, other in (",.", ".,"))
+    plain = {cell: cell.translate(as_comma) for cell in commas} | {cell: cell.translate(as_point) for cell in points}
+    return [[plain.get(cell, cell) for cell in row] for row in rows]
+
+
+# Six significant digits, and never fewer than four decimals: survey coordinates keep a tenth of a millimetre.
+_DECADES = 10.0 ** np.arange(-16, 2)
+_STEPS = np.array([float(10**decimals) for decimals in range(22, 3, -1)])
+
+
+def format_numbers(values: Sequence[float] | Array) -> str:
+    """CSV cells, with NaN as an empty one. A table of values gives one line for each row; there is no last line end."""
+    numbers = np.asarray(values, float)
+    steps = _STEPS[_DECADES.searchsorted(abs(numbers), "right")]
+    text = msgspec.json.encode((np.rint(numbers * steps) / steps + 0.0).tolist()).decode()
+    if numbers.ndim == 2:
+        text = text[1:-1].replace(".0]", "]").replace("],[", "\n")
+    return text[1:-1].removesuffix(".0").replace(".0,", ",").replace("null", "")
+
+
+def text_cell(text: str) -> str:
+    """Somebody's text as a CSV cell that a spreadsheet will not run as a formula."""
+    if text.startswith(("=", "+", "-", "@", "\t", "\r")) and not _WITH_POINT.fullmatch(text):
+        text = "'" + text
+    return '"' + text.replace('"', '""') + '"' if re.search(r'[",\r\n]', text) else text
