@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from flocktrack.cli import simulate
 from flocktrack.errors import FlocktrackError
 
 
@@ -21,6 +22,7 @@ def build_app() -> typer.Typer:
     def _root() -> None:
         pass
 
+    app.command()(simulate.simulate)
     return app
 
 

@@ -1,0 +1,159 @@
+"""How the animals and the herder move. Places are complex numbers; the rules work in body lengths and seconds."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from flocktrack.records import Array
+from flocktrack.simulation.scene import Interval, Scene
+
+STEP = 0.04  # fixed, so that the motion is the same at any frame rate
+WARM_UP = 3.0
+CRUISE = 1.7
+TOP_SPEED = 4.0
+ROBOT_SPEED = 4.5
+REACTION = 0.3  # seconds in which a body takes up the velocity that it wants
+
+
+@dataclass(frozen=True)
+class Motion:
+    """Places in metres and unit headings, one row a frame. The place of a body that is not there is NaN."""
+
+    animals: Array
+    headings: Array
+    robot: Array
+    robot_heading: Array
+
+
+def move(scene: Scene) -> Motion:
+    world, rows = _World(scene), []
+    steps, before = 0, world.state()
+    for moment in scene.moments():
+        while (now := steps * STEP - WARM_UP) <= moment:
+            before = world.state()
+            world.advance(now)
+            steps += 1
+        after = world.state()
+        rows.append(after + (before - after) * ((now - moment) / STEP))
+    places, headings = np.array(rows).transpose(1, 0, 2)
+    places, headings = places * scene.body_length, _unit(headings)
+    moments = scene.moments()
+    places[moments < scene.arrival, :-1] = complex(np.nan, np.nan)
+    places[[scene.robot == "none" or _during(t, scene.robot_absent) for t in moments], -1] = complex(np.nan, np.nan)
+    return Motion(places[:, :-1], headings[:, :-1], places[:, -1], headings[:, -1])
+
+
+class _World:
+    """A flock that tours the arena and shies from a herder, which keeps behind it or drives through it."""
+
+    def __init__(self, scene: Scene) -> None:
+        self.scene, self.rng = scene, np.random.default_rng([scene.seed, 1])
+        self.radius = scene.arena_radius / scene.body_length
+        self.room = max(self.radius - 1.3 * scene.flock_radius - 2, 0.5)  # for the flock's centre
+        self.phases, self.sense = self.rng.uniform(0, 2 * np.pi, 5), self.rng.choice([-1, 1])
+        self.toured = 0.0  # seconds for which the flock has been on the move
+        start, order = self._goal(0), np.arange(scene.animals)
+        if scene.arrival:
+            start = _unit(start) * (self.radius + scene.flock_radius + 1)
+        sunflower = np.sqrt((order + 0.5) / max(scene.animals, 1)) * np.exp(2.39996j * order)
+        self.places = start + scene.flock_radius * sunflower + 0.15 * self._jitter()
+        self.velocities, self.whims = np.zeros(scene.animals, complex), self._jitter()
+        self.headings = np.full(scene.animals, self._course())
+        self.leavers: Array | None = None
+        self.parting = 0j
+        self.robot = _within(self._goal(0) - self._course() * (scene.flock_radius + 5), self.radius - scene.robot_size)
+        self.robot_velocity, self.robot_heading, self.charge = 0j, self._course(), self._course()
+
+    def state(self) -> Array:
+        return np.array([np.append(self.places, self.robot), np.append(self.headings, self.robot_heading)])
+
+    def advance(self, time: float) -> None:
+        scene = self.scene
+        waiting = scene.arrival > 0 and time < scene.arrival
+        resting = not scene.animals or waiting or _during(time, [scene.rest])
+        if scene.robot != "none":
+            self._drive(time, self._goal(self.toured) if waiting or not scene.animals else self.places.mean(), resting)
+        wanted = np.zeros_like(self.places) if resting else self._urges(time)
+        self.toured += 0 if resting else STEP
+        self.velocities += (wanted - self.velocities) * (STEP / REACTION)
+        self.places = self.places + self.velocities * STEP
+        self.headings = _unit(self.headings + self.velocities * (4 * STEP))
+        if scene.robot != "none" and not _during(time, scene.robot_absent):  # the herder shoves animals aside
+            away = self.places - self.robot
+            self.places += _unit(away) * np.maximum(scene.robot_size * 0.4 + 0.35 - abs(away), 0) * 0.5
+
+    def _urges(self, time: float) -> Array:
+        scene, places, course = self.scene, self.places, self._course()
+        centres, goals = self._parties(time)
+        tour = course * CRUISE * min(1, self.room / 3) + _within(0.6 * (goals - centres), CRUISE)
+        # Cohesion is stronger one way than the other, and the way changes, so that the flock changes shape.
+        stretch = 0.55 * np.sin(0.5 * self.toured + self.phases[2]) + 0.25
+        axis = course * np.exp(0.6j * np.sin(0.31 * self.toured + self.phases[3]))
+        inward = (centres - places) / axis
+        cohesion = (inward - stretch * inward.conj()) * axis * (1.0 / max(scene.flock_radius, 1))
+        between = places[:, None] - places
+        distances = abs(between) + 1e-9
+        crowding = (between * (np.maximum(1.15 * scene.spacing - distances, 0) / distances)).sum(1) * 2.5
+        self.whims += -self.whims * (STEP / 1.5) + self._jitter() * (2 * STEP / 1.5) ** 0.5
+        fence = -_unit(places) * np.clip(abs(places) - (self.radius - 2), 0, 1.5) * 2.5
+        fear = 0j
+        if scene.robot != "none" and not _during(time, scene.robot_absent):
+            away, reach = places - self.robot, 6.0 if scene.robot == "herding" else 1.5
+            fear = _unit(away) * np.maximum(1 - abs(away) / reach, 0) * 2.5
+        return _within(tour + cohesion + 0.3 * self.whims + fence + fear, TOP_SPEED) + crowding
+
+    def _parties(self, time: float) -> tuple[Any, Any]:
+        """The centre of each animal's party, and where that party is bound."""
+        scene, goal = self.scene, self._goal(self.toured)
+        if scene.animals < 3 or not _during(time, [scene.split]):
+            return self.places.mean(), goal
+        if self.leavers is None:
+            self.parting = -_unit(goal)
+            self.leavers = (self.places / self.parting).real.argsort().argsort() >= scene.animals * 2 / 3
+        apart = self.parting * (2 * scene.flock_radius + 2 * scene.gap / scene.body_length)
+        centres = np.where(self.leavers, self.places[self.leavers].mean(), self.places[~self.leavers].mean())
+        return centres, 0.3 * goal + apart * (self.leavers - 0.45)
+
+    def _drive(self, time: float, flock: complex, resting: bool) -> None:
+        scene = self.scene
+        offset, clear = self.robot - flock, abs(self.places - flock).max(initial=0) + scene.robot_size / 2
+        limit = self.radius - scene.robot_size * 0.75
+        if scene.robot == "through" and not resting:
+            past = (offset / self.charge).real
+            if past > clear + 2.5 or (past > 0 and abs(self.robot) > limit - 0.5):
+                self.charge = -_unit(offset)
+            wanted = ROBOT_SPEED * _unit(flock + self.charge * (max(past, -1) + 2) - self.robot)
+        else:
+            standoff = clear + 3.8 + 1.2 * np.sin(0.6 * time + self.phases[4])
+            behind = -self._course() * np.exp(0.6j * np.sin(0.8 * time + self.phases[0]))
+            swing = np.clip(np.angle(behind / _unit(offset)), -0.5, 0.5)  # it goes round the flock, not through
+            wanted = 2.5 * (_within(flock + standoff * _unit(offset) * np.exp(1j * swing), limit) - self.robot)
+        wanted = 0 if _during(time, scene.robot_still) else _within(wanted, ROBOT_SPEED)
+        self.robot_velocity += (wanted - self.robot_velocity) * (STEP / REACTION)
+        self.robot = _within(self.robot + self.robot_velocity * STEP, limit)
+        self.robot_heading = _unit(self.robot_heading + self.robot_velocity * (3 * STEP))
+
+    def _goal(self, toured: float) -> complex:
+        angle = self.sense * toured * CRUISE / max(0.7 * self.room, 3) + self.phases[0]
+        return self.room * (0.68 + 0.22 * np.sin(0.45 * toured + self.phases[1])) * np.exp(1j * angle)
+
+    def _course(self) -> complex:
+        return _unit(self._goal(self.toured + STEP) - self._goal(self.toured))
+
+    def _jitter(self) -> Array:
+        return self.rng.standard_normal(2 * self.scene.animals).view(complex)
+
+
+def _during(time: float, intervals: Iterable[Interval | None]) -> bool:
+    """An interval that starts at 0 takes in the warm-up."""
+    return any(interval[0] <= max(time, 0) < interval[1] for interval in intervals if interval)
+
+
+def _unit(vectors: Any) -> Any:
+    return vectors / (abs(vectors) + 1e-12)
+
+
+def _within(vectors: Any, limit: float) -> Any:
+    return vectors * np.minimum(1, limit / (abs(vectors) + 1e-12))
