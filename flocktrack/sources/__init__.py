@@ -1,0 +1,56 @@
+"""Where frames come from: videos, images and cameras."""
+
+from pathlib import Path
+
+from flocktrack.config import ConfigLike, load_config
+from flocktrack.errors import FlocktrackError
+from flocktrack.files import StrPath, reading
+from flocktrack.records import Array
+from flocktrack.sources.recording import Footage, Recording
+
+__all__ = ["IMAGE_SUFFIXES", "Recording", "Source", "open_source", "read_still"]
+
+IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".pgm", ".ppm", ".pnm", ".webp"})
+
+Source = Recording
+
+
+def open_source(
+    source: StrPath | int,
+    config: ConfigLike = None,
+    *,
+    start: float | None = None,
+    end: float | None = None,
+    threads: int | None = None,
+) -> Source:
+    """Open a video, a folder of images or a TIFF stack, to loop over its frames.
+
+    `start` and `end` choose the frames with start <= time_s < end. `threads` limits the cores used for decoding.
+    """
+    settings = load_config(config)
+    if start is not None and not start >= 0:
+        raise FlocktrackError(f"--start {start:g}: not a time in the recording. Give seconds from its beginning.")
+    if end is not None and not end > (start or 0):
+        raise FlocktrackError(f"--end {end:g}: not after the start at {start or 0:g} s. Give a later time.")
+    return Recording(_open_footage(Path(str(source)), settings.fps, threads), start, end)
+
+
+def read_still(path: StrPath, levels: tuple[int, int] = (0, 255)) -> Array:
+    """An image file as grey, on the scale of the frames that `levels` was taken from."""
+    from flocktrack.sources.images import read_page
+    from flocktrack.sources.levels import match_levels
+
+    return match_levels(read_page(Path(path)), levels)
+
+
+def _open_footage(path: Path, fps: float | None, threads: int | None) -> Footage:
+    with reading(path):
+        if path.stat().st_size == 0 and path.is_file():
+            raise FlocktrackError(f"{path}: the file is empty. Copy it again from the camera.")
+    if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES:
+        from flocktrack.sources.images import Images
+
+        return Images(path.absolute(), fps, IMAGE_SUFFIXES)
+    from flocktrack.sources.video import Video
+
+    return Video(path.absolute(), fps, threads)

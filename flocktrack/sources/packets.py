@@ -1,0 +1,166 @@
+"""The compressed packets of a video file: opening, seeking, and noticing what is missing."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from itertools import dropwhile
+from math import inf
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+
+from flocktrack.errors import FlocktrackError
+from flocktrack.sources.pictures import check_size
+
+MAX_READ_ERRORS = 100  # in a row
+_TEXT_FORMATS = ("tty", "bin", "xbin", "adf", "idf")  # FFmpeg draws these as terminal art
+_OPTIONS = {
+    "protocol_whitelist": "file",  # a playlist must not send us to the network
+    "fflags": "+sortdts",  # read an AVI by its index, or every time after a damaged chunk comes out early
+}
+
+
+class Packets:
+    """One reading position in a file. A packet's stamp is its time in the stream's own ticks."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._open()
+        self.kind = self.container.format.name.split(",")[0]
+        rate = self.stream.guessed_rate or self.stream.average_rate or 25
+        self.raw = bool(self.container.format.flags & av.format.Flags.no_timestamps.value)
+        if self.kind == "avi" and self.stream.average_rate and abs(self.stream.average_rate / rate - 1) < 0.01:
+            rate = self.stream.average_rate  # exact, where the guess is rounded to a common rate
+        self.fps = float(rate)
+        self.tick = 1 / rate if self.raw or not self.stream.time_base else self.stream.time_base
+        self.period = float(1 / (rate * self.tick))  # in ticks
+        self.unstamped = self.raw or self.kind == "avi"  # only the order of decoding is stored
+        self.broken = False  # set when data is missing before or in the latest packet; the reader clears it
+        self.others_reach_s = 0.0  # how far the sound has got
+        self.marks: list[tuple[int, int]] = []  # a raw stream's keyframes: stamp and byte position
+        self._count = 0
+
+    def _open(self) -> None:
+        self.container = _open_container(self.path)
+        films = [s for s in self.container.streams.video if Disposition.attached_pic not in Disposition(s.disposition)]
+        if not films or self.container.format.name in _TEXT_FORMATS:
+            held = "sound but no video" if self.container.streams.audio else "no video"
+            raise FlocktrackError(f"{self.path}: this file holds {held}. Give a video or a folder of images.")
+        if not films[0].codec_context:
+            raise FlocktrackError(f"{self.path}: its video codec is unknown to FFmpeg. Export it as H.264.")
+        self.stream = films[0]
+        check_size(self.path, self.stream.codec_context.width, self.stream.codec_context.height)
+
+    def __iter__(self) -> Iterator[av.Packet]:
+        """The video packets from the present position on."""
+        errors, byte, latest = 0, None, inf
+        index, resyncs = self.stream.index, self.kind == "matroska"
+        while errors < MAX_READ_ERRORS:
+            try:
+                for packet in self.container.demux():
+                    if not packet.size:
+                        continue
+                    errors, skipped = 0, 0
+                    if resyncs and packet.pos is not None:
+                        skipped, byte = packet.pos - (byte or packet.pos), packet.pos + packet.size
+                    if packet.stream_index != index:
+                        if packet.pts is not None:
+                            self.others_reach_s = (packet.pts + (packet.duration or 0)) * float(packet.time_base)
+                        continue
+                    if self.raw:
+                        packet.pts = packet.dts = self._count
+                        self._count += 1
+                    # Matroska passes over a damaged stretch in silence, which leaves a hole in both bytes and time.
+                    if resyncs and packet.pts is not None:
+                        self.broken |= skipped > 100 and packet.pts - latest > 1.5 * self.period
+                        latest = packet.pts if latest == inf else max(latest, packet.pts)
+                    self.broken |= packet.is_corrupt
+                    yield packet
+                return
+            except av.FFmpegError:
+                self.broken = True
+                errors += 1
+
+    def stamp(self, packet: av.Packet) -> int | None:
+        return packet.dts if self.unstamped or packet.pts is None else packet.pts
+
+    def keyframe_before(self, stamp: float, first: int) -> tuple[int | None, int]:
+        """Where to jump (None: the file's start), and the stamp of the last keyframe from there up to `stamp`."""
+        margin = 0.0
+        while True:  # some containers land after the place asked for, or between keyframes
+            place = int(stamp - margin) if stamp - margin > first else None
+            key = None
+            for packet in self._from(place):
+                at = self.stamp(packet)
+                if at is not None and at > stamp:
+                    break
+                if packet.is_keyframe and at is not None:
+                    key = at
+            if key is not None or place is None:
+                return place, first if key is None else key
+            margin = 3 * margin + float(1 / self.tick)
+
+    def from_keyframe_before(self, stamp: float, first: int) -> Iterator[av.Packet]:
+        place, key = self.keyframe_before(stamp, first) if stamp > first else (None, first)
+        if key <= first:
+            return self._from(None)
+        return dropwhile(lambda packet: not (packet.is_keyframe and self.stamp(packet) == key), self._from(place))
+
+    def _from(self, place: int | None) -> Iterator[av.Packet]:
+        try:
+            if place is not None and not self.raw:
+                self.container.seek(place, stream=self.stream)
+                return iter(self)
+            if place is not None and (mark := bisect_right(self.marks, (place, inf))):
+                self._count, byte = self.marks[mark - 1]
+                self.container.seek(byte, unsupported_byte_offset=True)
+                return iter(self)
+        except av.FFmpegError:
+            pass  # a file that cannot seek can still be read from its start
+        self.close()
+        self._open()
+        self._count = 0
+        return iter(self)
+
+    def declared_end_s(self) -> float | None:
+        """When the header says that the video ends, on the stream's own clock."""
+        stream, whole = self.stream, self.container.duration
+        if self.raw:
+            return None
+        if self.kind == "avi" and stream.frames:  # FFmpeg shortens the duration of a cut AVI to match its size
+            return float(stream.frames * self.tick)
+        if stream.duration:
+            return float(((self.kind != "asf") * (stream.start_time or 0) + stream.duration) * self.tick)
+        return whole / av.time_base if whole else None
+
+    def is_cut(self, reached_s: float) -> bool:
+        """Whether the file ends early, given that its frames ran out at `reached_s`."""
+        size, entries = self.path.stat().st_size, self.stream.index_entries
+        if self.kind == "mov" and len(entries):
+            last = entries[len(entries) - 1]
+            return last.pos + last.size > size
+        if self.kind == "mpegts":  # it declares no length, but comes in cells of a fixed size
+            return all(size % cell for cell in (188, 192, 204))
+        if self.kind not in ("avi", "matroska", "asf", "flv") or (end := self.declared_end_s()) is None:
+            return False
+        return end - max(reached_s, self.others_reach_s * (self.kind != "avi")) > 2.5 / self.fps
+
+    def close(self) -> None:
+        self.container.close()
+
+
+def _open_container(path: Path) -> InputContainer:
+    try:
+        return av.open(str(path), container_options=_OPTIONS, metadata_errors="replace")
+    except OSError as error:
+        raise FlocktrackError(f"{path}: cannot be read ({error.strerror}). Check the file and its disk.") from None
+    except av.FFmpegError:
+        with path.open("rb") as file:
+            unfinished = file.read(8)[4:] == b"ftyp"
+        if unfinished:
+            raise FlocktrackError(
+                f"{path}: this MP4 has lost its index, as happens when recording or copying is cut short. "
+                "Copy it again, or repair it with a tool such as untrunc."
+            ) from None
+        raise FlocktrackError(f"{path}: not a video, or damaged at its start. Check that it plays.") from None

@@ -1,0 +1,91 @@
+"""From a decoded video frame to an upright grey picture with square pixels."""
+
+from functools import cache
+
+import cv2
+import numpy as np
+from av import VideoFormat, VideoFrame
+from av.video.reformatter import ColorRange
+from av.video.stream import VideoStream
+
+from flocktrack.config import MAX_PICTURE_SIDE
+from flocktrack.errors import FlocktrackError
+from flocktrack.records import Array
+from flocktrack.sources.levels import FULL, LIMITED, Window, rescale
+
+_TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
+_BOTTOM_FIELD_FIRST = (3, 5)  # AV_FIELD_BB and AV_FIELD_BT
+
+
+def check_size(name: object, width: int, height: int) -> None:
+    if max(width, height) > MAX_PICTURE_SIDE:
+        raise FlocktrackError(
+            f"{name}: {width} x {height} pixels is past the limit of {MAX_PICTURE_SIDE} a side. Scale it down."
+        )
+
+
+class Converter:
+    """Set up from a stream's first frame. Ordinary video passes through as a view of its luma plane."""
+
+    def __init__(self, name: object, stream: VideoStream, first: VideoFrame) -> None:
+        self._name = name
+        self._stored = first.width, first.height
+        self._square = max(1, round(first.width * (stream.sample_aspect_ratio or 1))), first.height
+        self._turns = round(first.rotation / 90) % 4
+        self._first_field = int(stream.codec_context.field_order in _BOTTOM_FIELD_FIRST)
+        self.size = (self._square[1], self._square[0]) if self._turns % 2 else self._square
+        check_size(name, *self.size)
+        form, self._depth = first.format, first.format.components[0].bits
+        is_yuv = not (form.is_rgb or form.has_palette or form.is_bayer) and len(form.components) >= 3
+        limited = first.color_range != ColorRange.JPEG if is_yuv else first.color_range == ColorRange.MPEG
+        self.levels = LIMITED if limited and _has_luma_plane(form.name) else FULL
+        self.needs_window = self._depth > 8 and not is_yuv  # a scientific camera's data, which may fill any part
+
+    def __call__(self, frame: VideoFrame, time_s: float) -> Array:
+        if not self.fits(frame):
+            raise FlocktrackError(
+                f"{self._name}: the picture changes from {self._stored[0]} x {self._stored[1]} to {frame.width} x "
+                f"{frame.height} pixels at {time_s:.2f} s. Track each part by itself, with its own calibration."
+            )
+        grey = luma(frame)
+        if grey.itemsize > 1:
+            grey = self.levels.apply(grey) if isinstance(self.levels, Window) else rescale(grey, 2 ** (8 - self._depth))
+        if frame.interlaced_frame and frame.height > 3:
+            grey = _from_one_field(grey, self._first_field)
+        if self._square != self._stored:
+            grey = cv2.resize(grey, self._square, interpolation=cv2.INTER_LINEAR)
+        return cv2.rotate(grey, _TURNS[self._turns]) if self._turns else grey
+
+    def fits(self, frame: VideoFrame) -> bool:
+        return (frame.width, frame.height) == self._stored
+
+
+def luma(frame: VideoFrame) -> Array:
+    """Brightness at the frame's own depth."""
+    dtype = _has_luma_plane(frame.format.name)
+    if dtype is None:
+        deep = frame.format.components[0].bits > 8
+        return luma(frame.reformat(format="gray16le" if deep else "gray", dst_color_range=ColorRange.JPEG))
+    plane = frame.planes[0]
+    if plane.line_size < 0:  # stored bottom row first
+        return frame.to_ndarray()[: frame.height]
+    grey = np.ndarray((frame.height, frame.width), dtype, plane, 0, (plane.line_size, dtype.itemsize))  # type: ignore[arg-type]
+    grey.setflags(write=False)  # the decoder predicts later frames from this memory
+    return grey
+
+
+@cache
+def _has_luma_plane(format_name: str) -> np.dtype | None:
+    """The type of plane 0, if that is a plain grey picture."""
+    form = VideoFormat(format_name)
+    if not format_name.startswith(("yuv", "gray", "nv1", "nv2")) or form.is_big_endian or form.components[0].bits > 16:
+        return None
+    return np.dtype(np.uint8 if form.components[0].bits == 8 else np.uint16)
+
+
+def _from_one_field(grey: Array, field: int) -> Array:
+    """The two fields show different moments. Keep the one that the timestamp belongs to, and fill in between."""
+    whole, kept = grey.copy(), grey[field::2]
+    whole[field + 1 : -1 : 2] = cv2.addWeighted(kept[:-1], 0.5, kept[1:], 0.5, 0)
+    whole[0], whole[-1] = kept[0], kept[-1]
+    return whole

@@ -1,0 +1,226 @@
+"""Video files, with their true times."""
+
+import os
+import threading
+from array import array
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import cached_property
+from itertools import chain, dropwhile, islice
+from math import ceil, inf
+from pathlib import Path
+
+import numpy as np
+
+from flocktrack.errors import FlocktrackError
+from flocktrack.records import Array, Flag, Frame
+from flocktrack.sources.decoder import Stamped, Timeline, decode
+from flocktrack.sources.levels import Window
+from flocktrack.sources.packets import Packets
+from flocktrack.sources.pictures import Converter, luma
+from flocktrack.sources.recording import Sampler
+
+ONE_THREAD_PIXELS = 1_300_000  # up to here one thread keeps up with the tracker, and more would only cost
+ENOUGH_KEYFRAMES = 0.4  # as a share of the samples asked for
+STEP_FRAMES = 30  # this far ahead, decoding on is cheaper than seeking
+
+
+class Video:
+    """Ticks are the file's own time since its first frame. With `fps` set, time_s is a frame's index over that."""
+
+    def __init__(self, path: Path, fps: float | None, threads: int | None) -> None:
+        self.path, self.files, self._forced_fps = path, [path], fps
+        self.loss: str | None = None
+        packets = Packets(path)
+        codec = packets.stream.codec_context
+        self._cores = min(threads or usable_cores(), 4)
+        self._threads = self._cores if codec.width * codec.height > ONE_THREAD_PIXELS or self._cores > 2 else 1
+        frames = decode(packets, packets, self._threads)
+        head = list(islice(frames, 5 if codec.has_b_frames else 1))
+        if not head:
+            raise FlocktrackError(f"{path}: no frame of it can be decoded. Check that it is a video and that it plays.")
+        self._timeline = Timeline.of(packets, [frame for frame, _ in head])
+        self._convert = Converter(path, packets.stream, head[0][0])
+        self._tick, self._period, self._raw = packets.tick.as_integer_ratio(), packets.period, packets.raw
+        self._marks = packets.marks
+        self._unread: tuple[Packets, Iterator[Stamped]] | None
+        self._unread = packets, self._timeline.stamp(chain(iter(head), frames), packets.period)
+        self._replay: tuple[Packets, Iterator[Stamped], list[Stamped]] | None = None
+        self._replay_lock = threading.Lock()
+        self.size, self.fps = self._convert.size, fps or packets.fps
+        end = packets.declared_end_s()
+        self._declared_s = end and max(0.0, end - self._seconds(self._timeline.first))
+        self.duration_s = len(self._all_ticks) / fps if fps else self._declared_s
+        if self._convert.needs_window:
+            spread = self._fetch(self._plan(np.linspace(0, self.last_time(), 8).tolist()))
+            self._convert.levels = Window.measure(luma(frame) for _, frame, _ in chain([(0, *head[0])], spread))
+
+    def frames(self, start: float, end: float, sample: Sampler) -> Generator[Frame, None, None]:
+        packets, stamped, index = self._begin(start)
+        convert, period, forced_fps = self._convert, self._period, self._forced_fps
+        previous, offset, doubtful_count, lost, frame = -inf, 0.0, 0, 0, None
+        self.loss = None
+        with closing(packets):
+            for ticks, frame, doubtful in stamped:
+                flags: tuple[Flag, ...] = ()
+                step = ticks + offset - previous
+                if doubtful:
+                    if step <= 0 or not convert.fits(frame):
+                        continue
+                    flags, doubtful_count = (Flag.DAMAGED,), doubtful_count + 1
+                    if previous > -inf:  # keep the numbers that the frames have in a whole copy
+                        missing = max(0, round(step / period) - 1)
+                        index, lost = index + missing, lost + missing
+                elif step < -4 * period:  # the clock starts again where recordings were joined end to end
+                    offset, flags = offset + period - step, (Flag.AFTER_GAP,)
+                previous = max(ticks + offset, previous + period / 16)  # two frames never share a time
+                time_s = index / forced_fps if forced_fps else self._seconds(previous)
+                if time_s >= end:
+                    break
+                yield Frame(index, time_s, convert(frame, time_s), flags, convert.levels, None, sample)
+                index += 1
+            else:
+                reached = self._seconds(
+                    max(previous, 0) + max(period, frame.duration if frame and not self._raw else 0)
+                )
+                if packets.is_cut(reached + self._seconds(self._timeline.first)):
+                    self.loss = _describe_cut(reached, self._declared_s)
+        if doubtful_count:
+            damage = f"Damage left {doubtful_count} frames doubtful (flagged damaged) and {lost} unreadable."
+            self.loss = f"{self.loss} {damage}" if self.loss else damage
+
+    def last_time(self) -> float:
+        if self._forced_fps:
+            return (len(self._all_ticks) - 1) / self._forced_fps
+        return max(0.0, self._declared_s - 1 / self.fps) if self._declared_s else self._seconds(self._all_ticks[-1])
+
+    def frames_near(self, times: Sequence[float]) -> list[Frame]:
+        """Sound frames spread as `times` are: keyframes where there are enough, since those decode by themselves."""
+
+        def fetch(share: Array) -> list[Frame]:
+            return [self._frame(item, copy=True) for item in self._fetch(share.tolist()) if self._convert.fits(item[1])]
+
+        plan = self._plan(times) if times else []
+        with ThreadPoolExecutor(self._cores) as pool:
+            shares = np.array_split(plan, min(self._cores, len(plan))) if plan else []
+            return list(chain.from_iterable(pool.map(fetch, shares)))
+
+    def frame_at(self, time_s: float) -> Frame:
+        target = self._ticks_at(time_s)
+        with self._replay_lock:
+            packets, stamped, pair = self._replay or (self._open(), iter(()), [])
+            if not pair or not pair[0][0] <= target <= pair[-1][0] + STEP_FRAMES * self._period:
+                stamped, pair = self._timeline.seek(packets, target, self._cores), []
+            while (not pair or pair[-1][0] < target) and (following := next(stamped, None)):
+                pair = [*pair[-1:], following]
+            self._replay = packets, stamped, pair
+            if not pair:
+                raise FlocktrackError(f"{self.path}: no frame near {time_s:.2f} s can be decoded. Try another time.")
+            return self._frame(min(pair, key=lambda item: abs(item[0] - target)))
+
+    def close(self) -> None:
+        with self._replay_lock:
+            if self._replay:
+                self._replay[0].close()
+            self._replay = None
+
+    def _begin(self, start: float) -> tuple[Packets, Iterator[Stamped], int]:
+        """A reader, its frames from `start` on, and the index of the first."""
+        unread, self._unread = self._unread, None
+        if unread and start <= 0:
+            return *unread, 0
+        ticks = self._ticks_at(ceil(start * self.fps) / self.fps if self._forced_fps else start)
+        index = int(np.searchsorted(self._scan(ticks + 20 * self._period), ticks))
+        packets = self._open()
+        stamped = self._timeline.seek(packets, ticks, self._threads)
+        return packets, dropwhile(lambda item: item[0] < ticks, stamped), index
+
+    def _plan(self, times: Sequence[float]) -> list[float]:
+        """The ticks to fetch in place of `times`."""
+        targets, first = [self._ticks_at(time_s) for time_s in times], self._timeline.first
+        with closing(self._open()) as packets:
+            keys = {packets.keyframe_before(first + ticks, first)[1] - first if ticks else 0 for ticks in targets}
+        span = targets[-1] - targets[0]
+        plan: list[float] = sorted(key for key in keys if key >= targets[0] or len(targets) == 1)
+        if len(plan) < ENOUGH_KEYFRAMES * len(targets):
+            return np.linspace(targets[0], targets[-1], max(2, (len(targets) + 1) // 2)).tolist()
+        if targets[-1] - plan[-1] > span / 8 and len(plan) < len(targets):
+            plan.append(targets[-1])
+        return plan
+
+    def _fetch(self, plan: Sequence[float]) -> Iterator[Stamped]:
+        """The first sound frame at or after each of these rising ticks."""
+        first, half = self._timeline.first, self._period / 2
+        with closing(self._open()) as packets, closing(self._open()) as scout:
+            stamped: Iterator[Stamped] = iter(())
+            at = -inf
+            for ticks in plan:
+                if at >= ticks:
+                    continue
+                if at == -inf or scout.keyframe_before(first + ticks, first)[1] - first > at:
+                    stamped = self._timeline.seek(packets, ticks, 1, exact=False)
+                item = None
+                for item in stamped:
+                    if (at := item[0]) >= ticks - half:
+                        break
+                if item and not item[2]:
+                    yield item
+
+    def _frame(self, item: Stamped, copy: bool = False) -> Frame:
+        ticks, frame, doubtful = item
+        if self._forced_fps:
+            index = int(np.searchsorted(self._all_ticks, ticks - self._period / 16))
+            time_s = index / self._forced_fps
+        else:
+            index, time_s = round(ticks / self._period), self._seconds(ticks)
+        grey = self._convert(frame, time_s)
+        return Frame(index, time_s, grey.copy() if copy else grey, (Flag.DAMAGED,) * doubtful, self._convert.levels)
+
+    def _open(self) -> Packets:
+        packets = Packets(self.path)
+        if self._raw:
+            self._all_ticks  # noqa: B018  (finds the marks)
+        packets.marks = self._marks
+        return packets
+
+    def _seconds(self, ticks: float) -> float:
+        return float(ticks * self._tick[0] / self._tick[1])
+
+    def _ticks_at(self, time_s: float) -> float:
+        if self._forced_fps:
+            return float(self._all_ticks[min(max(0, round(time_s * self.fps)), len(self._all_ticks) - 1)])
+        return max(0.0, time_s * self._tick[1] / self._tick[0])
+
+    @cached_property
+    def _all_ticks(self) -> Array:
+        return self._scan(inf)
+
+    def _scan(self, until: float) -> Array:
+        """The ticks of every frame up to `until`, from reading without decoding."""
+        found, marks, first = array("q"), [], self._timeline.first
+        with closing(Packets(self.path)) as packets:
+            for packet in packets:
+                stamp = packets.stamp(packet)
+                if stamp is None:
+                    stamp = first + round(found[-1] + self._period if found else 0)
+                if stamp - first > until:
+                    break
+                if stamp >= first and not packet.is_discard:
+                    found.append(stamp - first)
+                if packets.raw and packet.is_keyframe and packet.pos is not None:
+                    marks.append((stamp, packet.pos))
+        if until == inf:
+            self._marks = marks
+        return np.sort(found or [0])
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _describe_cut(reached_s: float, declared_s: float | None) -> str:
+    if declared_s and declared_s > reached_s:
+        missing = declared_s - reached_s
+        return f"The file is cut short: {missing:.2f} s of {declared_s:.2f} s ({missing / declared_s:.0%}) are lost."
+    return f"The file is cut short at {reached_s:.2f} s, and does not say how long it was."
