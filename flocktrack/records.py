@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from math import isnan, nan
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -48,6 +48,75 @@ class Frame:
     arrived: float | None = None  # time.monotonic() when a live frame came in
     # A recording lets the tracker look ahead: called with a count, this gives frames from all over it, in order.
     sample: Callable[[int], Sequence["Frame"]] | None = field(default=None, repr=False)
+
+
+class View(NamedTuple):
+    """What segmentation needs to know of the ground."""
+
+    arena: Array  # a mask of the picture
+    pixel_areas: Array  # the ground that a pixel covers, 0 outside the arena; one value a cell
+    cell: int  # in pixels
+    to_ground: Callable[[Array], Array]
+
+
+class Blob(NamedTuple):
+    """Connected pixels that are all lighter (sign 1) or all darker (sign -1) than the ground."""
+
+    contour: Array  # (n, 1, 2) pixels, in the picture as the camera at rest sees it
+    box: tuple[int, int, int, int]  # x, y, width, height
+    sign: int
+    contrast: float  # its greatest difference from the ground, in grey levels
+    tone: int  # its grey level there
+    pixels: float
+    area: float  # on the ground
+
+
+class AnimalSize(NamedTuple):
+    """A typical animal: on the ground, and in pixels."""
+
+    area: float
+    length: float
+    width: float
+    length_px: float  # of the larger ones, near the camera
+    width_px: float  # of the smaller ones
+    perimeter_px: float
+
+
+class Sighting(NamedTuple):
+    """The bodies of one frame, in pixels."""
+
+    animals: Sequence[Blob]
+    size: AnimalSize
+    at_edge: Sequence[int] = ()  # the animals that the picture's edge cuts
+    robot: complex | None = None
+    touching: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Bodies:
+    """The animals of one frame on the ground, as complex numbers x + iy. Animals that touch are one body."""
+
+    points: Array  # along the edge of each body in turn
+    starts: Array  # where each body's points start, and then their count
+    centres: Array
+    radii: Array  # from each centre to its furthest point
+    areas: Array
+    at_edge: Sequence[int]  # the bodies that the picture's edge cuts
+    animal_length: float
+    animal_width: float
+
+    def edge(self, body: int) -> Array:
+        return self.points[self.starts[body] : self.starts[body + 1]]
+
+
+def as_complex(pairs: Array) -> Array:
+    """View contiguous (n, 2) floats as n complex numbers."""
+    return pairs.view(np.complex64 if pairs.dtype == np.float32 else np.complex128)[:, 0]
+
+
+def as_pairs(points: Array) -> Array:
+    """The inverse of `as_complex`."""
+    return points[:, None].view(points.real.dtype)
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,6 +166,7 @@ class ShapeFit:
     rms: Any
     mahalanobis: Any
     plausible: Any
+    e: Array | None = None  # the extended model's parameters
 
 
 _FLOCK = [item.name for item in fields(Flock)][:-1]
@@ -110,18 +180,18 @@ MEASURE_COLUMNS = (
 )
 
 
-def fit_columns(modes: int) -> list[str]:
-    b = (f"b{i}" for i in range(1, modes + 1))
-    return ["pose_x", "pose_y", "pose_scale", "pose_angle", *b, "fit_rms", "mahalanobis"]
+def fit_columns(modes: int, extended: int = 0) -> list[str]:
+    b, e = (f"b{i}" for i in range(1, modes + 1)), (f"e{i}" for i in range(1, extended + 1))
+    return ["pose_x", "pose_y", "pose_scale", "pose_angle", *b, "fit_rms", "mahalanobis", *e]
 
 
 def landmark_columns(landmarks: int) -> list[str]:
     return [f"{axis}{i}" for axis in "xy" for i in range(1, landmarks + 1)]
 
 
-def columns(landmarks: int, modes: int) -> list[str]:
+def columns(landmarks: int, modes: int, extended: int = 0) -> list[str]:
     """The header of a track CSV."""
-    return ["frame", "time_s", "flags", *MEASURE_COLUMNS, *fit_columns(modes), *landmark_columns(landmarks)]
+    return ["frame", "time_s", "flags", *MEASURE_COLUMNS, *fit_columns(modes, extended), *landmark_columns(landmarks)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,8 +206,8 @@ class Result:
     shape: ShapeFit | None = None
     sway: tuple[float, float] = (nan, nan)  # pixels by which the picture is displaced from its place at rest
 
-    def numbers(self, landmarks: int, modes: int) -> list[float]:
-        """The values of `columns(landmarks, modes)` that follow `flags`."""
+    def numbers(self, landmarks: int, modes: int, extended: int = 0) -> list[float]:
+        """The values of `columns(landmarks, modes, extended)` that follow `flags`."""
         flock, fit = self.flock, self.shape
         values = [
             *(_flock_numbers(flock) if flock else [nan] * len(_FLOCK)),
@@ -149,12 +219,15 @@ class Result:
             values += map(float, (fit.x, fit.y, fit.scale, fit.angle, *b, fit.rms, fit.mahalanobis))
         else:
             values += [nan] * (modes + 6)
+        if extended:
+            values += fit.e.tolist() if fit and fit.e is not None else [nan] * extended
         return values + (flock.landmarks.T.ravel().tolist() if flock else [nan] * (2 * landmarks))
 
-    def row(self, landmarks: int = 20, modes: int = DEFAULT_MODES) -> Row:
-        """This frame as a CSV line. The two counts matter only where there is no flock or no fit to show them."""
+    def row(self, landmarks: int = 20, modes: int = DEFAULT_MODES, extended: int = 0) -> Row:
+        """This frame as a CSV line. The counts matter only where there is no flock or no fit to show them."""
         landmarks = len(self.flock.landmarks) if self.flock else landmarks
         modes = max(modes, len(self.shape.b)) if self.shape else modes
-        numbers = [None if isnan(value) else value for value in self.numbers(landmarks, modes)]
+        extended = len(self.shape.e) if self.shape and self.shape.e is not None else extended
+        numbers = [None if isnan(value) else value for value in self.numbers(landmarks, modes, extended)]
         cells = [self.index, self.time_s, " ".join(self.flags), *numbers]
-        return dict(zip(columns(landmarks, modes), cells, strict=True))
+        return dict(zip(columns(landmarks, modes, extended), cells, strict=True))

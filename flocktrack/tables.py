@@ -133,6 +133,9 @@ class Block:
     def __len__(self) -> int:
         return len(self.rows)
 
+    def take(self, rows: Array) -> "Block":
+        return Block(self.table, [self.rows[row] for row in rows], [self.lines[row] for row in rows], self.plain)
+
     def text(self, name: str) -> list[str]:
         (place,) = self.table.places([name])
         return [row[place].strip() for row in self.rows]

@@ -2,39 +2,71 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import lru_cache
 from operator import itemgetter
+from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
-from flocktrack.files import StrPath, replacing
+from flocktrack.files import StrPath, check_outputs, replacing
 from flocktrack.records import DEFAULT_MODES, Array, Flag, fit_columns, landmark_columns
-from flocktrack.shape.landmarks import Paths, ShapeFile, Shapes, as_paths
+from flocktrack.runfile import ModelIdentity, run_file_of
+from flocktrack.shape.landmarks import Paths, ShapeFile, Shapes, as_paths, input_files
 from flocktrack.shape.model import ShapeModel
+from flocktrack.shape.quantities import MOTION_COLUMNS
 from flocktrack.tables import Block, format_numbers, text_cell
 
 _FIT_COLUMN = re.compile(r"pose_(x|y|scale|angle)|[be]\d+|fit_rms|mahalanobis")
 
 
-def write_fitted(paths: Paths, model: ShapeModel, out: StrPath) -> int:
-    """Write each record with its fit under `model`, and return how many are implausible.
+@dataclass(frozen=True)
+class Fitted:
+    rows: int
+    fitted: int
+    implausible: int
+    losses: tuple[str, ...]
+
+
+def fit_to_csv(paths: Paths, model: ShapeModel | StrPath, out: StrPath, *, overwrite: bool = False) -> Fitted:
+    """Write each record with its fit under `model`. A single run also gets a run file that names the model.
 
     A CSV's other cells are copied. With several files, a first column, `file`, says where each row is from.
     """
-    return fit_files([ShapeFile(path) for path in as_paths(paths)], model, out)[1]
+    paths = as_paths(paths)
+    model_file = None if isinstance(model, ShapeModel) else str(Path(model).absolute())
+    inputs = [*input_files(paths), model_file]
+    check_outputs([out], inputs, overwrite)  # first, since a folder has no run file
+    check_outputs([run_file_of(out)], inputs, overwrite)
+    model = model if isinstance(model, ShapeModel) else ShapeModel.load(model)
+    files = [ShapeFile(path) for path in paths]
+    done = _write(files, model, out)
+    if len(files) == 1 and (run := files[0].run):
+        flags = run.counts.flags | {Flag.IMPLAUSIBLE.value: done.implausible, Flag.LEARNING_MODEL.value: 0}
+        counts = replace(run.counts, flags={flag: count for flag, count in flags.items() if count})
+        replace(run, model=ModelIdentity(model.id, model_file), counts=counts).save(out)
+    else:
+        run_file_of(out).unlink(missing_ok=True)  # it described the table that has just been replaced
+    return done
 
 
-def fit_files(files: list[ShapeFile], model: ShapeModel, out: StrPath) -> tuple[int, int]:
-    """As `write_fitted`, returning the counts of fitted and of implausible shapes."""
+def write_fitted(paths: Paths, model: ShapeModel, out: StrPath) -> int:
+    """Write the table of `fit_to_csv` alone, over any earlier one, and return how many shapes are implausible."""
+    return _write([ShapeFile(path) for path in as_paths(paths)], model, out).implausible
+
+
+def _write(files: list[ShapeFile], model: ShapeModel, out: StrPath) -> Fitted:
     for file in files:
         model.check(file.landmarks, file.convention, str(file.path))
     modes, marks = max(DEFAULT_MODES, len(model.modes)), landmark_columns(model.landmarks)
     copied = list(dict.fromkeys(name for file in files for name in _copied_columns(file)))
     head = [name for name in ("file",) * (len(files) > 1) + ("name", "frame", "time_s") if name in (*copied, "file")]
     rest = [name for name in copied if name not in head]
-    fitted = implausible = 0
+    made = [*fit_columns(modes, model.extended_modes), *marks]
+    rows = fitted = implausible = 0
     with replacing(out) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as table:
-        table.write(",".join(map(text_cell, [*head, "flags", *rest, *fit_columns(modes), *marks])) + "\n")
+        table.write(",".join(map(text_cell, [*head, "flags", *rest, *made])) + "\n")
         for file in files:
             for shapes in file:
                 numbers, odd = _fit(model, shapes, modes)
@@ -46,9 +78,9 @@ def fit_files(files: list[ShapeFile], model: ShapeModel, out: StrPath) -> tuple[
                     _landmark_cells(file, shapes),
                 ]
                 table.write("\n".join(map(",".join, zip(*parts, strict=True))) + "\n")
-                fitted += int(np.isfinite(numbers[:, -1]).sum())
+                rows, fitted = rows + len(odd), fitted + int(np.isfinite(numbers[:, 0]).sum())
                 implausible += int(odd.sum())
-    return fitted, implausible
+    return Fitted(rows, fitted, implausible, tuple(file.loss for file in files if file.loss))
 
 
 def _copied_columns(file: ShapeFile) -> list[str]:
@@ -60,9 +92,10 @@ def _copied_columns(file: ShapeFile) -> list[str]:
 
 def _fit(model: ShapeModel, shapes: Shapes, modes: int) -> tuple[Array, Array]:
     """The cells under `fit_columns`, and which shapes are implausible."""
-    fit = model.fit(shapes.points)
+    fit = model.fit(shapes.points, motion=shapes.numbers(MOTION_COLUMNS) if model.extension else None)
     unused = np.full((len(fit.b), modes - len(model.modes)), np.nan)
-    numbers = np.column_stack([fit.x, fit.y, fit.scale, fit.angle, fit.b, unused, fit.rms, fit.mahalanobis])
+    e = [] if fit.e is None else [fit.e]
+    numbers = np.column_stack([fit.x, fit.y, fit.scale, fit.angle, fit.b, unused, fit.rms, fit.mahalanobis, *e])
     found = np.isfinite(fit.mahalanobis)
     numbers[~found] = np.nan
     return numbers, found & ~fit.plausible
@@ -76,16 +109,16 @@ def _flags(cell: str, implausible: bool) -> str:
 
 def _own_cells(file: ShapeFile, shapes: Shapes, name: str) -> Iterator[str]:
     if name == "file" and not (file.table and name in file.table.columns):
-        return iter([text_cell(str(file.path))] * len(shapes.names))
+        return iter([text_cell(str(file.path))] * len(shapes))
     if name == "name" and not file.table:
         return map(text_cell, shapes.names)
-    return _copy(shapes.block, [name], len(shapes.names))
+    return _copy(shapes.block, [name], len(shapes))
 
 
 def _landmark_cells(file: ShapeFile, shapes: Shapes) -> Iterator[str]:
     if shapes.block:
-        return _copy(shapes.block, file.point_columns[::2] + file.point_columns[1::2], len(shapes.names))
-    return iter(format_numbers(shapes.points.transpose(0, 2, 1).reshape(len(shapes.names), -1)).split("\n"))
+        return _copy(shapes.block, file.point_columns[::2] + file.point_columns[1::2], len(shapes))
+    return iter(format_numbers(shapes.points.transpose(0, 2, 1).reshape(len(shapes), -1)).split("\n"))
 
 
 def _copy(block: Block | None, names: list[str], count: int) -> Iterator[str]:

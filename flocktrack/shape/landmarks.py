@@ -1,8 +1,9 @@
 """Shapes from files: track CSVs, landmark CSVs, TPS and .pts."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -13,34 +14,60 @@ from flocktrack.config import MAX_LANDMARKS
 from flocktrack.errors import FlocktrackError
 from flocktrack.files import StrPath
 from flocktrack.records import Array, Flag
-from flocktrack.runfile import RunFile, load_run_file
+from flocktrack.runfile import RunFile, load_run_file, run_file_of
 from flocktrack.shape.convention import Convention
 from flocktrack.shape.morphometrics import READERS
 from flocktrack.tables import Block, Table
 
 Paths = StrPath | Iterable[StrPath]
-_NAME_COLUMNS = ("name", "id", "specimen")
 
 
 @dataclass(frozen=True)
 class Shapes:
-    """Neighbouring records of one file."""
+    """Neighbouring records of one file: rows of a CSV, which are parsed only when asked for, or named points."""
 
-    points: Array  # (N, n, 2), NaN where missing
-    names: list[str]  # how the file calls each
-    flags: list[str]
-    block: Block | None = None  # the rows that they came from, in a CSV
+    file: "ShapeFile"
+    block: Block | None = None
+    records: Sequence[tuple[str, Array]] = ()
+
+    def __len__(self) -> int:
+        return len(self.block or self.records)
+
+    @cached_property
+    def points(self) -> Array:
+        """(N, n, 2), with NaN where one is missing."""
+        if self.block:
+            return self.block.numbers(self.file.point_columns).reshape(len(self), -1, 2)
+        absent = np.full((self.file.landmarks, 2), np.nan)
+        return np.array([points if len(points) else absent for _, points in self.records])
+
+    @cached_property
+    def names(self) -> list[str]:
+        if not self.block:
+            return [name for name, _ in self.records]
+        held = [name for name in ("frame", "name", "id", "specimen") if name in self.block.table.columns]
+        return self.block.text(held[0]) if held else [f"line {line}" for line in self.block.lines]
+
+    @cached_property
+    def flags(self) -> list[str]:
+        return self.block.text("flags") if self.block and "flags" in self.block.table.columns else [""] * len(self)
+
+    def take(self, rows: Array) -> "Shapes":
+        if self.block:
+            return Shapes(self.file, self.block.take(rows))
+        return Shapes(self.file, records=[self.records[row] for row in rows])
 
     def numbers(self, columns: Iterable[str]) -> Array:
         """Other columns of the same rows; NaN for those that the file lacks."""
         columns = list(columns)
-        values = np.full((len(self.points), len(columns)), np.nan)
+        values = np.full((len(self), len(columns)), np.nan)
         if self.block and (held := [i for i, name in enumerate(columns) if name in self.block.table.columns]):
             values[:, held] = self.block.numbers([columns[i] for i in held])
         return values
 
-    def flagged(self, flag: Flag) -> Array:
-        kinds = {cell for cell in set(self.flags) if flag in cell.lower().split()}
+    def flagged(self, *flags: Flag) -> Array:
+        """Which records have any of the flags."""
+        kinds = {cell for cell in set(self.flags) if set(flags) & set(cell.lower().split())}
         return np.array([cell in kinds for cell in self.flags]) if kinds else np.zeros(len(self.flags), bool)
 
 
@@ -78,7 +105,7 @@ class ShapeFile:
 
     def __iter__(self) -> Iterator[Shapes]:
         if self.table:
-            yield from map(self._of_block, self.table.blocks(self.unfinished))
+            yield from (Shapes(self, block) for block in self.table.blocks(self.unfinished))
             return
         records = self._records()
         while batch := list(islice(records, 200)):
@@ -88,21 +115,10 @@ class ShapeFile:
                         f"{self.path}: record {name} has {len(points)} landmarks, but the first has {self.landmarks}. "
                         "Give all the same number, with NA for a missing point."
                     )
-            stack = [points if len(points) else np.full((self.landmarks, 2), np.nan) for _, points in batch]
-            yield Shapes(np.array(stack), [name for name, _ in batch], [""] * len(batch))
+            yield Shapes(self, records=batch)
 
     def _records(self) -> Iterator[tuple[str, Array]]:
         return READERS[self.path.suffix.lower()](self.path)
-
-    def _of_block(self, block: Block) -> Shapes:
-        columns = block.table.columns
-        named = "frame" if self.is_track else next((name for name in _NAME_COLUMNS if name in columns), None)
-        return Shapes(
-            block.numbers(self.point_columns).reshape(len(block), -1, 2),
-            block.text(named) if named else [f"line {line}" for line in block.lines],
-            block.text("flags") if "flags" in columns else [""] * len(block),
-            block,
-        )
 
 
 def as_paths(paths: Paths) -> list[Path]:
@@ -110,6 +126,12 @@ def as_paths(paths: Paths) -> list[Path]:
     if not listed:
         raise FlocktrackError("No files are given. Name at least one track CSV or landmark file.")
     return listed
+
+
+def input_files(paths: Paths) -> list[Path]:
+    """The files that are read for these shapes, and that no output may replace."""
+    given = as_paths(paths)
+    return given + [run_file_of(path) for path in given if path.is_file() and run_file_of(path).exists()]
 
 
 def _point_columns(table: Table) -> list[str]:

@@ -15,7 +15,8 @@ from flocktrack.records import Array, ShapeFit
 from flocktrack.shape import modelfile
 from flocktrack.shape.components import check_choice, covariance, modes_to_keep, principal_components
 from flocktrack.shape.convention import Convention, check_landmarks
-from flocktrack.shape.procrustes import Stack, as_complex, centroid_size, in_blocks, mean_shape, tangent
+from flocktrack.shape.extension import Extension
+from flocktrack.shape.procrustes import Stack, as_complex, centroid_size, in_blocks, likeness, mean_shape, tangent
 
 LIMIT = 3.0  # standard deviations within which a shape is plausible
 MIN_SHAPES = 3
@@ -34,6 +35,8 @@ class ShapeModel:
     convention: Convention | None = None
     trained_on: tuple[str, ...] = ()
     shapes: int = 0  # how many it learnt from
+    usual_angle: float = 0.0  # the rotation that draws the mean as the first of those lay
+    extension: Extension | None = field(default=None, repr=False)
 
     @classmethod
     def train(
@@ -60,9 +63,16 @@ class ShapeModel:
         if not len(variances):
             raise TooFewShapes(f"All {len(shapes)} shapes are the same. A model needs shapes that vary.")
         keep = modes_to_keep(variances, modes, variance)
-        origins = tuple(map(str, trained_on))
-        total = float(variances.sum())
-        return cls(mean, vectors[:keep].reshape(keep, -1, 2), variances[:keep], total, convention, origins, len(shapes))
+        return cls(
+            mean=mean,
+            modes=vectors[:keep].reshape(keep, -1, 2),
+            variances=variances[:keep],
+            total_variance=float(variances.sum()),
+            convention=convention,
+            trained_on=tuple(map(str, trained_on)),
+            shapes=len(shapes),
+            usual_angle=float(np.angle(likeness(shapes[:100], mean).sum())),
+        )
 
     @property
     def landmarks(self) -> int:
@@ -76,17 +86,23 @@ class ShapeModel:
     @cached_property
     def id(self) -> str:
         """A digest of the model's numbers."""
-        return sha256(b"".join(part.tobytes() for part in (self.mean, self.modes, self.variances))).hexdigest()[:12]
+        parts = [self.mean, self.modes, self.variances, *([self.extension.modes] if self.extension else [])]
+        return sha256(b"".join(part.tobytes() for part in parts)).hexdigest()[:12]
+
+    @property
+    def extended_modes(self) -> int:
+        return len(self.extension.modes) if self.extension else 0
 
     @cached_property
     def _basis(self) -> Array:
         return as_complex(np.concatenate([self.mean[None], self.modes]))
 
-    def fit(self, points: Array, limit: float | None = None) -> ShapeFit:
+    def fit(self, points: Array, limit: float | None = None, motion: Any = None) -> ShapeFit:
         """The pose and b that best lay the model on one (n, 2) shape, or on each of a stack of them.
 
         b is a measurement and is not clipped, unless `limit` gives the standard deviations allowed. A shape with a
-        missing point, or with no extent, gets NaN and is not plausible.
+        missing point, or with no extent, gets NaN and is not plausible. An extended model also gives e, if `motion`
+        holds each shape's flock_x, flock_y, flock_vx, flock_vy, robot_x and robot_y.
         """
         points = np.asarray(points, float)
         if points.shape[-2:] != self.mean.shape:
@@ -104,12 +120,15 @@ class ShapeModel:
             if limit is not None:
                 pose, weights = self._fit_within(limit, products, pose)
             residuals = shapes - pose[..., None] * (weights @ self._basis)
+            e = None
+            if self.extension and motion is not None:
+                e = self.extension.project(tangent(points, self.mean), points, motion)
         b = weights[..., 1:]
         squared = b * b / self.variances
         rms = np.sqrt(np.vecdot(residuals, residuals).real / self.landmarks)
         plausible = squared.max(-1) <= LIMIT**2 + 1e-9
         angle = np.arctan2(pose.imag, pose.real)
-        return ShapeFit(centre.real, centre.imag, abs(pose), angle, b, rms, np.sqrt(squared.sum(-1)), plausible)
+        return ShapeFit(centre.real, centre.imag, abs(pose), angle, b, rms, np.sqrt(squared.sum(-1)), plausible, e)
 
     def _fit_within(self, limit: float, products: Array, pose: Array) -> tuple[Array, Array]:
         bounds = np.r_[1, limit * np.sqrt(self.variances)]

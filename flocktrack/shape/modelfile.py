@@ -10,6 +10,7 @@ from flocktrack.config import MAX_LANDMARKS, Point
 from flocktrack.errors import FlocktrackError
 from flocktrack.files import StrPath, read_text, write_text
 from flocktrack.shape.convention import Convention
+from flocktrack.shape.extension import Extension
 
 FORMAT = 1
 MAX_CHARACTERS = 100_000_000
@@ -27,10 +28,12 @@ class _Stored(msgspec.Struct, kw_only=True):
     convention: Convention | None = None
     trained_on: tuple[str, ...] = ()
     shapes: int = 0
+    usual_angle: float = 0.0
     total_variance: Variance
     variances: Annotated[list[Variance], Meta(min_length=1)]
     mean: Annotated[list[Point], Meta(min_length=3, max_length=MAX_LANDMARKS)]
     modes: list[list[Point]]
+    extension: Extension | None = None
 
 
 _FIELDS = _Stored.__struct_fields__[2:]  # those that a ShapeModel has too
@@ -51,7 +54,9 @@ def read(path: StrPath) -> dict[str, Any]:
     try:
         if (version := msgspec.json.decode(text, type=_Version).format) != FORMAT:
             raise FlocktrackError(f"{path}: model format {version} is unknown to this version. Upgrade flocktrack.")
-        stored = msgspec.json.decode(text, type=_Stored)
+        stored = msgspec.json.decode(text, type=_Stored, dec_hook=lambda _, value: np.array(value, float))
+        if stored.extension:
+            _check_extension(stored.extension, len(stored.mean))
         fields = {name: getattr(stored, name) for name in _FIELDS}
         return fields | _arrays(stored)
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
@@ -64,12 +69,23 @@ def _arrays(stored: _Stored) -> dict[str, Any]:
     if len(stored.modes) != len(stored.variances) or any(len(mode) != len(stored.mean) for mode in stored.modes):
         raise ValueError("`mean`, `modes` and `variances` differ in length")
     mean, modes, variances = np.array(stored.mean), np.array(stored.modes), np.array(stored.variances)
-    check_orthonormal(np.concatenate([mean[None], modes]).reshape(len(modes) + 1, -1))
+    _check_orthonormal(np.concatenate([mean[None], modes]).reshape(len(modes) + 1, -1))
     if variances.sum() > stored.total_variance * 1.001:
         raise ValueError("`variances` add up to more than `total_variance`")
     return {"mean": mean, "modes": modes, "variances": variances}
 
 
-def check_orthonormal(rows: Any) -> None:
+def _check_extension(extension: Extension, landmarks: int) -> None:
+    names, variances = [quantity.name for quantity in extension.quantities], extension.variances
+    sizes = (extension.modes.shape, variances.ndim, extension.origins.shape)
+    if not names or len(set(names)) < len(names) or sizes != ((variances.size, 2 * landmarks + len(names)), 1, (2,)):
+        raise ValueError("the parts of `extension` differ in length")
+    positive = np.r_[variances, extension.size, extension.total_variance, [q.scale for q in extension.quantities]]
+    if not ((positive > 0).all() and np.isfinite(extension.origins).all() and np.isfinite(extension.modes).all()):
+        raise ValueError("`extension` holds impossible numbers")
+    _check_orthonormal(extension.modes)
+
+
+def _check_orthonormal(rows: Any) -> None:
     if len(rows) > rows.shape[1] or abs(rows).max() > 1.001 or abs(rows @ rows.T - np.eye(len(rows))).max() > 1e-3:
         raise ValueError("its modes are not orthonormal")

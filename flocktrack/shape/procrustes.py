@@ -32,7 +32,8 @@ def centred(points: Array) -> Array:
 
 
 def centroid_size(points: Array) -> Array:
-    return np.linalg.norm(centred(points).view(float), axis=-1)
+    shapes = centred(points)
+    return np.sqrt(np.vecdot(shapes, shapes).real)
 
 
 def mean_shape(shapes: Stack) -> Array:
@@ -49,9 +50,14 @@ def mean_shape(shapes: Stack) -> Array:
 
 
 def tangent(points: Array, mean: Array) -> Array:
-    """(N, n, 2) shapes, aligned and projected into the tangent plane, less the mean: (N, 2n) as x1, y1, x2, ..."""
+    """(..., n, 2) shapes, aligned and projected into the tangent plane, less the mean: (..., 2n) as x1, y1, x2..."""
     shapes, pole = centred(points), as_complex(mean)
-    return (shapes * (1 / (shapes @ pole.conj()))[:, None] - pole).view(float)
+    return (shapes * (1 / (shapes @ pole.conj()))[..., None] - pole).view(float)
+
+
+def likeness(points: Array, mean: Array) -> Array:
+    """A complex number for each shape: its modulus is 1 for the mean's shape, and its angle is the shape's rotation."""
+    return centred(points) @ as_complex(mean).conj() / centroid_size(points)
 
 
 def mirrored(points: Array) -> Array:

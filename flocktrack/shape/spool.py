@@ -3,6 +3,7 @@
 from tempfile import SpooledTemporaryFile, gettempdir
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from flocktrack.files import writing
 from flocktrack.records import Array
@@ -11,17 +12,17 @@ _IN_MEMORY = 4_000_000  # bytes
 
 
 class Spool:
-    """A growing stack of float rows, read back by slicing. Once large, it moves to a nameless temporary file."""
+    """A growing stack of rows of one type, read back by slicing. Once large, it moves to a nameless temporary file."""
 
-    def __init__(self, *row_shape: int) -> None:
-        self._row = np.dtype((float, row_shape))
+    def __init__(self, row: DTypeLike) -> None:
+        self._row = np.dtype(row)
         self._file = SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115  (it lives as long as this object)
         self._length = 0
 
     def append(self, rows: Array) -> None:
         with writing(gettempdir()):
             self._file.seek(0, 2)
-            self._file.write(np.asarray(rows, float).tobytes())
+            self._file.write(np.asarray(rows, self._row.base).tobytes())
         self._length += len(rows)
 
     def __len__(self) -> int:
@@ -31,7 +32,7 @@ class Spool:
         start, stop, _ = rows.indices(self._length)
         self._file.seek(start * self._row.itemsize)
         data = self._file.read(max(stop - start, 0) * self._row.itemsize)
-        return np.frombuffer(data).reshape(-1, *self._row.shape)
+        return np.frombuffer(data, self._row)
 
     def __del__(self) -> None:
         self._file.close()

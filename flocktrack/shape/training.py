@@ -10,10 +10,14 @@ from flocktrack.errors import FlocktrackError
 from flocktrack.records import UNSOUND, Array
 from flocktrack.shape.components import check_choice
 from flocktrack.shape.convention import check_landmarks
+from flocktrack.shape.extending import extend
 from flocktrack.shape.landmarks import Paths, ShapeFile, Shapes, as_paths
 from flocktrack.shape.model import ShapeModel
-from flocktrack.shape.procrustes import centroid_size, mirrored
+from flocktrack.shape.procrustes import centroid_size, in_blocks, likeness, mirrored
+from flocktrack.shape.quantities import MOTION_COLUMNS
 from flocktrack.shape.spool import Spool
+
+UNLIKE = 0.5  # the cosine of a shape's angle from the mean, past which the tangent plane is a poor map
 
 
 class TrainingSet:
@@ -61,6 +65,7 @@ class Training:
     used: int  # records, not counting their mirror images
     left_out: dict[str, int]  # by cause
     losses: tuple[str, ...]  # a sentence for each file that is cut
+    warnings: tuple[str, ...]
 
 
 def train(
@@ -74,16 +79,39 @@ def train(
     """Train one model on the sound shapes in track CSVs and landmark files."""
     check_choice(modes, variance)
     data = TrainingSet(paths)
-    outlines = Spool(data.landmarks, 2)
+    outlines, motion = Spool((float, (data.landmarks, 2))), Spool((float, len(MOTION_COLUMNS)))
+    runs: list[int] = []
     for file in data.files:
         for shapes, keep in data.read(file):
             outlines.append(shapes.points[keep])
-            if mirror:
-                outlines.append(mirrored(shapes.points[keep]))
+            if extended:
+                motion.append(shapes.numbers(MOTION_COLUMNS)[keep])
+        runs.append(len(outlines) - sum(runs))
+    if mirror:
+        for block in in_blocks(outlines):
+            outlines.append(mirrored(block))
+        for block in in_blocks(motion):
+            motion.append(block * (1, -1, 1, -1, 1, -1))
     # A partial table takes its final name when the run ends.
     origins = [file.path.absolute().with_stem(file.path.stem.removesuffix(".partial")) for file in data.files]
     try:
         model = ShapeModel.train(outlines, modes, variance, convention=data.convention, trained_on=origins)
+        if extended:
+            model = extend(model, outlines, motion, runs, modes, variance)
     except FlocktrackError as error:
         raise data.explain(error) from None
-    return Training(model, len(outlines) // (1 + mirror), dict(data.left_out), data.losses)
+    return Training(model, sum(runs), dict(data.left_out), data.losses, tuple(_doubts(data, outlines, model, mirror)))
+
+
+def _doubts(data: TrainingSet, outlines: Spool, model: ShapeModel, mirror: bool) -> Iterator[str]:
+    if len(data.files) > 1 and (bare := [str(file.path) for file in data.files if file.is_track and not file.run]):
+        yield f"No run file is beside {', '.join(bare)}, so the gap, reference rule and handedness went unchecked."
+    if all(file.is_track for file in data.files):
+        return
+    if mirror:
+        yield "Mirroring takes the landmarks to run round a closed outline, with the first on the axis of symmetry."
+    if unlike := sum(int((abs(likeness(block, model.mean)) < UNLIKE).sum()) for block in in_blocks(outlines)):
+        yield (
+            f"Shapes that hardly resemble the mean: {unlike}. They may be mirrored or numbered differently, and they "
+            "distort the modes; `flocktrack validate` names the worst."
+        )

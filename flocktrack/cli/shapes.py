@@ -1,0 +1,135 @@
+"""train, fit and validate."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, BadParameter, Exit, Option
+
+from flocktrack.cli.options import EXIT_INCOMPLETE, Overwrite
+
+if TYPE_CHECKING:
+    from flocktrack.shape.extension import Extension
+    from flocktrack.shape.model import ShapeModel
+
+Shapes = Annotated[list[Path], Argument(metavar="SHAPES...", help="Track CSVs, or landmark files: CSV, TPS or .pts.")]
+Modes = Annotated[int | None, Option(min=1, metavar="N", help="Number of modes.  [default: 8]")]
+
+
+def train(
+    shapes: Shapes,
+    out: Annotated[Path, Option("--output", "-o", metavar="MODEL.json", help="The model to write.")],
+    modes: Modes = None,
+    variance: Annotated[
+        float | None, Option(metavar="SHARE", help="Keep enough modes to hold this share, such as 0.95.")
+    ] = None,
+    mirror: Annotated[bool, Option("--mirror", help="Also learn from each outline's mirror image.")] = False,
+    extended: Annotated[bool, Option("--extended", help="Also relate shape to motion and the robot.")] = False,
+    overwrite: Overwrite = False,
+) -> None:
+    """Train one shape model on runs or landmark files."""
+    from flocktrack.files import check_outputs
+    from flocktrack.shape import training
+    from flocktrack.shape.landmarks import input_files
+
+    if modes is not None and variance is not None:
+        raise BadParameter("give --modes or --variance, not both.")
+    check_outputs([out], input_files(shapes), overwrite)
+    done = training.train(shapes, modes=modes, variance=variance, mirror=mirror, extended=extended)
+    model = done.model
+    model.save(out)
+    print(f"Trained on {done.used} shapes of {model.landmarks} landmarks{', and their mirror images' * mirror}.")
+    print_left_out(done.left_out)
+    if modes and len(model.modes) < modes:
+        print(f"They vary in only {len(model.modes)} modes.")
+    _print_modes("b", model)
+    if model.extension:
+        _print_extension(model.extension, model.shapes)
+    print(f"\nWrote {out} (model {model.id}).")
+    finish(done.losses, done.warnings)
+
+
+def fit(
+    shapes: Shapes,
+    model: Annotated[Path, Option(metavar="MODEL.json", help="The model to apply.")],
+    out: Annotated[Path, Option("--output", "-o", metavar="OUT.csv", help="The table to write.")],
+    overwrite: Overwrite = False,
+) -> None:
+    """Apply a model to runs or landmark files, without the video."""
+    from flocktrack.outputs.fitted import fit_to_csv
+
+    done = fit_to_csv(shapes, model, out, overwrite=overwrite)
+    print(f"Fitted {done.fitted} shapes, of which {done.implausible} are implausible under this model.")
+    if done.rows > done.fitted:
+        print(f"{done.rows - done.fitted} rows have missing landmarks, and their fit is left empty.")
+    print(f"Wrote {out}.")
+    finish(done.losses)
+
+
+def validate(
+    shapes: Shapes,
+    modes: Modes = None,
+    folds: Annotated[
+        int | None,
+        Option(min=2, metavar="K", help="As many as there are shapes is leave-one-out.  [default: up to 10]"),
+    ] = None,
+    threshold: Annotated[
+        float | None, Option(metavar="SHARE", help="Error allowed for the worst shapes.  [default: 0.1]")
+    ] = None,
+    json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
+) -> None:
+    """Check that a model fits shapes that it has not seen."""
+    import msgspec
+
+    from flocktrack.shape import validation
+
+    threshold = validation.THRESHOLD if threshold is None else threshold
+    done = validation.validate(shapes, modes=modes, folds=folds, threshold=threshold)
+    if json:
+        print(msgspec.json.format(msgspec.json.encode(done)).decode())
+    else:
+        print(f"{done.shapes} shapes in {done.folds} folds of {done.fold_kind}. Errors are shares of a shape's size.")
+        print_left_out(done.left_out)
+        for title, table in (("modes", done.per_modes), ("landmark", done.per_landmark)):
+            print(f"\n{title:>8} {'mean':>8} {'worst':>8}")
+            for number, errors in table.items():
+                print(f"{number:8} {errors.mean_error:8.2%} {errors.max_error:8.2%}")
+        print("\nWorst shapes:")
+        for misfit in done.worst_shapes:
+            print(f"{misfit.error:8.2%}  {misfit.file}, {misfit.shape}")
+        print(f"\nWith {done.modes} modes the mean error is {done.mean_error:.2%}, and the worst {done.max_error:.2%}.")
+        print(done.verdict)
+    finish(done.losses, done.warnings)
+
+
+def print_left_out(left_out: dict[str, int]) -> None:
+    from flocktrack.shape.training import causes
+
+    if left_out:
+        print(f"Left out: {causes(left_out)}.")
+
+
+def finish(losses: tuple[str, ...], warnings: Iterable[str] = ()) -> None:
+    for sentence in (*warnings, *losses):
+        print(f"warning: {sentence}", file=sys.stderr)
+    if losses:
+        raise Exit(EXIT_INCOMPLETE)
+
+
+def _print_modes(letter: str, model: "ShapeModel | Extension") -> None:
+    print(f"\n{'mode':>5} {'variance':>11} {'share':>8} {'cumulative':>11}")
+    for i, (variance, share, total) in enumerate(
+        zip(model.variances, model.shares, model.shares.cumsum(), strict=True)
+    ):
+        print(f"{f'{letter}{i + 1}':>5} {variance:11.3e} {share:8.2%} {total:11.2%}")
+
+
+def _print_extension(extension: "Extension", shapes: int) -> None:
+    herded = any(quantity.name.startswith("robot") for quantity in extension.quantities)
+    terms = "motion and the robot" if herded else "motion alone, as there is no robot"
+    print(f"\nExtended with {terms}: known for {extension.frames} of {shapes} shapes.")
+    _print_modes("e", extension)
+    print(f"\n{'quantity':<16} {'scale':>10} {'p':>6}  time-shift test")
+    for quantity in extension.quantities:
+        print(f"{quantity.name:<16} {quantity.scale:10.3e} {quantity.link.p:6.3f}  {quantity.link}")

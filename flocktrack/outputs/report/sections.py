@@ -1,0 +1,114 @@
+"""What the page says about a model and about a run."""
+
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+
+from flocktrack.outputs.report import charts, sketches
+from flocktrack.outputs.report.sample import RunSample
+from flocktrack.records import DEFAULT_MODES, Array, Flag
+from flocktrack.shape.extending import MIN_FRAMES
+from flocktrack.shape.links import find_links
+from flocktrack.shape.model import ShapeModel
+
+MAX_DRAWN_MODES = 30
+UNKNOWN_UNIT = "track units"
+_STRIP = 14
+_MEANINGS: dict[str, str] = {
+    Flag.NO_FLOCK: "No flock was found.",
+    Flag.ROBOT_TOUCHING: "The robot touches an animal.",
+    Flag.AT_IMAGE_EDGE: "The edge of the picture cuts the flock. Left out of training.",
+    Flag.REFERENCE_SWITCHED: "Landmark 1 changed ends, so b jumps with no change of shape.",
+    Flag.IMPLAUSIBLE: "Some b is beyond 3 standard deviations.",
+    Flag.DAMAGED: "The footage is damaged. Left out of training.",
+    Flag.AFTER_GAP: "The first frame after a gap in the footage.",
+    Flag.CAMERA_MOVED: "The camera was knocked. Left out of training.",
+    Flag.LEARNING_BACKGROUND: "The background was still being learnt.",
+    Flag.LEARNING_MODEL: "The shape model was still being learnt.",
+}
+
+
+def describe_model(model: ShapeModel) -> dict[str, Any]:
+    convention, extension = model.convention, model.extension
+    names = [PurePath(name).name for name in model.trained_on]
+    facts = {
+        "Model": model.id,
+        "Trained on": ", ".join(names[:6]) + (f" and {len(names) - 6} more" if names[6:] else ""),
+        "Shapes": f"{model.shapes:,} of {model.landmarks} landmarks",
+        "Landmark 1": convention and f"{convention.reference} rule",
+        "Gap": convention and convention.gap and f"{convention.gap:.4g} {convention.unit}",
+    }
+    unit = convention.unit if convention else UNKNOWN_UNIT
+    scale_units = (
+        [f"1/{unit}" if q.name.startswith("robot") else f"s/{unit}" for q in extension.quantities] if extension else []
+    )
+    return {
+        "model": model,
+        "facts": {name: value for name, value in facts.items() if value},
+        "mean": sketches.mean_shape(model),
+        "modes": sketches.modes(model, MAX_DRAWN_MODES),
+        "variance": charts.variance(model.shares),
+        "extended_modes": sketches.extended_modes(model, MAX_DRAWN_MODES),
+        "entropy": extension and charts.entropy(extension.quantities, scale_units),
+    }
+
+
+def describe_run(sample: RunSample, model: ShapeModel | None) -> dict[str, Any]:
+    run = sample.file.run
+    unit, y_down = (run.unit, run.handedness == "left") if run else (UNKNOWN_UNIT, False)
+    found, herded = np.isfinite(sample.points).all((1, 2)), np.isfinite(sample.motion[:, 4])
+    facts = {
+        "Source": run and run.source,
+        "Frames": f"{sample.rows:,} in {_clock(np.ptp(sample.time))}",
+        "With a flock": f"{found.mean():.1%}",
+        "With a robot": f"{herded.mean():.1%}",
+        "Lengths": run and ("pixels, with no calibration" if unit == "px" else unit),
+    }
+    warnings = [*(run.warnings if run else ()), run and run.loss, sample.file.loss]
+    if sample.file.unfinished:
+        warnings.append("This run was interrupted or is still going.")
+    section = {
+        "facts": {name: value for name, value in facts.items() if value},
+        "warnings": [warning for warning in warnings if warning],
+        "stride": sample.stride,
+        "flagged": sample.flagged / sample.rows,
+        "flags": [(flag, n, n / sample.rows, _MEANINGS.get(flag, "")) for flag, n in sample.flags.most_common(20)],
+        "trajectories": charts.trajectories(sample, run.settings.arena if run else None, unit, y_down),
+        "strip": _strip(sample, model, y_down),
+        "over_time": None,
+        "robot": None,
+    }
+    if model and found.any():
+        b = model.fit(sample.points).b
+        section["over_time"] = charts.over_time(sample, b[:, :DEFAULT_MODES], np.sqrt(model.variances[:DEFAULT_MODES]))
+        section["robot"] = _against_robot(sample, b, unit)
+    return section
+
+
+def _strip(sample: RunSample, model: ShapeModel | None, y_down: bool) -> list[sketches.Sketch]:
+    if not len(rows := np.flatnonzero(sample.sound)):
+        return []
+    rows = rows[np.linspace(0, len(rows) - 1, min(_STRIP, len(rows))).astype(int)]
+    outlines = sample.points[rows]
+    fitted = model.reconstruct(model.fit(outlines)) if model else None
+    return sketches.strip([_clock(time) for time in sample.time[rows]], outlines, fitted, y_down)
+
+
+def _against_robot(sample: RunSample, b: Array, unit: str) -> dict[str, Any] | None:
+    keep = sample.sound & np.isfinite(sample.motion).all(1) & np.isfinite(b).all(1)
+    if keep.sum() < MIN_FRAMES:
+        return None
+    b, motion = b[keep], sample.motion[keep]
+    link = find_links(b, sample.points[keep], motion, [len(b)])["robot_distance"]
+    linked = link.mode if link.passes else None
+    modes = sorted(list(dict.fromkeys([linked or 1, *range(1, b.shape[1] + 1)]))[:3])
+    distance = np.hypot(*(motion[:, 4:] - motion[:, :2]).T)
+    return {"link": link, "chart": charts.against_distance(distance, b, modes, unit, linked)}
+
+
+def _clock(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
