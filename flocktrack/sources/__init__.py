@@ -1,18 +1,21 @@
 """Where frames come from: videos, images and cameras."""
 
+import re
 from pathlib import Path
 
 from flocktrack.config import ConfigLike, load_config
 from flocktrack.errors import FlocktrackError
 from flocktrack.files import StrPath, reading
 from flocktrack.records import Array
+from flocktrack.sources.address import is_live, public_name
+from flocktrack.sources.live import LiveSource
 from flocktrack.sources.recording import Footage, Recording
 
-__all__ = ["IMAGE_SUFFIXES", "Recording", "Source", "open_source", "read_still"]
+__all__ = ["IMAGE_SUFFIXES", "LiveSource", "Recording", "Source", "is_live", "open_source", "read_still"]
 
 IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".pgm", ".ppm", ".pnm", ".webp"})
 
-Source = Recording
+Source = Recording | LiveSource
 
 
 def open_source(
@@ -23,7 +26,7 @@ def open_source(
     end: float | None = None,
     threads: int | None = None,
 ) -> Source:
-    """Open a video, a folder of images or a TIFF stack, to loop over its frames.
+    """Open a video, a folder of images, a TIFF stack, a camera or a stream, to loop over its frames.
 
     `start` and `end` choose the frames with start <= time_s < end. `threads` limits the cores used for decoding.
     """
@@ -32,6 +35,10 @@ def open_source(
         raise FlocktrackError(f"--start {start:g}: not a time in the recording. Give seconds from its beginning.")
     if end is not None and not end > (start or 0):
         raise FlocktrackError(f"--end {end:g}: not after the start at {start or 0:g} s. Give a later time.")
+    if is_live(source):
+        if start:
+            raise FlocktrackError("--start: a camera has no later part to start at. Leave it out.")
+        return LiveSource(str(source), settings.camera, end)
     return Recording(_open_footage(Path(str(source)), settings.fps, threads), start, end)
 
 
@@ -44,7 +51,7 @@ def read_still(path: StrPath, levels: tuple[int, int] = (0, 255)) -> Array:
 
 
 def _open_footage(path: Path, fps: float | None, threads: int | None) -> Footage:
-    with reading(path):
+    with reading(public_name(str(path)) if re.search(":.*@", str(path)) else path):  # an address with no rtsp://
         if path.stat().st_size == 0 and path.is_file():
             raise FlocktrackError(f"{path}: the file is empty. Copy it again from the camera.")
     if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES:

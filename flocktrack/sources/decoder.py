@@ -6,6 +6,7 @@ from itertools import chain, pairwise
 from math import inf
 
 import av
+from av.video.codeccontext import VideoCodecContext
 
 from flocktrack.sources.packets import Packets
 
@@ -15,34 +16,41 @@ Decoded = tuple[av.VideoFrame, bool]  # and whether it is doubtful
 Stamped = tuple[float, av.VideoFrame, bool]  # led by ticks since the first frame
 
 
-def decode(packets: Packets, chosen: Iterable[av.Packet], threads: int, hurry_to: float = -inf) -> Iterator[Decoded]:
-    """Every frame that decodes. Before the stamp `hurry_to`, frames that no other depends on are left out.
+class Doubt:
+    """Later frames are predicted from a damaged one with no sign of it, so all are doubtful up to the next keyframe."""
 
-    Later frames are predicted from a damaged one without any sign of it, so all are doubtful up to the next keyframe.
-    """
-    codec = packets.stream.codec_context
+    def __init__(self) -> None:
+        self._level = 0  # above 1, it counts down frames already in the decoder: a keyframe among them mends nothing
+
+    def decode(self, codec: VideoCodecContext, packet: av.Packet | None, broken: bool = False) -> list[Decoded]:
+        try:
+            frames = codec.decode(packet)
+        except av.FFmpegError:
+            frames, broken = [], True
+        if broken:
+            self._level = 1 + codec.reorder_depth
+        return [(frame, self._judge(frame)) for frame in frames]
+
+    def _judge(self, frame: av.VideoFrame) -> bool:
+        if frame.is_corrupt:
+            self._level = max(self._level, 1)
+        elif self._level > 1 or (self._level and frame.key_frame):
+            self._level -= 1
+        return self._level > 0
+
+
+def decode(packets: Packets, chosen: Iterable[av.Packet], threads: int, hurry_to: float = -inf) -> Iterator[Decoded]:
+    """Every frame that decodes. Before the stamp `hurry_to`, frames that no other depends on are left out."""
+    codec, doubt, hurrying = packets.stream.codec_context, Doubt(), hurry_to > -inf
     if not codec.is_open:
         codec.thread_count, codec.thread_type = threads, "FRAME"
-    hurrying = hurry_to > -inf
-    codec.skip_frame = "DEFAULT"
-    doubt = 0  # above 1, it counts down frames that were already in the decoder: a keyframe among them mends nothing
-    packets.broken = False
+    codec.skip_frame, packets.broken = "DEFAULT", False
     for packet in chain(chosen, [None]):
         if hurrying and packet is not None:
             hurrying = packet.pts is not None and packet.pts < hurry_to
             codec.skip_frame = "NONREF" if hurrying else "DEFAULT"
-        try:
-            frames = codec.decode(packet)
-        except av.FFmpegError:
-            frames, packets.broken = [], True
-        if packets.broken:
-            doubt, packets.broken = 1 + codec.reorder_depth, False
-        for frame in frames:
-            if frame.is_corrupt:
-                doubt = max(doubt, 1)
-            elif doubt > 1 or (doubt and frame.key_frame):
-                doubt -= 1
-            yield frame, doubt > 0
+        broken, packets.broken = packets.broken, False
+        yield from doubt.decode(codec, packet, broken)
 
 
 @dataclass(frozen=True)

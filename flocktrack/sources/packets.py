@@ -14,6 +14,7 @@ from flocktrack.errors import FlocktrackError
 from flocktrack.sources.pictures import check_size
 
 MAX_READ_ERRORS = 100  # in a row
+_NO_TIMESTAMPS = 0x80  # AVFMT_NOTIMESTAMPS
 _TEXT_FORMATS = ("tty", "bin", "xbin", "adf", "idf")  # FFmpeg draws these as terminal art
 _OPTIONS = {
     "protocol_whitelist": "file",  # a playlist must not send us to the network
@@ -29,7 +30,7 @@ class Packets:
         self._open()
         self.kind = self.container.format.name.split(",")[0]
         rate = self.stream.guessed_rate or self.stream.average_rate or 25
-        self.raw = bool(self.container.format.flags & av.format.Flags.no_timestamps.value)
+        self.raw = bool(self.container.format.flags & _NO_TIMESTAMPS)
         if self.kind == "avi" and self.stream.average_rate and abs(self.stream.average_rate / rate - 1) < 0.01:
             rate = self.stream.average_rate  # exact, where the guess is rounded to a common rate
         self.fps = float(rate)

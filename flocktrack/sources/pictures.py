@@ -1,12 +1,12 @@
 """From a decoded video frame to an upright grey picture with square pixels."""
 
+from fractions import Fraction
 from functools import cache
 
 import cv2
 import numpy as np
 from av import VideoFormat, VideoFrame
 from av.video.reformatter import ColorRange
-from av.video.stream import VideoStream
 
 from flocktrack.config import MAX_PICTURE_SIDE
 from flocktrack.errors import FlocktrackError
@@ -27,12 +27,12 @@ def check_size(name: object, width: int, height: int) -> None:
 class Converter:
     """Set up from a stream's first frame. Ordinary video passes through as a view of its luma plane."""
 
-    def __init__(self, name: object, stream: VideoStream, first: VideoFrame) -> None:
+    def __init__(self, name: object, first: VideoFrame, aspect: Fraction | None, field_order: int) -> None:
         self._name = name
         self._stored = first.width, first.height
-        self._square = max(1, round(first.width * (stream.sample_aspect_ratio or 1))), first.height
+        self._square = max(1, round(first.width * (aspect or 1))), first.height
         self._turns = round(first.rotation / 90) % 4
-        self._first_field = int(stream.codec_context.field_order in _BOTTOM_FIELD_FIRST)
+        self._first_field = int(field_order in _BOTTOM_FIELD_FIRST)
         self.size = (self._square[1], self._square[0]) if self._turns % 2 else self._square
         check_size(name, *self.size)
         form, self._depth = first.format, first.format.components[0].bits

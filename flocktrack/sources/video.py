@@ -41,7 +41,7 @@ class Video:
         if not head:
             raise FlocktrackError(f"{path}: no frame of it can be decoded. Check that it is a video and that it plays.")
         self._timeline = Timeline.of(packets, [frame for frame, _ in head])
-        self._convert = Converter(path, packets.stream, head[0][0])
+        self._convert = Converter(path, head[0][0], packets.stream.sample_aspect_ratio, codec.field_order)
         self._tick, self._period, self._raw = packets.tick.as_integer_ratio(), packets.period, packets.raw
         self._marks = packets.marks
         self._unread: tuple[Packets, Iterator[Stamped]] | None

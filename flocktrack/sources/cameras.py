@@ -1,0 +1,63 @@
+"""Connecting to a network or USB camera."""
+
+import sys
+from contextlib import suppress
+
+import av
+from av.container import InputContainer
+
+from flocktrack.config import CameraSettings
+from flocktrack.errors import FlocktrackError
+from flocktrack.sources.address import for_ffmpeg, is_url, public_name
+
+OPEN_TIMEOUT_S = 5.0
+STALL_S = 3.0
+SCHEMES = ("rtsp", "rtsps", "http", "https")
+_NO_BACKLOG = {"probesize": "32", "analyzeduration": "0"}
+_NETWORK = {"rtsp_transport": "tcp", "allowed_media_types": "video", "protocol_whitelist": "http,https,tcp,tls,rtp"}
+
+
+def connect(address: str, camera: CameraSettings) -> InputContainer:
+    """PyAV's errors quote the address with its password: only their `strerror` may be shown."""
+    if not is_url(address):
+        return _connect_usb(address, camera)
+    scheme, _, rest = for_ffmpeg(address).partition("://")
+    if scheme.lower() not in SCHEMES:
+        raise FlocktrackError(f"{public_name(address)}: not a camera's address. Begin it with rtsp:// or http://.")
+    return _open(f"{scheme.lower()}://{rest}", None, _NETWORK)
+
+
+def _connect_usb(device: str, camera: CameraSettings) -> InputContainer:
+    options = {"video_size": "{}x{}".format(*camera.size)} if camera.size else {}
+    if camera.fps:
+        options["framerate"] = f"{camera.fps:g}"
+    if sys.platform == "darwin":
+        return _open(f"{device}:none", "avfoundation", {"framerate": "30", **options})
+    if sys.platform == "win32":
+        names = [found.name for found in av.enumerate_input_devices("dshow") if "video" in found.media_types]
+        return _open(f"video={names[int(device)] if int(device) < len(names) else device}", "dshow", options)
+    path = f"/dev/video{device}" if device.isdecimal() else device
+    with suppress(av.FFmpegError):  # over USB 2, most cameras reach their full rate only as MJPEG
+        return _open(path, "v4l2", {"input_format": "mjpeg", **options})
+    return _open(path, "v4l2", options)
+
+
+def _open(name: str, kind: str | None, options: dict[str, str]) -> InputContainer:
+    return av.open(
+        name,
+        format=kind,
+        container_options={**_NO_BACKLOG, **options},
+        timeout=(OPEN_TIMEOUT_S, STALL_S),
+        metadata_errors="replace",
+    )
+
+
+def explain(address: str, error: av.FFmpegError | None) -> FlocktrackError:
+    """Why the first connection gave no picture."""
+    cause = "no picture came" if error is None else "no answer" if isinstance(error, av.ExitError) else error.strerror
+    if not is_url(address):
+        remedy = "Check that it is plugged in and not in use, and that it offers `camera.size` and `camera.fps`."
+        return FlocktrackError(f"camera {address}: cannot be opened ({cause}). {remedy}")
+    refused = isinstance(error, av.HTTPUnauthorizedError | av.HTTPForbiddenError)
+    remedy = "Check the user name and password." if refused else "Check the address, and that the camera is on."
+    return FlocktrackError(f"{public_name(address)}: cannot connect ({cause}). {remedy}")

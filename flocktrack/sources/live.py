@@ -1,0 +1,180 @@
+"""A camera as its user sees it: always the newest frame."""
+
+import threading
+import time
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import datetime, timedelta
+from itertools import islice
+from math import inf
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import Self
+
+import av
+
+from flocktrack.config import CameraSettings
+from flocktrack.errors import FlocktrackError
+from flocktrack.records import Flag, Frame
+from flocktrack.sources import cameras
+from flocktrack.sources.address import is_url, public_name
+from flocktrack.sources.decoder import Decoded, Doubt
+from flocktrack.sources.pictures import Converter
+from flocktrack.sources.receiver import Coding, Piece, Receiver
+
+FIRST_FRAME_S = 30.0  # some cameras send keyframes this rarely
+HELD_BYTES = 100_000_000
+HELD_FOR_RECORDER_MS = 60_000
+
+
+class _Inbox:
+    """What has arrived and not been decoded. A keyframe makes all before it needless."""
+
+    def __init__(self) -> None:
+        self.bell: SimpleQueue[None] = SimpleQueue()  # the one primitive that a signal handler may touch
+        self.failure: Exception | None = None
+        self._lock = threading.Lock()
+        self._waiting: list[Piece] = []
+        self._waiting_bytes = self._held_bytes = 0
+        self._held: list[Piece] | None = []  # everything from time 0, in case a recorder asks for it
+        self._keeper: Callable[[Piece], None] | None = None
+
+    def put(self, piece: Piece | Exception) -> None:
+        if isinstance(piece, Exception):
+            self.failure = piece
+        else:
+            with self._lock:
+                if piece.keyframe or self._waiting_bytes > HELD_BYTES:
+                    self._waiting, self._waiting_bytes = [], 0
+                self._waiting.append(piece)
+                self._waiting_bytes += len(piece.data)
+                self._pass_on(piece)
+        if self.bell.empty():
+            self.bell.put(None)
+
+    def take(self, timeout: float) -> list[Piece]:
+        with suppress(Empty):
+            self.bell.get(timeout=timeout)
+        if self.failure:
+            raise self.failure
+        with self._lock:
+            pieces, self._waiting, self._waiting_bytes = self._waiting, [], 0
+        return pieces
+
+    def keep(self, keeper: Callable[[Piece], None]) -> None:
+        with self._lock:
+            if self._held is None:
+                raise FlocktrackError("The camera's first frames are gone. Start recording as soon as it is opened.")
+            for piece in self._held:
+                keeper(piece)
+            self._keeper, self._held = keeper, None
+
+    def _pass_on(self, piece: Piece) -> None:
+        if self._keeper:
+            self._keeper(piece)
+        elif self._held is not None:
+            self._held.append(piece)
+            self._held_bytes += len(piece.data)
+            if self._held_bytes > HELD_BYTES or piece.time_ms > HELD_FOR_RECORDER_MS:
+                self._held = None
+
+
+class LiveSource:
+    """Frames from a camera. `index` counts every frame received, so it skips those that were dropped."""
+
+    live = True
+    loss = None
+
+    def __init__(self, address: str, camera: CameraSettings, end: float | None = None) -> None:
+        self.name = public_name(address) if is_url(address) else address
+        self.files: list[Path] = []
+        self.duration_s, self.dropped = end, 0
+        self._end, self._stopped = end or inf, False
+        self._coding: Coding | None = None
+        self._convert: Converter | None = None
+        self._arrivals: deque[tuple[int, float]] = deque(maxlen=32)  # times of the frames last sent to the decoder
+        self._index, self._time_ms, self._after_gap = -1, -1, False
+        self._opened = datetime.now().astimezone(), time.monotonic()
+        self._inbox = _Inbox()
+        self._receiver = Receiver(address, camera, self._inbox.put)
+        self._disconnect = weakref.finalize(self, self._receiver.close)
+        try:
+            self._first = self._newest(time.monotonic() + FIRST_FRAME_S)
+            if not (self._first and self._coding):
+                raise cameras.explain(address, None)
+        except BaseException:
+            self.close()
+            raise
+        self.size, self.fps = self._first.grey.shape[::-1], self._coding.fps
+
+    @property
+    def started(self) -> datetime:
+        """The wall-clock time at time_s 0."""
+        return self._opened[0] + timedelta(seconds=self._zero - self._opened[1])
+
+    @property
+    def _zero(self) -> float:
+        return self._receiver.clock.zero or self._opened[1]
+
+    @property
+    def state(self) -> str:
+        return "connected" if self._receiver.connected else "reconnecting"
+
+    def __iter__(self) -> Iterator[Frame]:
+        deadline = self._zero + self._end + 0.5  # `end` holds in a stall too
+        frame, self._first = self._first or self._newest(deadline), None
+        while frame and frame.time_s < self._end and not self._stopped:
+            yield frame
+            frame = self._newest(deadline)
+
+    def sample(self, count: int) -> list[Frame]:
+        """The next `count` frames."""
+        return list(islice(self, count))
+
+    def keep(self, keeper: Callable[[Piece], None]) -> None:
+        """Have `keeper` called with every frame from time 0 on, still compressed. It must return at once."""
+        self._inbox.keep(keeper)
+
+    def stop(self) -> None:
+        """End the loop over frames. Safe from another thread or a signal handler."""
+        self._stopped = True
+        self._inbox.bell.put(None)
+
+    def close(self) -> None:
+        self.stop()
+        self._disconnect()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _newest(self, deadline: float) -> Frame | None:
+        while not self._stopped and (left := deadline - time.monotonic()) > 0:
+            newest = None
+            for piece in self._inbox.take(min(left, 0.5)):
+                newest = next(reversed(self._decode(piece)), newest)
+            if newest and (newest[0].pts or 0) > self._time_ms:
+                return self._frame(*newest, piece)
+        return None
+
+    def _decode(self, piece: Piece) -> list[Decoded]:
+        if piece.coding is not self._coding:
+            self._after_gap, self._coding = self._coding is not None, piece.coding
+            self._decoder, self._doubt = piece.coding.decoder(), Doubt()
+        self._arrivals.append((piece.time_ms, piece.arrived))
+        return self._doubt.decode(self._decoder, piece.packet())
+
+    def _frame(self, picture: av.VideoFrame, doubtful: bool, latest: Piece) -> Frame:
+        self._convert = self._convert or Converter(self.name, picture, latest.coding.aspect, self._decoder.field_order)
+        flags = (Flag.DAMAGED,) * doubtful + (Flag.AFTER_GAP,) * self._after_gap
+        time_ms = picture.pts or 0
+        still_to_show = sum(other > time_ms for other, _ in self._arrivals)  # B-frames arrive out of order
+        index = max(self._index + 1, latest.index - still_to_show)
+        self.dropped += index - self._index - 1
+        self._index, self._time_ms, self._after_gap = index, time_ms, False
+        grey, arrived = self._convert(picture, time_ms / 1000), dict(self._arrivals).get(time_ms, latest.arrived)
+        return Frame(index, time_ms / 1000, grey, flags, self._convert.levels, arrived)
