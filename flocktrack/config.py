@@ -10,7 +10,7 @@ from flocktrack.errors import FlocktrackError
 from flocktrack.files import StrPath
 from flocktrack.settings import Section, key_name, parse_yaml, read_yaml, validate
 
-MAX_LANDMARKS = 1000
+MAX_LANDMARKS = 200
 MAX_PICTURE_SIDE = 8192
 
 Positive = Annotated[float, Meta(gt=0, le=1e9)]

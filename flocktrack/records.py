@@ -62,7 +62,7 @@ class View(NamedTuple):
 class Blob(NamedTuple):
     """Connected pixels that are all lighter (sign 1) or all darker (sign -1) than the ground."""
 
-    contour: Array  # (n, 1, 2) pixels, in the picture as the camera at rest sees it
+    contour: Array  # (n, 1, 2) pixels of the background
     box: tuple[int, int, int, int]  # x, y, width, height
     sign: int
     contrast: float  # its greatest difference from the ground, in grey levels
@@ -90,6 +90,7 @@ class Sighting(NamedTuple):
     at_edge: Sequence[int] = ()  # the animals that the picture's edge cuts
     robot: complex | None = None
     touching: bool = False
+    offset: complex = 0j  # add this to reach the picture of the camera at rest
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from flocktrack.cli import simulate
+from flocktrack.cli import results, shapes, simulate, track
 from flocktrack.errors import FlocktrackError
 
 
@@ -18,10 +18,12 @@ def build_app() -> typer.Typer:
         rich_markup_mode=None,
     )
 
-    @app.callback()
-    def _root() -> None:
-        pass
-
+    app.command()(track.track)
+    app.command()(shapes.train)
+    app.command()(shapes.fit)
+    app.command()(shapes.validate)
+    app.command()(results.report)
+    app.command()(results.export)
     app.command()(simulate.simulate)
     return app
 

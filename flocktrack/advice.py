@@ -1,0 +1,69 @@
+"""Saying when a run's numbers cannot be trusted, and what to change."""
+
+from collections.abc import Iterator
+
+from flocktrack.records import Flag
+from flocktrack.runfile import Counts
+from flocktrack.tracker import Tracker
+
+FEW_PIXELS = 8  # long
+FAINT = 8  # times the noise
+LEAST_CONTRAST = 15  # grey levels
+OFTEN = 1 / 3
+
+
+def measured(tracker: Tracker) -> dict[str, float]:
+    """What the tracker found out about the footage, for the run file."""
+    if not (watcher := tracker.watcher):
+        return {}
+    found = {"noise": watcher.noise}
+    if animals := watcher.appearance:
+        thresholds, size = animals.thresholds, animals.size
+        found |= {"contrast": animals.contrast, "body_length": size.length, "body_length_px": size.length_px}
+        found |= {"body_area": size.area, "light_weak": thresholds.light.weak, "light_strong": thresholds.light.strong}
+        found |= {"dark_weak": thresholds.dark.weak, "dark_strong": thresholds.dark.strong}
+        found |= {"shadow_ratio": thresholds.shade.ratio} if thresholds.shade else {}
+    found |= {"robot_area": watcher.follower.look.area} if watcher.follower else {}
+    return {name: float(f"{value:.4g}") for name, value in found.items()}
+
+
+def warnings(tracker: Tracker, counts: Counts, split: int) -> Iterator[str]:
+    """`split` is the number of frames with more than one group."""
+    watcher, config, flocks = tracker.watcher, tracker.config, max(counts.with_flock, 1)
+    if moved := counts.flags.get(Flag.CAMERA_MOVED):
+        yield (
+            f"The camera was knocked out of place, or its view blocked, in {moved} frames. They are flagged "
+            "camera_moved and left empty. Fix the camera firmly; to use that stretch, calibrate for its view and "
+            "track it with --start."
+        )
+    if watcher and config.background.image and not watcher.used_image:
+        yield "`background.image` shows another view than the footage, so the ground was learnt instead. Take it again."
+    if not counts.with_flock:
+        yield (
+            "No flock was found. If there is one, it is outside `arena`, has almost no contrast with the ground, is "
+            "only a few pixels in size, or never moves. Check `arena`, film closer or on plainer ground, or give a "
+            "`background.image`."
+        )
+    elif watcher and (animals := watcher.appearance):
+        if animals.size.length_px < FEW_PIXELS:
+            yield (
+                f"The animals are only about {animals.size.length_px:.0f} pixels long, so outlines are coarse and "
+                "animals may be missed. Move the camera closer, zoom in or raise the resolution."
+            )
+        if animals.contrast < max(FAINT * watcher.noise, LEAST_CONTRAST):
+            yield (
+                f"The animals have little contrast with the ground ({animals.contrast:.0f} grey levels against noise "
+                f"of {watcher.noise:.1f}), so they may be missed. Use more light, or ground of another tone."
+            )
+    if split > OFTEN * flocks:
+        yield (
+            f"The flock was split in {split / flocks:.0%} of frames, and the shape is only that of its largest group. "
+            f"If these animals belong together, raise `flock.gap` from {tracker.gap:g} {tracker.ground.unit}."
+        )
+    if (cut := counts.flags.get(Flag.AT_IMAGE_EDGE, 0)) > OFTEN * flocks:
+        yield (
+            f"The image edge cut the flock in {cut / flocks:.0%} of frames. They are flagged at_image_edge, and no "
+            "model learns from them. Widen the view so that it holds the whole arena."
+        )
+    if (config.robot.present == "true" or config.robot.start) and counts.with_flock and not counts.with_robot:
+        yield "No body could be told apart as the robot, so it counts as an animal. Point it out with `robot.start`."

@@ -1,0 +1,34 @@
+"""The progress bar of a run."""
+
+import sys
+from typing import Self
+
+from flocktrack.records import Frame, Result
+from flocktrack.sources import Source
+
+
+class ProgressBar:
+    def __init__(self, seconds: float | None) -> None:
+        from rich.console import Console
+        from rich.progress import Progress, TextColumn
+
+        columns = (*Progress.get_default_columns(), TextColumn("{task.completed:.0f} s of footage"))
+        self._bar = Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4)
+        self._task = self._bar.add_task("Tracking", total=seconds)
+        self._first: float | None = None
+
+    def __enter__(self) -> Self:
+        self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._bar.stop()
+
+    def __call__(self, frame: Frame, result: Result) -> None:
+        self._first = frame.time_s if self._first is None else self._first
+        self._bar.update(self._task, completed=frame.time_s - self._first)
+
+
+def progress_bars(source: Source) -> list[ProgressBar]:
+    """One on a terminal, none in a log."""
+    return [ProgressBar(source.duration_s)] if sys.stderr.isatty() else []

@@ -1,0 +1,82 @@
+"""Chaining bodies into groups."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from flocktrack.records import Array, Bodies
+
+
+class Link(NamedTuple):
+    """The shortest line from one body to another."""
+
+    body: int
+    start: complex
+    end: complex
+
+
+class Groups(NamedTuple):
+    of_body: list[int]  # each body's group, named after one of its members
+    links: list[Link]  # the long links that hold groups together
+
+
+def chain(bodies: Bodies, gap: float, near: float = 0.0) -> Groups:
+    """Join bodies that are at most `gap` apart, closest first (Kruskal's algorithm).
+
+    Bodies whose centres are within `near` are joined without measuring a link.
+    """
+    parent = list(range(len(bodies.areas)))
+    links, remaining = [], len(parent) - 1
+
+    def root(body: int) -> int:
+        while parent[body] != body:
+            parent[body] = body = parent[parent[body]]
+        return body
+
+    for first, second, apart in _pairs_within(bodies, gap) if remaining else ():
+        if (a := root(first)) == (b := root(second)):
+            continue
+        if apart > near:
+            link = _link(bodies, first, second)
+            if abs(link.end - link.start) > gap:
+                continue
+            links.append(link)
+        parent[b] = a
+        if not (remaining := remaining - 1):
+            break
+    return Groups([root(body) for body in range(len(parent))], links)
+
+
+def _pairs_within(bodies: Bodies, gap: float) -> Iterator[tuple[int, int, float]]:
+    """Each pair that could be within `gap`, with the distance between its centres, roughly closest first."""
+    apart = np.abs(bodies.centres[:, None] - bodies.centres)
+    least = apart - bodies.radii
+    least -= bodies.radii[:, None]
+    first, second = (least <= gap).nonzero()
+    once = first < second
+    first, second = first[once], second[once]
+    order = least[first, second].argsort()
+    first, second = first[order], second[order]
+    return zip(first.tolist(), second.tolist(), apart[first, second].tolist(), strict=True)
+
+
+def _link(bodies: Bodies, first: int, second: int) -> Link:
+    a, b = _thinned(bodies.edge(first), bodies, second), _thinned(bodies.edge(second), bodies, first)
+    i, j = divmod(int(np.abs(a[:, None] - b).argmin()), len(b))
+    return Link(first, complex(a[i]), complex(b[j]))
+
+
+def _thinned(edge: Array, bodies: Bodies, other: int, most: int = 400) -> Array:
+    """A huddle's edge can have thousands of points; keep those that face the other body."""
+    return edge if len(edge) <= most else edge[np.abs(edge - bodies.centres[other]).argpartition(most)[:most]]
+
+
+def usual_gap(samples: Sequence[Bodies], body_length: float) -> float:
+    """A gap that keeps a flock whole at its usual spacing, yet lets it split.
+
+    A split adds one long link to many short ones, so it hardly moves their 70th percentile; a loose shoal does.
+    """
+    lengths = [abs(link.end - link.start) for bodies in samples for link in chain(bodies, np.inf).links]
+    spacing = np.percentile(lengths, 70) if lengths else 0.0
+    return float(f"{max(3 * body_length, 3 * spacing):.2g}")

@@ -1,0 +1,72 @@
+"""Plain measures of an outline and of the bodies in it."""
+
+import cmath
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from flocktrack.records import Array, Bodies, as_pairs
+
+
+class Moments(NamedTuple):
+    area: float
+    centre: complex
+    stretch: complex  # points at twice the principal axis's angle; its size is 0 for a disc and 1 for a line
+
+    @property
+    def axis_angle(self) -> float:
+        return cmath.phase(self.stretch) / 2
+
+    @property
+    def axis_ratio(self) -> float:
+        size = abs(self.stretch)
+        return math.sqrt((1 + size) / (1 - size)) if size < 1 else math.nan
+
+
+def moments(ring: Array) -> Moments | None:
+    """Of the area inside a polygon; None if it has none."""
+    anchor = complex(ring[0])
+    size = float(np.abs(ring - anchor).max())  # OpenCV takes a tiny area for none, whatever the unit
+    m = cv2.moments(as_pairs(((ring - anchor) / (size or 1.0)).astype(np.complex64)))
+    if m["m00"] <= 0 or m["mu20"] + m["mu02"] <= 0:
+        return None
+    stretch = complex(m["mu20"] - m["mu02"], 2 * m["mu11"]) / (m["mu20"] + m["mu02"])
+    return Moments(m["m00"] * size**2, anchor + size * complex(m["m10"], m["m01"]) / m["m00"], stretch)
+
+
+def elongation(curve: Array, travel: complex) -> float:
+    turned = as_pairs(curve * travel.conjugate()).T.copy()
+    along, across = turned.max(1) - turned.min(1)
+    return float(along / across)
+
+
+def spread(bodies: Bodies, members: Array, centre: complex) -> float:
+    """The mean distance from `centre` over the members' area, so that bodies count the same apart or merged."""
+    offsets = bodies.points - centre
+    following = np.concatenate((offsets[1:], offsets[:1]))
+    following[bodies.starts[1:] - 1] = offsets[bodies.starts[:-1]]
+    fans = (offsets.conj() * following).imag * members  # by the divergence theorem, edges give area integrals
+    total = float(fans.sum())
+    return float(fans @ np.abs(offsets + following)) / (3 * total) if total else math.nan
+
+
+def furthest(bodies: Bodies, centre: complex, body_length: float) -> complex:
+    """The animal furthest from `centre`. In a huddle, that is half a body inside the huddle's furthest point."""
+    lone = bodies.radii < 0.7 * body_length
+    distances = np.abs(bodies.centres - centre)
+    if lone.all():
+        return complex(bodies.centres[distances.argmax()])
+    tips = np.maximum.reduceat(np.abs(bodies.points - centre), bodies.starts[:-1])
+    body = int(np.where(lone, distances, tips - 0.4 * body_length).argmax())
+    if lone[body]:
+        return complex(bodies.centres[body])
+    edge = bodies.edge(body)
+    tip = complex(edge[np.abs(edge - centre).argmax()]) - centre
+    return centre + tip * (1 - 0.4 * body_length / abs(tip))
+
+
+def clearance(curve: Array, point: complex) -> float:
+    """The distance from `point` to the curve; negative inside it."""
+    return -cv2.pointPolygonTest(as_pairs((curve - point).astype(np.complex64)), (0.0, 0.0), True)

@@ -1,0 +1,127 @@
+"""Follows the flock and the robot from frame to frame."""
+
+import cmath
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from flocktrack.config import OutlineSettings
+from flocktrack.flock import measures
+from flocktrack.flock.groups import Groups, chain
+from flocktrack.flock.motion import MOVING, Pointer, Trail
+from flocktrack.flock.outline import Spline
+from flocktrack.flock.region import boundary
+from flocktrack.records import Array, Bodies, Flag, Flock, Robot, as_pairs
+
+TAKEOVER = 1.25  # another group becomes the flock once it has this many times the body area
+TIME_LAPSE_S = 0.3  # between frames further apart than this, animals can go anywhere
+TOP_SPEED = 8  # body lengths a second
+
+
+class Observation(NamedTuple):
+    flock: Flock | None
+    robot: Robot | None
+    flags: tuple[Flag, ...]
+
+
+class Observer:
+    """Takes local coordinates, and adds `origin` to every place that it reports."""
+
+    def __init__(self, gap: float, outline: OutlineSettings, origin: complex) -> None:
+        self._gap, self._rule, self._origin = gap, outline.reference, origin
+        self._spline = Spline(outline.landmarks)
+        self.forget()
+
+    def forget(self) -> None:
+        """Start afresh, so that no velocity spans a jump in the footage."""
+        self._trail, self._robot_trail, self._pointer = Trail(), Trail(), Pointer(self._rule)
+        self._members: Array | None = None  # their centres in the last frame
+        self._curve = np.zeros(0, complex)
+        self._time, self._group_count = -math.inf, 0
+
+    def update(self, time_s: float, bodies: Bodies | None, robot: complex | None) -> Observation:
+        flock, flags = self._observe_flock(time_s, bodies) if bodies else (None, [])
+        if flock is None:
+            self._trail, self._members = Trail(), None
+            flags = [Flag.NO_FLOCK]
+        if robot is None:
+            self._robot_trail = Trail()
+        return Observation(flock, None if robot is None else self._observe_robot(time_s, robot, flock), tuple(flags))
+
+    def _observe_flock(self, time_s: float, bodies: Bodies) -> tuple[Flock | None, list[Flag]]:
+        gap, length, width = self._gap, bodies.animal_length, bodies.animal_width
+        # Between bodies closer than this, the disc cannot sag far enough to part them.
+        groups = chain(bodies, gap, near=min(gap, 2 * math.sqrt(gap * width)))
+        group_count = len(set(groups.of_body))
+        members = self._choose(bodies, groups) if group_count > 1 else np.ones(len(bodies.areas), bool)
+        member_points = members.repeat(bodies.starts[1:] - bodies.starts[:-1])
+        links = [link for link in groups.links if members[link.body]]
+        ring = boundary(bodies.points[member_points], links, gap, width / 2, self._spline.samples)
+        if (region := measures.moments(ring)) is None:
+            return None, []
+
+        flags = [Flag.AT_IMAGE_EDGE] if any(members[body] for body in bodies.at_edge) else []
+        surprise = self._trail.surprise(time_s, region.centre)
+        if abs(surprise) > length / 2 and self._is_cut(time_s, bodies, length):
+            self.forget()
+            flags.append(Flag.AFTER_GAP)
+        elif group_count != self._group_count or (abs(surprise) > length / 2 and time_s - self._time < TIME_LAPSE_S):
+            self._trail.shift(surprise)  # the centre jumps when members join or leave, but nobody has moved
+        self._time, self._members, self._group_count = time_s, bodies.centres[members], group_count
+        velocity = self._trail.add(time_s, region.centre)
+        travel = velocity if abs(velocity) > MOVING * length else None
+        direction, switched = self._pointer.update(time_s, region.stretch, travel)
+        if switched:
+            flags.append(Flag.REFERENCE_SWITCHED)
+
+        self._curve = self._spline.fit(ring)
+        landmarks, perimeter = self._spline.landmarks(self._curve, region.centre, direction)
+        centre = region.centre + self._origin
+        furthest = measures.furthest(bodies, region.centre, length) + self._origin
+        flock = Flock(
+            x=centre.real,
+            y=centre.imag,
+            vx=velocity.real,
+            vy=velocity.imag,
+            speed=abs(velocity),
+            heading=cmath.phase(travel) if travel else math.nan,
+            area=region.area,
+            perimeter=perimeter,
+            axis_angle=region.axis_angle,
+            axis_ratio=region.axis_ratio,
+            elongation=measures.elongation(self._curve, travel) if travel else math.nan,
+            spread=measures.spread(bodies, member_points, region.centre),
+            groups=group_count,
+            furthest_x=furthest.real,
+            furthest_y=furthest.imag,
+            landmarks=as_pairs(landmarks + self._origin),
+        )
+        return flock, flags
+
+    def _choose(self, bodies: Bodies, groups: Groups) -> Array:
+        """Which bodies are the flock: the group with the most body area, or the last one while that is a near thing."""
+        of_body = np.array(groups.of_body)
+        weights = np.bincount(of_body, bodies.areas)
+        if self._members is not None:
+            heirs = np.abs(self._members[:, None] - bodies.centres).argmin(1)
+            weights[np.bincount(of_body[heirs]).argmax()] *= TAKEOVER
+        return of_body == weights.argmax()
+
+    def _is_cut(self, time_s: float, bodies: Bodies, length: float) -> bool:
+        """Whether the last frame's members are suddenly gone from where they were."""
+        elapsed = time_s - self._time
+        if self._members is None or elapsed > TIME_LAPSE_S:
+            return False
+        allowed = length * max(0.5, TOP_SPEED * elapsed) + 3 * abs(self._trail.velocity) * elapsed
+        moved = np.abs(self._members[:, None] - bodies.centres).min(1)
+        return bool(np.count_nonzero(moved > allowed) >= 0.4 * len(moved))
+
+    def _observe_robot(self, time_s: float, robot: complex, flock: Flock | None) -> Robot:
+        velocity, place = self._robot_trail.add(time_s, robot), robot + self._origin
+        if flock is None:
+            return Robot(place.real, place.imag, velocity.real, velocity.imag)
+        offset = place - complex(flock.x, flock.y)
+        bearing = math.remainder(cmath.phase(offset) - flock.heading, math.tau)
+        clearance = measures.clearance(self._curve, robot)
+        return Robot(place.real, place.imag, velocity.real, velocity.imag, abs(offset), bearing, clearance)

@@ -1,0 +1,38 @@
+"""The B-spline outline, and landmarks along it."""
+
+import numpy as np
+
+from flocktrack.records import Array, as_complex, as_pairs
+
+CONTROL_POINTS = 32
+SAMPLES_PER_SPAN = 5
+
+
+class Spline:
+    """The least-squares closed cubic B-spline through evenly spaced points, as two matrices made once."""
+
+    def __init__(self, landmarks: int) -> None:
+        controls = max(CONTROL_POINTS, round(1.6 * landmarks))
+        self.samples = controls * SAMPLES_PER_SPAN
+        offset = np.arange(self.samples)[:, None] / SAMPLES_PER_SPAN - np.arange(controls)
+        spans = np.abs((offset + controls / 2) % controls - controls / 2)
+        basis = (np.maximum(2 - spans, 0) ** 3 - 4 * np.maximum(1 - spans, 0) ** 3) / 6
+        self._fit = np.linalg.solve(basis.T @ basis, basis.T)
+        self._draw = np.vstack([basis, basis[:1]])
+        self._shares = np.arange(landmarks) / landmarks
+
+    def fit(self, ring: Array) -> Array:
+        """The curve through `samples` points; it ends on its first point again."""
+        return as_complex(self._draw @ (self._fit @ as_pairs(ring)))
+
+    def landmarks(self, curve: Array, centre: complex, direction: complex) -> tuple[Array, float]:
+        """Points at equal arc length, the first where a ray from `centre` last leaves the curve; and the perimeter."""
+        lengths = np.zeros(len(curve))
+        np.abs(curve[1:] - curve[:-1]).cumsum(out=lengths[1:])
+        perimeter = float(lengths[-1])
+        seen = (curve - centre) * direction.conjugate()  # the ray now runs along +x
+        left = seen.imag > 0
+        k = int(np.where(left[1:] != left[:-1], seen.real[1:], -np.inf).argmax())
+        before, after = float(seen.imag[k]), float(seen.imag[k + 1])
+        first = lengths[k] + (lengths[k + 1] - lengths[k]) * before / (before - after or 1.0)
+        return np.interp((first + self._shares * perimeter) % (perimeter or 1.0), lengths, curve), perimeter

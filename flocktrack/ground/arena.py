@@ -1,0 +1,43 @@
+"""The arena, as the camera sees it."""
+
+import cv2
+import numpy as np
+
+from flocktrack.config import Arena
+from flocktrack.errors import FlocktrackError
+from flocktrack.ground.plane import Ground
+from flocktrack.records import Array, View
+
+CELL = 4  # pixels
+
+
+def view_of(ground: Ground, arena: Arena | None) -> View:
+    """Which pixels show the arena, and how much ground each covers. Every cell is taken to the ground and tested
+    there, which also works where the arena runs out of the picture or behind the camera."""
+    width, height = ground.size
+    axes = (np.arange(0, side + CELL, CELL, dtype=np.float32) for side in (width, height))
+    pixels = np.dstack(np.meshgrid(*axes))
+    flat = pixels.reshape(-1, 2)
+    local = ground.to_local(flat).reshape(pixels.shape)
+    across, down = local[:-1, 1:] - local[:-1, :-1], local[1:, :-1] - local[:-1, :-1]
+    pixel_area = np.abs(across[..., 0] * down[..., 1] - across[..., 1] * down[..., 0]) / CELL**2
+    inside = ground.below_horizon(flat).reshape(pixels.shape[:2])[:-1, :-1]
+    if arena:
+        inside = inside & _within(arena, ground.origin, local[:-1, :-1] + (across + down) / 2)
+    if not inside.any():
+        raise FlocktrackError(f"`arena` lies outside the picture. Give it in world coordinates ({ground.unit}).")
+    mask = cv2.resize(inside.astype(np.uint8) * 255, None, fx=CELL, fy=CELL, interpolation=cv2.INTER_NEAREST)
+    return View(mask[:height, :width], pixel_area * inside, CELL, ground.to_local)
+
+
+def _within(arena: Arena, origin: Array, points: Array) -> Array:
+    x, y = points[..., 0], points[..., 1]
+    if arena.centre and arena.radius:
+        centre_x, centre_y = (arena.centre - origin).tolist()
+        return (x - centre_x) ** 2 + (y - centre_y) ** 2 <= arena.radius**2
+    corners = (np.array(arena.polygon) - origin).tolist()
+    inside = np.zeros(x.shape, bool)
+    for (x0, y0), (x1, y1) in zip(corners, corners[1:] + corners[:1], strict=True):
+        if y0 != y1:  # a ray towards +x crosses an odd number of sides
+            inside ^= ((y < y0) != (y < y1)) & (x < x0 + (y - y0) * ((x1 - x0) / (y1 - y0)))
+    return inside

@@ -1,0 +1,78 @@
+"""A video of the footage with the track drawn on it."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Self
+
+import cv2
+import numpy as np
+
+from flocktrack.ground.plane import Ground
+from flocktrack.records import Array, Frame, Row
+from flocktrack.tables import Table
+
+OUTLINE, FIRST, ROBOT, TEXT, PANEL = (120, 230, 60), (0, 215, 255), (70, 110, 255), (255, 255, 255), (40, 32, 28)
+SHOWN_MODES = 4
+_SHIFT = 4  # OpenCV draws between pixels when given sixteenths
+
+
+class Overlay:
+    def __init__(self, path: Path, ground: Ground, fps: float, live: bool) -> None:
+        from flocktrack.outputs.recording import VideoWriter
+
+        self._ground, self._video = ground, VideoWriter(path, fps, durable=live)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._video.close()
+
+    def write(self, frame: Frame, row: Row) -> None:
+        self._video.write(draw(frame, row, self._ground), frame.time_s)
+
+
+def stored_rows(path: Path) -> Iterator[Row]:
+    table = Table(path, ["frame", "flags"])
+    names = [name for name in table.columns if name != "flags"]
+    for block in table.blocks():
+        for flags, numbers in zip(block.text("flags"), block.numbers(names).tolist(), strict=True):
+            yield {"flags": flags} | {n: None if math.isnan(v) else v for n, v in zip(names, numbers, strict=True)}
+
+
+def draw(frame: Frame, row: Row, ground: Ground) -> Array:
+    """The frame in BGR, with outline, landmarks, heading, robot and the leading b values."""
+    black, white = frame.levels
+    grey = cv2.addWeighted(frame.grey, 255 / (white - black), frame.grey, 0, -black * 255 / (white - black))
+    picture = cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
+    scale = max(0.7, min(grey.shape) / 720)
+    pen = max(1, round(1.4 * scale))
+
+    def pixels(*points: tuple[float, float]) -> list[list[int]]:
+        seen = ground.to_image(np.array(points)) + np.array([row["sway_x"] or 0, row["sway_y"] or 0])
+        return np.rint(np.nan_to_num(seen, nan=-1e4).clip(-1e5, 1e5) * 2**_SHIFT).astype(int).tolist()
+
+    def dot(point: list[int], radius: float, colour: tuple[int, int, int], thickness: int = cv2.FILLED) -> None:
+        cv2.circle(picture, point, round(radius * scale * 2**_SHIFT), colour, thickness, cv2.LINE_AA, _SHIFT)
+
+    if row["flock_x"] is not None:
+        count = sum(name[0] == "x" for name in row)
+        marks = pixels(*((row[f"x{i}"], row[f"y{i}"]) for i in range(1, count + 1)))
+        cv2.polylines(picture, [np.array(marks, np.int32)], True, OUTLINE, pen, cv2.LINE_AA, _SHIFT)
+        for mark in marks[1:]:
+            dot(mark, 2.2, OUTLINE)
+        dot(marks[0], 4, FIRST)
+        if row["flock_heading"] is not None:
+            x, y = row["flock_x"], row["flock_y"]
+            start, end = pixels((x, y), (x + row["flock_vx"], y + row["flock_vy"]))
+            cv2.arrowedLine(picture, start, end, FIRST, pen, cv2.LINE_AA, _SHIFT, 0.25)
+    if row["robot_x"] is not None:
+        dot(pixels((row["robot_x"], row["robot_y"]))[0], 13, ROBOT, pen + 1)
+
+    values = (f"b{i} {row[f'b{i}']:+.3f}" for i in range(1, SHOWN_MODES + 1) if row[f"b{i}"] is not None)
+    caption = "   ".join([f"{frame.time_s:6.2f} s", *values, row["flags"]])
+    picture[: round(28 * scale)] = PANEL
+    corner = (round(8 * scale), round(20 * scale))
+    cv2.putText(picture, caption, corner, cv2.FONT_HERSHEY_SIMPLEX, 0.55 * scale, TEXT, 1, cv2.LINE_AA)
+    return picture

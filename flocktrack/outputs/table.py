@@ -1,0 +1,71 @@
+"""The track CSV, written as the run goes."""
+
+from collections import Counter
+from pathlib import Path
+from time import monotonic
+from typing import Self
+
+from flocktrack.files import writing
+from flocktrack.records import Result, columns
+from flocktrack.runfile import Counts
+from flocktrack.tables import format_numbers
+
+BATCH = 64
+MAX_WAIT_S = 0.5
+
+
+class TableWriter:
+    """Rows reach the file in whole lines, at once if `eager`, else in small batches."""
+
+    def __init__(self, path: Path, landmarks: int, modes: int, eager: bool) -> None:
+        self._path, self._widths, self._batch = path, (landmarks, modes), 1 if eager else BATCH
+        self._waiting: list[Result] = []
+        self._flushed = monotonic()
+        self._tally: Counter[str] = Counter()
+        self._flags: Counter[str] = Counter()
+        self.split = 0  # frames with more than one group
+        with writing(path):
+            self._file = path.open("wb", buffering=0)
+        self._append(",".join(columns(landmarks, modes)) + "\n")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._file:
+            self.flush()
+
+    @property
+    def counts(self) -> Counts:
+        tally, flags = self._tally, {str(flag): count for flag, count in sorted(self._flags.items())}
+        return Counts(frames=tally["all"], with_flock=tally["flock"], with_robot=tally["robot"], flags=flags)
+
+    def write(self, result: Result) -> None:
+        self._waiting.append(result)
+        if len(self._waiting) >= self._batch or monotonic() - self._flushed > MAX_WAIT_S:
+            self.flush()
+
+    def flush(self) -> None:
+        results, self._waiting, self._flushed = self._waiting, [], monotonic()
+        if not results:
+            return
+        cells = format_numbers([result.numbers(*self._widths) for result in results]).split("\n")  # type: ignore[misc]
+        lines = (
+            f"{result.index},{round(result.time_s, 6)},{' '.join(result.flags)},{numbers}\n"
+            for result, numbers in zip(results, cells, strict=True)
+        )
+        self._append("".join(lines))
+        flocks = [result.flock for result in results if result.flock]
+        self._tally.update(all=len(results), flock=len(flocks), robot=sum(bool(result.robot) for result in results))
+        self._flags.update(flag for result in results for flag in result.flags)
+        self.split += sum(flock.groups > 1 for flock in flocks)
+
+    def _append(self, text: str) -> None:
+        data, whole = text.encode(), self._file.tell()
+        with writing(self._path):
+            try:
+                while data:
+                    data = data[self._file.write(data) :]
+            except OSError:
+                self._file.truncate(whole)  # a full disk must not leave half a row
+                raise

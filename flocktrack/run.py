@@ -1,0 +1,220 @@
+"""A whole run: from a source to a track CSV, with its run file, model and overlay."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, suppress
+from datetime import datetime
+from itertools import chain
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+from msgspec.structs import replace
+
+from flocktrack import advice
+from flocktrack.config import ConfigLike, FlockSettings
+from flocktrack.errors import FlocktrackError
+from flocktrack.files import StrPath, check_outputs, replacing
+from flocktrack.outputs.fitted import write_fitted
+from flocktrack.outputs.overlay import Overlay, stored_rows
+from flocktrack.outputs.table import TableWriter
+from flocktrack.records import DEFAULT_MODES, UNSOUND, Flag, Frame, Result
+from flocktrack.runfile import ModelIdentity, RunFile, load_run_file, model_file_of, run_file_of
+from flocktrack.shape.model import ShapeModel, TooFewShapes
+from flocktrack.shape.training import train
+from flocktrack.sources import Source, open_source
+from flocktrack.tracker import ModelLike, Tracker, with_shape
+
+
+class Listener(Protocol):
+    """Is called with every frame and its result, between entering and leaving."""
+
+    def __enter__(self) -> Any: ...
+    def __exit__(self, *details: Any) -> Any: ...
+    def __call__(self, frame: Frame, result: Result) -> None: ...
+
+
+def partial_file_of(table: Path) -> Path:
+    return table.with_suffix(f".partial{table.suffix}")
+
+
+class Run:
+    """Checks its outputs when it is made; `execute` does the work.
+
+    A recording's rows go to OUT.partial.csv, and become OUT.csv once the shape model's cells are filled in. So a run
+    that is stopped keeps its rows and leaves an earlier result whole. Live rows go straight to OUT.csv.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        out: StrPath,
+        config: ConfigLike = None,
+        model: ModelLike = None,
+        *,
+        overwrite: bool = False,
+        overlay: StrPath | None = None,
+        recording: StrPath | None = None,
+    ) -> None:
+        self.source, self.out, self.tracker = source, Path(out), Tracker(config, model)
+        if not self.out.name or self.out.name == "..":
+            raise FlocktrackError(f"{out}: this is a folder. Give the name of a file.")
+        self.table = self.out if source.live else partial_file_of(self.out)
+        self.modes = max(DEFAULT_MODES, len(self.tracker.model.modes) if self.tracker.model else 0)
+        self._overlay = Path(overlay) if overlay else None
+        self._recording = Path(recording).absolute() if recording else None
+        self._model_file = None if model is None or isinstance(model, ShapeModel) else Path(model)
+        self._own_model = None if model else model_file_of(self.out)
+        self._model = self.tracker.model
+        self.began_writing = False
+        self._started = datetime.now().astimezone()
+
+        settings = self.tracker.config
+        inputs = [*source.files, settings.calibration, settings.background.image, self._model_file]
+        inputs += [config] if isinstance(config, str | Path) else []
+        self.outputs = [self.out, run_file_of(self.out), self._own_model, self._overlay, self._recording]
+        check_outputs(self.outputs, inputs, overwrite)
+        if not source.live:
+            earlier = None if overwrite else load_run_file(self.table)
+            again = overwrite or bool(earlier and earlier.source == source.name)  # its rows are about to be made anew
+            check_outputs([self.table, run_file_of(self.table)], [*inputs, *self.outputs], again)
+
+    def execute(self, listeners: Iterable[Listener] = ()) -> RunFile:
+        results = self._results()
+        first = next(results, None)  # most bad settings show here, before anything is written
+        if first is None:
+            raise FlocktrackError(f"{self.source.name}: gave no frames. Check the source, --start and --end.")
+        table = TableWriter(self.table, self.tracker.config.outline.landmarks, self.modes, eager=self.source.live)
+        self.began_writing = True
+        try:
+            with table, ExitStack() as stack:
+                self._write_rows(chain([first], results), table, [stack.enter_context(each) for each in listeners])
+        except BaseException:
+            with suppress(FlocktrackError):  # the disk may be full, which the first error already says
+                self._describe(table).save(self.table)
+            raise
+        return self._finish_live(table) if self.source.live else self._finish_recording(table)
+
+    def _results(self) -> Iterator[tuple[Frame, Result]]:
+        return ((frame, self.tracker.update(frame)) for frame in self.source)
+
+    def _write_rows(
+        self, results: Iterable[tuple[Frame, Result]], table: TableWriter, listeners: list[Listener]
+    ) -> None:
+        tracker, described = self.tracker, None
+        with ExitStack() as stack:
+            overlay = (
+                stack.enter_context(self._open_overlay(self._overlay)) if self.source.live and self._overlay else None
+            )
+            for frame, result in results:
+                for listener in listeners:
+                    listener(frame, result)
+                table.write(result)
+                if overlay:
+                    overlay.write(frame, result.row())
+                if described != (state := (tracker.gap, id(tracker.model))):  # so that a killed run's file is true
+                    if self.source.live and self._own_model and tracker.model:
+                        self._keep(tracker.model)
+                    self._describe(table).save(self.table)
+                    described = state
+
+    def _finish_live(self, table: TableWriter) -> RunFile:
+        run = replace(self._describe(table), finished=True)
+        run.save(self.out)
+        return run
+
+    def _finish_recording(self, table: TableWriter) -> RunFile:
+        notes: tuple[str, ...] = ()
+        if self._own_model:
+            try:
+                self._keep(train([self.table]).model)
+            except TooFewShapes:
+                self._own_model.unlink(missing_ok=True)  # it would be an earlier run's
+                notes = ("Too few sound outlines to train a model, so the b cells are empty. Give a --model.",)
+        run = self._describe(table)
+        if self._own_model and self._model:
+            implausible = write_fitted([self.table], self._model, self.out)
+            flags = {
+                flag: n for flag, n in run.counts.flags.items() if flag not in (Flag.LEARNING_MODEL, Flag.IMPLAUSIBLE)
+            }
+            run = replace(run, counts=replace(run.counts, flags=flags | {"implausible": implausible}))
+        else:
+            with replacing(self.out) as scratch:
+                self.table.replace(scratch)
+        run = replace(run, finished=True, warnings=run.warnings + (notes if run.counts.with_flock else ()))
+        run.save(self.out)
+        self.table.unlink(missing_ok=True)
+        run_file_of(self.table).unlink()
+        if self._overlay:
+            self._draw_overlay(self._overlay)
+        return run
+
+    def _keep(self, model: ShapeModel) -> None:
+        assert self._own_model
+        model.save(self._own_model)
+        self._model, self._model_file = model, self._own_model
+
+    def _open_overlay(self, path: Path) -> Overlay:
+        return Overlay(path, self.tracker.ground, self.source.fps, self.source.live)
+
+    def _draw_overlay(self, path: Path) -> None:
+        """A second pass, since a recording's own model exists only once it has all been tracked."""
+        with replacing(path) as scratch, self._open_overlay(scratch) as overlay:
+            for frame, row in zip(self.source, stored_rows(self.out), strict=False):
+                overlay.write(frame, row)
+
+    def _describe(self, table: TableWriter) -> RunFile:
+        tracker, source, model = self.tracker, self.source, self._model
+        model_file = str(self._model_file.absolute()) if self._model_file else None
+        return RunFile(
+            source=source.name,
+            live=source.live,
+            recording=str(self._recording) if self._recording else None,
+            started=(getattr(source, "started", None) or self._started).isoformat(timespec="milliseconds"),
+            image_size=tracker.ground.size,
+            unit=tracker.ground.unit,
+            handedness=tracker.ground.handedness,
+            settings=replace(tracker.config, flock=FlockSettings(gap=tracker.gap)),
+            measured=advice.measured(tracker),
+            calibration=tracker.calibration,
+            model=ModelIdentity(id=model.id, file=model_file) if model else None,
+            counts=replace(table.counts, dropped=getattr(source, "dropped", 0)),
+            loss=source.loss,
+            warnings=tuple(advice.warnings(tracker, table.counts, table.split)) if table.counts.frames else (),
+        )
+
+
+def track_to_csv(
+    source: StrPath | int,
+    out: StrPath,
+    config: ConfigLike = None,
+    model: ModelLike = None,
+    *,
+    overwrite: bool = False,
+    start: float | None = None,
+    end: float | None = None,
+    overlay: StrPath | None = None,
+    threads: int | None = None,
+) -> RunFile:
+    """What `flocktrack track` does. `threads` limits the cores used for decoding."""
+    with open_source(source, config, start=start, end=end, threads=threads) as frames:
+        return Run(frames, out, config, model, overwrite=overwrite, overlay=overlay).execute()
+
+
+def track(
+    source: StrPath | int,
+    config: ConfigLike = None,
+    model: ModelLike = None,
+    *,
+    start: float | None = None,
+    end: float | None = None,
+) -> list[Result]:
+    """Every frame's result, in memory. Without a `model`, shapes are fitted with one trained on these results."""
+    tracker = Tracker(config, model, learn_model=False)
+    with open_source(source, tracker.config, start=start, end=end) as frames:
+        results = [tracker.update(frame) for frame in frames]
+    if model is None:
+        with suppress(TooFewShapes):
+            sound = [result.flock.landmarks for result in results if result.flock and UNSOUND.isdisjoint(result.flags)]
+            own = ShapeModel.train(np.array(sound), convention=tracker.convention)
+            return [with_shape(result, own) for result in results]
+    return results

@@ -1,0 +1,1 @@
+"""From pictures to bodies in pixels. docs/tracking.md tells the story."""

@@ -1,0 +1,106 @@
+"""How brightly each part of the ground is lit, compared with the background."""
+
+import cv2
+import numpy as np
+
+from flocktrack.records import Array
+
+CELLS_ACROSS = 160
+DARKEST = 16  # below this grey level, ratios are noise
+SMOOTHING = (5, 5)
+GROUND_SHARE = 0.04  # a smooth patch that covers this much of the picture is ground, not a body
+CHECK_EVERY_S = 0.4
+_UNIT = 64  # gains are rounded to 1/64 of the exposure when they are applied
+
+
+def cell_size(shape: tuple[int, ...]) -> int:
+    return max(2, round(max(shape) / CELLS_ACROSS))
+
+
+class Light:
+    """A smooth field of gains, one a cell, from one pixel a cell.
+
+    Cells that match the expected ground show the gain. Those on bodies keep their last value, and smoothing lets
+    the light round them seep in, so clouds pass over a flock without taking it in.
+    """
+
+    def __init__(self, cell: int) -> None:
+        self.cell = cell
+        self.gain: Array | None = None
+        self.exposure = 1.0
+        self._checked, self._odd_cells = -np.inf, 0
+
+    def measure(self, seen: Array, background: Array) -> Array:
+        """Find the gains from one grid of pixels alone."""
+        ratio = _floored(seen) / _floored(background)
+        self.gain = _fill(ratio, _open_ground(ratio))
+        self.exposure = _median(self.gain)
+        return self.gain
+
+    def update(self, seen: Array, background: Array, tolerance: float, time_s: float) -> Array:
+        """Follow the light in a grid of pixels; return their differences from the background with the light undone."""
+        ground = _floored(background)
+        ratio = _floored(seen) / ground
+        gain = self.measure(seen, background) if self.gain is None else self.gain
+        change = ratio / gain
+        step = _median(change)  # a sudden change of exposure
+        gain = gain * step
+        difference = (change * (1 / step) - 1) * ground
+        odd = np.abs(difference) > tolerance
+        odd_cells = int(np.count_nonzero(odd))
+        if time_s - self._checked > CHECK_EVERY_S or odd_cells > self._odd_cells * 1.2 + odd.size / 200:
+            # Light that changed too fast to follow looks like one huge body; its smoothness gives it away.
+            open_ground = _open_ground(ratio)
+            if np.count_nonzero(open_ground & odd) > odd.size / 1000:
+                gain = _fill(ratio, open_ground)
+                difference = (ratio / gain - 1) * ground
+                odd = np.abs(difference) > tolerance
+            self._checked, self._odd_cells = time_s, int(np.count_nonzero(odd))
+        self.gain = cv2.blur(cv2.copyTo(gain, odd.view(np.uint8), ratio), SMOOTHING)
+        self.exposure = _median(self.gain)
+        return difference
+
+    def undo(self, window: Array, left: int, top: int) -> tuple[Array, float]:
+        """A window, whose corner is a cell's, in the background's light; and the greatest gain in it."""
+        assert self.gain is not None
+        cell, (height, width) = self.cell, window.shape
+        gains = self.gain[top // cell : -(-(top + height) // cell), left // cell : -(-(left + width) // cell)]
+        coded = cv2.convertScaleAbs(gains, alpha=_UNIT / self.exposure)
+        field = cv2.resize(coded, None, fx=cell, fy=cell)[:height, :width]
+        return cv2.divide(window, field, scale=_UNIT / self.exposure), cv2.minMaxLoc(gains)[1]
+
+
+def _floored(grid: Array) -> Array:
+    return cv2.max(grid, DARKEST).astype(np.float32)  # type: ignore[call-overload]
+
+
+def _median(cells: Array) -> float:
+    few = np.sort(cells[::5, ::5], axis=None)
+    return float(few[len(few) // 2])
+
+
+def _open_ground(ratio: Array) -> Array:
+    """The cells of large smooth patches. Light varies softly; bodies are small and fenced in by sharp edges."""
+    soft = cv2.blur(ratio, (3, 3))
+    roughness = cv2.absdiff(ratio, soft) / soft
+    usual = np.sort(roughness[::5, ::5], axis=None)
+    rough = (roughness > max(0.025, 8 * float(usual[len(usual) // 3]))).view(np.uint8)
+    smooth = 1 - cv2.morphologyEx(rough, cv2.MORPH_CLOSE, None)  # type: ignore[call-overload]
+    _, labels = cv2.connectedComponents(smooth, connectivity=4)
+    sizes = np.bincount(labels.ravel(), minlength=2)
+    sizes[0] = 0
+    large = sizes >= GROUND_SHARE * ratio.size
+    if sizes[large].sum() < ratio.size / 4:  # a flock that fills the picture leaves the ground in scraps
+        return np.abs(ratio / _median(ratio) - 1) < 0.1
+    return large.take(labels)
+
+
+def _fill(ratio: Array, known: Array) -> Array:
+    """A smooth field through the known cells, reaching as far as it must to cover the others."""
+    weights = known.astype(np.float32)
+    values = ratio * weights
+    field = np.full_like(ratio, _median(ratio))
+    for side in (45, 15, 5):
+        share = cv2.blur(weights, (side, side))
+        field = (cv2.blur(values, (side, side)) + 0.02 * field) / (share + 0.02)
+    return field

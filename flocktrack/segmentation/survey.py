@@ -1,0 +1,100 @@
+"""Learning the ground from frames in which the animals are present."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from flocktrack.config import ThresholdSettings
+from flocktrack.records import Array, View
+from flocktrack.segmentation.appearance import Sample, noise_thresholds
+from flocktrack.segmentation.background import Background, median
+from flocktrack.segmentation.light import Light, cell_size
+from flocktrack.segmentation.sway import AT_REST, Pose, Steadier
+from flocktrack.segmentation.threshold import Thresholds, find_blobs, windows
+
+SUNNY = 0.75  # the quantile of a place's light over time that is taken for its light without cloud
+
+
+class Survey(NamedTuple):
+    background: Background
+    trackable: bool  # whether the ground has the texture to show sway
+    swaying: bool  # from the start, so that the background's view is just one of many
+    noise: float
+    samples: list[Sample]
+    used_image: bool
+
+
+def survey(pictures: Sequence[Array], empty: Array | None, chosen: ThresholdSettings, view: View) -> Survey:
+    """The first picture sets the view; `empty`, if it shows that view, is the background."""
+    poses, trackable = _register(pictures, empty)
+    if empty is not None and not trackable and (alone := _register(pictures, None))[1]:
+        empty, (poses, trackable) = None, alone
+    size = pictures[0].shape[::-1]
+    steadied = [
+        picture if pose is AT_REST else pose.sample(picture, 0j, size)
+        for picture, pose in zip(pictures, poses, strict=True)
+        if pose
+    ]
+    levelled = _level(steadied, empty)
+    background = Background(median(levelled) if empty is None else empty)
+    noise = _noise(levelled, background.picture, view)
+    thresholds = noise_thresholds(noise, chosen)
+    # A median takes a resting flock for ground. Any one picture in which it has moved shows the real ground there.
+    for picture in levelled:
+        for patch in _differences(picture, background, thresholds, view):
+            background.heal(patch, find_blobs(patch, thresholds, view))
+    samples = [_differences(picture, background, thresholds, view) for picture in levelled]
+    swaying = empty is None and sum(pose not in (None, AT_REST) for pose in poses[:4]) >= 2
+    return Survey(background, trackable, swaying, noise, samples, empty is not None)
+
+
+def _register(pictures: Sequence[Array], empty: Array | None) -> tuple[list[Pose | None], bool]:
+    """Each picture's pose, None for those of another view; and whether poses can be measured at all."""
+    for reference in pictures[:3] if empty is None else [empty]:  # a recording may open on a fade or a hand
+        steadier = Steadier(reference)
+        poses = [steadier.locate(picture, AT_REST) for picture in pictures]
+        matched = [(p, pose) for p, pose in zip(pictures, poses, strict=True) if pose and p is not reference]
+        if matched and sum(bool(steadier.refine(*pair)) for pair in matched[:6]) >= len(matched[:6]) * 0.8:
+            return poses, True
+    return [AT_REST] * len(pictures), False
+
+
+def _level(pictures: Sequence[Array], empty: Array | None) -> list[Array]:
+    """The pictures, all in one light: that of `empty`, or else their usual exposure without clouds."""
+    cell = cell_size(pictures[0].shape)
+    rows, columns = (-(-side // cell) for side in pictures[0].shape)
+    grids = [AT_REST.sample(picture, cell // 2 * (1 + 1j), (columns, rows), cell) for picture in pictures]
+    reference = median(grids) if empty is None else AT_REST.sample(empty, cell // 2 * (1 + 1j), (columns, rows), cell)
+    lights = [Light(cell) for _ in pictures]
+    if empty is None:  # a median of pictures in different light has seams, so level once against one of them
+        first = grids[int(np.argsort([grid.mean() for grid in grids])[len(grids) // 2])]
+        gains = np.array([Light(cell).measure(grid, first) for grid in grids])
+        exposures = np.quantile(gains[:, ::4, ::4], SUNNY, axis=(1, 2), keepdims=True)
+        sunny = np.sort(gains / exposures, axis=0)[int(SUNNY * (len(gains) - 1))] * np.median(exposures)
+        gains /= cv2.blur(sunny.astype(np.float32), (5, 5))
+        reference = median([cv2.divide(grid, gain, dtype=cv2.CV_8U) for grid, gain in zip(grids, gains, strict=True)])
+    for light, grid in zip(lights, grids, strict=True):
+        light.measure(grid, reference)
+    return [light.undo(picture, 0, 0)[0] for light, picture in zip(lights, pictures, strict=True)]
+
+
+def _noise(pictures: Sequence[Array], background: Array, view: View) -> float:
+    """The standard deviation of bare ground, from a quantile that the bodies do not reach."""
+    step = cell_size(background.shape)
+    sparse = np.s_[::step, ::step]
+    inside = view.arena[sparse] > 0
+    counts = sum(np.bincount(cv2.absdiff(p[sparse], background[sparse])[inside], minlength=256) for p in pictures)
+    return max(1.0, float(np.interp(0.68, np.cumsum(counts) / max(1, np.sum(counts)), np.arange(256) + 0.5)))
+
+
+def _differences(picture: Array, background: Background, thresholds: Thresholds, view: View) -> Sample:
+    """The windows in which a picture clearly differs from the background."""
+    whole = background.patch(0, 0, picture)
+    beyond = cv2.max(cv2.subtract(picture, whole.upper), cv2.subtract(whole.lower, picture))
+    small = cv2.resize(beyond & view.arena, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    hints = cv2.threshold(small, thresholds.light.strong, 255, cv2.THRESH_BINARY)[1]
+    hints = cv2.resize(hints, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
+    boxes = windows(hints, 8, 2, picture.shape[::-1])
+    return [background.patch(left, top, picture[top:bottom, left:right].copy()) for left, top, right, bottom in boxes]

@@ -1,0 +1,117 @@
+"""Hysteresis thresholding and morphological smoothing: from a patch to blobs."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from flocktrack.records import Array, Blob, View
+from flocktrack.segmentation.background import SQUARE, Box, Patch
+
+# As shares of the bodies' contrast. A body's true edge is at a half, but a contour runs half a pixel inside the
+# pixels that it encloses, and the lower threshold gives that back.
+WEAK, STRONG = 0.3, 0.45
+WINDOW_COST = 12_000  # handling one more window takes as long as this many pixels
+
+
+class Levels(NamedTuple):
+    weak: float
+    strong: float
+
+
+class Shade(NamedTuple):
+    """Cast shadows leave `ratio` of the ground's brightness; dark bodies, if any are known, are at grey level `coat`."""
+
+    ratio: float
+    coat: float | None
+
+
+class Thresholds(NamedTuple):
+    light: Levels
+    dark: Levels
+    shade: Shade | None = None
+    blur: bool = False  # for noisy footage
+    mend: int = 0  # cracks up to twice this many pixels wide are closed
+    least_area: float = 0.0  # on the ground; smaller blobs are specks
+
+    def levels(self, sign: int) -> Levels:
+        return self.light if sign > 0 else self.dark
+
+
+def find_blobs(patch: Patch, thresholds: Thresholds, view: View) -> list[Blob]:
+    if thresholds.blur:
+        patch = patch._replace(seen=cv2.GaussianBlur(patch.seen, (3, 3), 0))
+    blobs: list[Blob] = []
+    for sign in (1, -1):
+        difference = difference_of(patch, sign)
+        weak, strong = thresholds.levels(sign)
+        if sign > 0 and patch.white < 255:  # light coats clip in glare, which takes from their contrast
+            headroom = max(0.3, (patch.white - cv2.mean(patch.ground)[0]) * STRONG / strong)
+            weak, strong = weak * min(1, headroom), strong * min(1, headroom)
+        if cv2.minMaxLoc(difference)[1] < strong:
+            continue
+        mask = cv2.threshold(difference, weak, 255, cv2.THRESH_BINARY)[1]
+        if sign < 0 and thresholds.shade:
+            mask &= _darker_than_shade(patch, thresholds.shade)
+        if thresholds.mend:
+            mask = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, SQUARE, iterations=thresholds.mend)
+        blobs += trace(patch, mask, difference, sign, strong, thresholds.least_area, view)
+    return blobs
+
+
+def difference_of(patch: Patch, sign: int) -> Array:
+    return cv2.subtract(patch.seen, patch.upper) if sign > 0 else cv2.subtract(patch.lower, patch.seen)
+
+
+def trace(
+    patch: Patch, mask: Array, difference: Array, sign: int, strong: float, least: float, view: View
+) -> list[Blob]:
+    """The parts of `mask` that reach the strong threshold, cover `least` of ground and have their middle in the arena."""
+    blobs, left, top, cell = [], patch.left, patch.top, view.cell
+    for contour in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE, offset=(left, top))[0]:
+        if len(contour) < 4:
+            continue
+        x, y, width, height = box = cv2.boundingRect(contour)
+        pixels = cv2.contourArea(contour) + len(contour) / 2 + 1
+        area = pixels * view.pixel_areas.item((y + height // 2) // cell, (x + width // 2) // cell)
+        if area <= least:
+            continue
+        x, y = x - left, y - top
+        _, contrast, _, (i, j) = cv2.minMaxLoc(difference[y : y + height, x : x + width])
+        if contrast >= strong:
+            blobs.append(Blob(contour, box, sign, contrast, patch.seen.item(y + j, x + i), pixels, area))  # type: ignore[arg-type]
+    return blobs
+
+
+def _darker_than_shade(patch: Patch, shade: Shade) -> Array:
+    if shade.coat is None:
+        limit = cv2.convertScaleAbs(patch.lower, alpha=0.75 * shade.ratio)
+    else:
+        limit = cv2.convertScaleAbs(patch.lower, alpha=shade.ratio / 2, beta=shade.coat / 2)
+        limit = cv2.min(limit, cv2.convertScaleAbs(patch.lower, alpha=0.93 * shade.ratio))
+    core = cv2.medianBlur(cv2.compare(patch.seen, limit, cv2.CMP_LT), 3)
+    return cv2.dilate(core, SQUARE)  # a body's soft edge is lighter than shade
+
+
+def windows(hints: Array, cell: int, margin: int, size: tuple[int, int]) -> list[Box]:
+    """Boxes that do not overlap, round the marked cells and `margin` cells beyond them."""
+    grown = cv2.dilate(hints, np.ones((2 * margin + 1, 2 * margin + 1), np.uint8))
+    boxes: list[Box] = []
+    for contour in cv2.findContours(grown, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        x, y, width, height = cv2.boundingRect(contour)
+        box = x * cell, y * cell, min((x + width) * cell, size[0]), min((y + height) * cell, size[1])
+        while other := next((other for other in boxes if _better_joined(box, other)), None):
+            boxes.remove(other)
+            box = _union(box, other)
+        boxes.append(box)
+    return boxes
+
+
+def _union(a: Box, b: Box) -> Box:
+    return min(a[0], b[0]), min(a[1], b[1]), max(a[2], b[2]), max(a[3], b[3])
+
+
+def _better_joined(a: Box, b: Box) -> bool:
+    overlap = a[0] < b[2] and b[0] < a[2] and a[1] < b[3] and b[1] < a[3]
+    first, second, both = ((box[2] - box[0]) * (box[3] - box[1]) for box in (a, b, _union(a, b)))
+    return overlap or both < first + second + WINDOW_COST
