@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from flocktrack.cli import results, shapes, simulate, track
+from flocktrack.cli import calibrate, replay, results, shapes, simulate, track
 from flocktrack.errors import FlocktrackError
 
 
@@ -19,6 +19,8 @@ def build_app() -> typer.Typer:
     )
 
     app.command()(track.track)
+    app.command()(replay.replay)
+    app.add_typer(calibrate.app, name="calibrate")
     app.command()(shapes.train)
     app.command()(shapes.fit)
     app.command()(shapes.validate)

@@ -1,0 +1,33 @@
+"""What the commands that serve a page share."""
+
+import os
+import sys
+from typing import Annotated
+
+from typer import Option
+
+Host = Annotated[str, Option(help="Address to listen on; 0.0.0.0 lets other devices in, by the printed link.")]
+Port = Annotated[int, Option(min=0, max=65535, show_default=False, help="Port; by default 8750, or any free one.")]
+
+
+def announce(url: str, what: str) -> None:
+    """Print the link, and open it if somebody is at this machine's own screen."""
+    print(f"{what}: {url}", flush=True)
+    has_screen = sys.platform != "linux" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+    if has_screen and sys.stdout.isatty() and "SSH_CONNECTION" not in os.environ:
+        import threading
+        import webbrowser
+
+        threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+
+
+def serve_until_interrupted(url: str, what: str) -> None:
+    import signal
+    import time
+    from contextlib import suppress
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        announce(url, f"{what} (Ctrl-C ends it)")
+        while True:
+            time.sleep(3600)

@@ -1,0 +1,125 @@
+"""A run as it happens. The tracking thread only leaves its newest frame here; browsers fetch it when they are ready."""
+
+import asyncio
+import time
+from collections import deque
+from itertools import takewhile
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+from starlette.requests import Request
+
+from flocktrack.records import Array, Frame, Result
+from flocktrack.sources import LiveSource, Source
+from flocktrack.viewer import messages
+from flocktrack.viewer.messages import Message
+from flocktrack.viewer.server import Server, number
+
+if TYPE_CHECKING:
+    from flocktrack.tracker import Tracker
+
+LONGEST_PAUSE = 1.0  # seconds for which a recording's gap or time-lapse interval is played
+LAYER_SHARE = 0.1  # of the tracking thread's time, at most, goes into the background or mask while one is watched
+PATIENCE = 0.4  # seconds for which a request waits for a new frame before it gets the state alone
+
+
+class _Shot(NamedTuple):
+    grey: Array | None
+    levels: tuple[int, int]
+    result: Result
+
+
+class Viewer:
+    """Shows a run at `url`. Enter it, then call it with each frame and its result, on the thread that tracks.
+
+    A recording is slowed to its own pace, unless `paced` is false. A live source is never held up.
+    """
+
+    def __init__(
+        self, source: Source, tracker: "Tracker", host: str = "127.0.0.1", port: int = 0, *, paced: bool = True
+    ) -> None:
+        self._source, self._tracker, self._paced = source, tracker, paced and not source.live
+        self._layers = {"background": tracker.background, "mask": tracker.mask}
+        self._shots: dict[str, _Shot] = {}
+        self._asked = dict.fromkeys(["picture", *self._layers], float("-inf"))
+        self._history: deque[tuple[float, Result]] = deque(maxlen=messages.MAX_PLOTTED_ROWS)
+        self._setup: Message | None = None
+        self._due = self._layers_due = 0.0
+        self._delay: float | None = None
+        self._ending: str | None = None
+        self._told_of_end = False
+        self._server = Server("viewer.html", host, port, {"setup": self._send_setup, "live": self._send_news})
+        self.url = self._server.url
+
+    def __enter__(self) -> Self:
+        self._server.__enter__()
+        return self
+
+    def __exit__(self, error: object, *_: object) -> None:
+        self._ending = "stopped" if error else "finished"
+        deadline = min(max(self._asked.values()) + 2, time.monotonic() + 0.5)
+        while not self._told_of_end and time.monotonic() < deadline:
+            time.sleep(0.01)
+        self._server.__exit__()
+
+    def __call__(self, frame: Frame, result: Result) -> None:
+        if self._paced:
+            self._keep_pace(frame.time_s)
+        now = time.monotonic()
+        self._delay = None if frame.arrived is None else now - frame.arrived
+        self._history.append((now, result))
+        self._shots["picture"] = _Shot(frame.grey, frame.levels, result)
+        if now >= self._layers_due:
+            for name, draw in self._layers.items():
+                if now - self._asked[name] < 2 * PATIENCE:
+                    self._shots[name] = _Shot(draw(), frame.levels if name == "background" else (0, 255), result)
+                    self._layers_due = now + (time.monotonic() - now) / LAYER_SHARE
+                else:
+                    self._shots.pop(name, None)
+
+    def _keep_pace(self, time_s: float) -> None:
+        step = min(time_s - self._history[-1][1].time_s, LONGEST_PAUSE) if self._history else 0
+        now = time.monotonic()
+        self._due = max(self._due + step, now - 0.25)  # after a hitch, catch up a little, but do not race
+        time.sleep(max(self._due - now, 0))
+
+    async def _send_setup(self, _: Request) -> Message | None:
+        """None until the first frame has shown the tracker how the picture lies on the ground."""
+        if self._setup is None and self._shots:
+            source, tracker = self._source, self._tracker
+            name = source.name if source.live else Path(source.name).name
+            self._setup = messages.setup("live", name, tracker.ground, tracker.config.arena, 1 / (source.fps or 25))
+        return self._setup
+
+    async def _send_news(self, request: Request) -> Message:
+        """The state; and if there is a frame later than number `after`, the newest, with the plot points up to it."""
+        after, layer = number(request, "after", -1), request.query_params.get("layer", "")
+        layer = layer if layer in self._layers else "picture"
+        self._asked[layer] = asked = time.monotonic()
+        while not (self._ending or self._newer(layer, after)) and time.monotonic() < asked + PATIENCE:
+            await asyncio.sleep(0.01)
+        ending, shot, history = self._ending, self._newer(layer, after), list(self._history)
+        news: Message = {"id": self._setup and self._setup["id"], "state": self._state(ending, history)}
+        if shot:
+            width = number(request, "width", 1280)
+            picture = None if shot.grey is None else messages.jpeg(shot.grey, shot.levels, width)
+            news["moment"] = messages.moment(shot.result.row(), self._tracker.ground, picture)
+            fresh = list(takewhile(lambda result: result.index > after, (result for _, result in reversed(history))))
+            news["points"] = [messages.plot_point(r.row()) for r in reversed(fresh) if r.index <= shot.result.index]
+        self._told_of_end = ending is not None
+        return news
+
+    def _newer(self, layer: str, after: float) -> _Shot | None:
+        shot = self._shots.get(layer)
+        return shot if shot and shot.result.index > after else None
+
+    def _state(self, ending: str | None, history: list[tuple[float, Result]]) -> Message:
+        now, camera = time.monotonic(), self._source if isinstance(self._source, LiveSource) else None
+        recent = list(takewhile(lambda when: when > now - 2, (when for when, _ in reversed(history))))
+        return {
+            "connection": ending or (camera.state if camera else "playing"),
+            "rate": (len(recent) - 1) / max(recent[0] - recent[-1], 1e-3) if len(recent) > 1 else 0,
+            "delay": self._delay,
+            "dropped": camera.dropped if camera else None,
+            "learning": self._tracker.learning_progress,
+        }

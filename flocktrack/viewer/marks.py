@@ -1,0 +1,94 @@
+"""Marks on the ground: reading a table of them, and the means to judge a calibration by eye."""
+
+import re
+
+import numpy as np
+
+from flocktrack.calibration import Calibration, Mark
+from flocktrack.config import Arena
+from flocktrack.errors import FlocktrackError
+from flocktrack.files import StrPath
+from flocktrack.ground.homography import least_squares, pixel_errors, transform
+from flocktrack.ground.lens import Distortion
+from flocktrack.ground.plane import MAX_MARKS, Ground
+from flocktrack.records import Array
+from flocktrack.tables import Table
+
+COLUMNS = ("image_x", "image_y", "world_x", "world_y")
+_SPELLINGS = {
+    "image_x": "u px x_px px_x pixel_x x_pixel img_x x_image imagex",
+    "image_y": "v py y_px px_y pixel_y y_pixel img_y y_image imagey",
+    "world_x": "x easting ground_x x_ground x_world worldx",
+    "world_y": "y northing ground_y y_ground y_world worldy",
+    "name": "mark label id point",
+}
+_ALIASES = {spelling: name for name, spellings in _SPELLINGS.items() for spelling in spellings.split()}
+MAX_GRID_LINES = 60
+
+
+def read_marks(path: StrPath, size: tuple[int, int]) -> tuple[tuple[Mark, ...], str | None]:
+    """The marks in a table, for a picture of `size`; and their unit, if the header gives one as in "world_x (cm)"."""
+    table = Table(path, COLUMNS, _ALIASES)
+    block = table.read(MAX_MARKS)
+    if table.cut:
+        raise FlocktrackError(f"{path}: the last line stops short. Complete it or remove it.")
+    if len(block) < 4:
+        raise FlocktrackError(f"{path}: holds {len(block)} marks. Give four or more, spread over the arena.")
+    names = block.text("name") if "name" in table.columns else [""] * len(block)
+    marks = []
+    for line, name, numbers in zip(block.lines, names, block.numbers(COLUMNS), strict=True):
+        if np.isnan(numbers).any():
+            empty = COLUMNS[np.isnan(numbers).argmax()]
+            raise FlocktrackError(f"{path}, line {line}: `{empty}` is empty. Fill it in, or remove the line.")
+        u, v, x, y = numbers.tolist()
+        if not (-1 <= u <= size[0] and -1 <= v <= size[1]):
+            raise FlocktrackError(
+                f"{path}, line {line}: ({u:g}, {v:g}) is outside the picture of {size[0]} x {size[1]} pixels. "
+                "Take the positions from a frame of this size."
+            )
+        marks.append(Mark(image=(u, v), world=(x, y), name=name or None))
+    headings = " ".join(table.header[place] for place in table.places(COLUMNS[2:]))
+    units = {unit.lower() for unit in re.findall(r"[(\[]\s*([^\W\d]+)\s*[)\]]", headings)}
+    if len(units) > 1:
+        raise FlocktrackError(f"{path}: world_x and world_y are in different units. Give both in one.")
+    return tuple(marks), units.pop() if units else None
+
+
+def mark_errors(calibration: Calibration) -> Array:
+    """How far each mark is from where the best fit puts it, as (pixels, world units); also if they disagree."""
+    image = np.array([mark.image for mark in calibration.points], float)
+    world = np.array([mark.world for mark in calibration.points], float)
+    if calibration.lens:
+        image = Distortion(calibration.lens, calibration.image_size, calibration.image_size).remove(image)
+    world -= world.mean(0)
+    matrix = least_squares(image, world)
+    return np.c_[pixel_errors(matrix, image, world), np.linalg.norm(transform(matrix, image) - world, axis=1)]
+
+
+def grid(ground: Ground, around: Array) -> tuple[float, Array]:
+    """A square grid about these world points: its step, 1 if that suits, and its (lines, points, 2) pixels."""
+    span = float(np.ptp(around, axis=0).max())
+    decade = 10 ** np.floor(np.log10(span / 20))
+    step = 1.0 if 4 <= span <= MAX_GRID_LINES else next(decade * k for k in (1, 2, 5, 10) if decade * k >= span / 20)
+    low, high = np.floor((around.min(0) - span / 5) / step), np.ceil((around.max(0) + span / 5) / step)
+    lines = []
+    for axis in (0, 1):
+        for place in np.arange(low[axis], high[axis] + 1):
+            lines.append(np.linspace(low, high, 40))
+            lines[-1][:, axis] = place
+    return step, ground.to_image(step * np.vstack(lines)).reshape(len(lines), -1, 2).round(2)
+
+
+def arena_through(points: Array, round_: bool) -> Arena:
+    """The polygon with these world points as corners, or the circle that passes closest to them."""
+    middle = points.mean(0)
+    length, width = np.linalg.svd(points - middle, compute_uv=False)
+    if width <= 0.01 * length:
+        raise FlocktrackError("The arena's points are in one line. Spread them round its edge.")
+    decimals = max(3, 3 - int(np.floor(np.log10(length))))
+    if not round_:
+        return Arena(polygon=tuple(map(tuple, points.round(decimals).tolist())))
+    offsets = points - middle
+    centre = np.linalg.lstsq(np.c_[2 * offsets, np.ones(len(points))], (offsets**2).sum(1))[0][:2]
+    radius = np.linalg.norm(offsets - centre, axis=1).mean()
+    return Arena(centre=tuple((middle + centre).round(decimals).tolist()), radius=round(float(radius), decimals))

@@ -1,0 +1,119 @@
+"""A finished run, on the page that showed it live."""
+
+from itertools import islice
+from pathlib import Path
+from typing import Self
+
+from starlette.requests import Request
+
+from flocktrack.config import Config
+from flocktrack.errors import FlocktrackError
+from flocktrack.files import StrPath
+from flocktrack.ground.plane import Ground
+from flocktrack.runfile import RunFile, load_run_file, run_file_of
+from flocktrack.sources import Recording, open_source
+from flocktrack.viewer import messages
+from flocktrack.viewer.messages import Message
+from flocktrack.viewer.server import Server, number
+from flocktrack.viewer.track_file import TrackFile
+
+FLAG_PAGES = 48  # of the track are searched for flags in one request, so that a seek never waits long behind one
+TIMELINE_STEPS = 2000  # flags that are closer than this share of the run merge into one mark
+
+
+class Replay:
+    """Shows the track in `table` at `url`, while it is entered. `video` names footage that has moved.
+
+    Without footage there are outlines but no pictures, and `note` says why.
+    """
+
+    def __init__(self, table: StrPath, video: StrPath | None = None, host: str = "127.0.0.1", port: int = 0) -> None:
+        self._track = track = TrackFile(table)
+        run = load_run_file(table)
+        if run is None:
+            raise FlocktrackError(
+                f"{run_file_of(table)}: not found, but it says which footage and calibration {table} was made from. "
+                "Keep the two files together, under one name."
+            )
+        self._ground = Ground(run.calibration, run.image_size, run.settings.body_height, str(run_file_of(table)))
+        self._footage, self.note = _find_footage(run, Path(table), video)
+        self._setup = messages.setup("replay", Path(table).name, self._ground, run.settings.arena, track.interval)
+        self._setup |= {"start": track.start, "end": track.end, "note": self.note}
+        answers = {"setup": self._send_setup, "frame": self._send_frame, "points": self._send_points}
+        self._server = Server("viewer.html", host, port, answers | {"flags": self._send_flags})
+        self.url = self._server.url
+
+    def __enter__(self) -> Self:
+        self._server.__enter__()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._server.__exit__()
+        if self._footage:
+            self._footage.close()
+
+    async def _send_setup(self, _: Request) -> Message:
+        return self._setup
+
+    async def _send_frame(self, request: Request) -> Message:
+        row = self._track.row_at(number(request, "time"), max(-1, min(1, int(number(request, "step")))))
+        picture = self._picture(row["time_s"], number(request, "width", 1280))
+        return messages.moment(row, self._ground, picture) | {"id": self._setup["id"]}
+
+    def _picture(self, time_s: float, width: float) -> bytes | None:
+        """None where the footage lacks this very frame: an outline on its neighbour would mislead."""
+        try:
+            frame = self._footage.frame_at(time_s) if self._footage else None
+        except FlocktrackError:
+            return None
+        if frame is None or abs(frame.time_s - time_s) > self._track.interval / 2:
+            return None
+        return messages.jpeg(frame.grey, frame.levels, width)
+
+    async def _send_points(self, request: Request) -> list[Message]:
+        rows = self._track.rows(number(request, "from"), number(request, "to"), messages.PLOTTED)
+        return [messages.plot_point(row) for row in islice(rows, 4 * messages.MAX_PLOTTED_ROWS)]
+
+    async def _send_flags(self, request: Request) -> Message:
+        """The flagged stretches in one part of the track, as [from, until, flag], and the number of the next part."""
+        track, first = self._track, max(int(number(request, "part")), 0)
+        pages = range(first, min(first + FLAG_PAGES, track.pages))
+        near = max((track.end - track.start) / TIMELINE_STEPS, 1.5 * track.interval)
+        stretches: dict[str, list[list[float]]] = {}
+        for time_s, flag in track.flagged(pages):
+            found = stretches.setdefault(flag, [])
+            if not found or time_s - found[-1][1] > near:
+                found.append([time_s, time_s])
+            found[-1][1] = time_s
+        marks = [[*stretch, flag] for flag, found in stretches.items() for stretch in found]
+        return {"marks": marks, "next": pages.stop if pages.stop < track.pages else None}
+
+
+def _find_footage(run: RunFile, table: Path, video: StrPath | None) -> tuple[Recording | None, str | None]:
+    """The footage, where the run file has it or else beside the track; or why there is none."""
+    if video is not None:
+        return _open(Path(video), run), None
+    kept = run.recording if run.live else run.source
+    if kept is None:
+        return None, "This live run kept no footage, so there are no pictures. Next time, pass --record FILE."
+    name = kept.replace("\\", "/").rpartition("/")[2]  # the run may have been made on another system
+    trouble = f"The footage is no longer at {kept}."
+    for path in (table.parent / kept, table.parent / name):
+        try:
+            if path.exists():
+                return _open(path, run), None
+        except FlocktrackError as error:
+            trouble = str(error)
+    return None, f"{trouble} To see the pictures, name it with --video FILE."
+
+
+def _open(path: Path, run: RunFile) -> Recording:
+    if not path.exists():
+        raise FlocktrackError(f"{path}: there is no such file. Name the footage that was tracked.")
+    footage = open_source(path.absolute(), Config(fps=None if run.live else run.settings.fps))
+    assert isinstance(footage, Recording)
+    if tuple(footage.size) != run.image_size:
+        footage.close()
+        sizes = ["{} x {}".format(*size) for size in (footage.size, run.image_size)]
+        raise FlocktrackError(f"{path}: its pictures are {sizes[0]}, not {sizes[1]}: this is not what was tracked.")
+    return footage
