@@ -60,6 +60,7 @@ class Run:
             raise FlocktrackError(f"{out}: this is a folder. Give the name of a file.")
         self.table = self.out if source.live else partial_file_of(self.out)
         self.modes = max(DEFAULT_MODES, len(self.tracker.model.modes) if self.tracker.model else 0)
+        self.extended = self.tracker.model.extended_modes if self.tracker.model else 0
         self._overlay = Path(overlay) if overlay else None
         self._recording = Path(recording).absolute() if recording else None
         self._model_file = None if model is None or isinstance(model, ShapeModel) else Path(model)
@@ -83,7 +84,8 @@ class Run:
         first = next(results, None)  # most bad settings show here, before anything is written
         if first is None:
             raise FlocktrackError(f"{self.source.name}: gave no frames. Check the source, --start and --end.")
-        table = TableWriter(self.table, self.tracker.config.outline.landmarks, self.modes, eager=self.source.live)
+        landmarks = self.tracker.config.outline.landmarks
+        table = TableWriter(self.table, landmarks, self.modes, self.source.live, self.extended)
         self.began_writing = True
         try:
             with table, ExitStack() as stack:

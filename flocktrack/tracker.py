@@ -165,7 +165,8 @@ class Tracker:
 def with_shape(result: Result, model: ShapeModel) -> Result:
     if result.flock is None:
         return result
-    shape = model.fit(result.flock.landmarks)
+    flock, robot = result.flock, (result.robot.x, result.robot.y) if result.robot else (math.nan, math.nan)
+    shape = model.fit(flock.landmarks, motion=(flock.x, flock.y, flock.vx, flock.vy, *robot))
     return replace(result, shape=shape, flags=result.flags if shape.plausible else (*result.flags, Flag.IMPLAUSIBLE))
 
 

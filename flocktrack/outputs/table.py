@@ -17,8 +17,8 @@ MAX_WAIT_S = 0.5
 class TableWriter:
     """Rows reach the file in whole lines, at once if `eager`, else in small batches."""
 
-    def __init__(self, path: Path, landmarks: int, modes: int, eager: bool) -> None:
-        self._path, self._widths, self._batch = path, (landmarks, modes), 1 if eager else BATCH
+    def __init__(self, path: Path, landmarks: int, modes: int, eager: bool, extended: int = 0) -> None:
+        self._path, self._widths, self._batch = path, (landmarks, modes, extended), 1 if eager else BATCH
         self._waiting: list[Result] = []
         self._flushed = monotonic()
         self._tally: Counter[str] = Counter()
@@ -26,7 +26,7 @@ class TableWriter:
         self.split = 0  # frames with more than one group
         with writing(path):
             self._file = path.open("wb", buffering=0)
-        self._append(",".join(columns(landmarks, modes)) + "\n")
+        self._append(",".join(columns(*self._widths)) + "\n")
 
     def __enter__(self) -> Self:
         return self
