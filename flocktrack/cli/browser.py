@@ -2,12 +2,25 @@
 
 import os
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+if TYPE_CHECKING:
+    from flocktrack.run import Listener, Run
+
+View = Annotated[bool, Option("--view", help="Watch in the browser; a recording then plays at its own pace.")]
 Host = Annotated[str, Option(help="Address to listen on; 0.0.0.0 lets other devices in, by the printed link.")]
 Port = Annotated[int, Option(min=0, max=65535, show_default=False, help="Port; by default 8750, or any free one.")]
+
+
+def viewer_for(run: "Run", host: str, port: int) -> "Listener":
+    from flocktrack.viewer import Viewer
+
+    run.tracker.learn_model = True  # so that a recording, too, has b values to plot before it ends
+    viewer = Viewer(run.source, run.tracker, host, port)
+    announce(viewer.url, "Watch")
+    return viewer
 
 
 def announce(url: str, what: str) -> None:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
+from flocktrack.cli.browser import Host, Port, View, viewer_for
 from flocktrack.cli.options import EXIT_INCOMPLETE, ConfigFile, Overrides, Overwrite
 from flocktrack.errors import FlocktrackError
 
@@ -28,6 +29,9 @@ def track(
     start: Annotated[float | None, Option(metavar="S", help="Begin at this time, in seconds.")] = None,
     end: Annotated[float | None, Option(metavar="S", help="Stop at this time, also when live.")] = None,
     overlay: Annotated[Path | None, Option(metavar="OUT.mp4", help="Write a video with the track drawn on.")] = None,
+    view: View = False,
+    host: Host = "127.0.0.1",
+    port: Port = 0,
 ) -> None:
     """Measure the flock in every frame and write a CSV."""
     from flocktrack.config import load_config
@@ -42,6 +46,8 @@ def track(
         run = Run(frames, out or Path(f"{name}.csv"), settings, model, overwrite=overwrite, overlay=overlay)
         check_outputs(run.outputs, [config], overwrite)
         listeners: list[Listener] = []
+        if view:
+            listeners.append(viewer_for(run, host, port))
         done = execute(run, listeners)
     summarise(run, done, monotonic() - began)
     if done.loss:

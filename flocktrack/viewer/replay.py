@@ -66,7 +66,7 @@ class Replay:
             frame = self._footage.frame_at(time_s) if self._footage else None
         except FlocktrackError:
             return None
-        if frame is None or abs(frame.time_s - time_s) > self._track.interval / 2:
+        if frame is None or abs(frame.time_s - time_s) > self._track.interval / 4:
             return None
         return messages.jpeg(frame.grey, frame.levels, width)
 

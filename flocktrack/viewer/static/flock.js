@@ -1,5 +1,5 @@
 // The flock and the robot, on the camera's picture and on the map.
-import { begin, circle, colours, label, line, multiples, roundStep } from "./common.js";
+import { begin, circle, clamp, colours, label, line, multiples, roundStep } from "./common.js";
 
 const SHADE = "#000000a0"; // under each line, so that it shows on light ground too
 const TRAIL_SHARE = 0.5; // of the plots' stretch of time
@@ -12,7 +12,8 @@ export function drawPicture(canvas, setup, moment, bitmap) {
   if (bitmap) pen.drawImage(bitmap, left, top, scale * across, scale * down);
   else label(pen, moment ? "No picture" : "Waiting for the first frame", [width / 2, height - 16]);
   // Whole coordinates are the centres of pixels.
-  if (moment) drawFigures(pen, moment.in_picture, ([x, y]) => [left + scale * (x + 0.5), top + scale * (y + 0.5)], 1);
+  const place = ([x, y]) => [left + scale * (x + 0.5), top + scale * (y + 0.5)];
+  if (moment) drawFigures(pen, moment.in_picture, place, clamp((scale * across) / 700, 0.6, 1));
 }
 
 export function drawMap(canvas, setup, moment, points) {
