@@ -43,7 +43,8 @@ class Observer:
     def update(self, time_s: float, bodies: Bodies | None, robot: complex | None) -> Observation:
         flock, flags = self._observe_flock(time_s, bodies) if bodies else (None, [])
         if flock is None:
-            self._trail, self._members = Trail(), None
+            if time_s - self._time > TIME_LAPSE_S:
+                self._trail, self._members = Trail(), None
             flags = [Flag.NO_FLOCK]
         if robot is None:
             self._robot_trail = Trail()

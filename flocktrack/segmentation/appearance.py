@@ -70,7 +70,7 @@ def learn_appearance(
     if not any(found):
         return None
     sign = _main_sign(found)
-    size = _animal_size([blob for blobs in found for blob in blobs if blob.sign == sign], contrasts[sign], view)
+    size = _animal_size([[blob for blob in blobs if blob.sign == sign] for blobs in found], contrasts[sign], view)
     # One body of the other kind is a herder. Several, again and again, are animals with another coat.
     others = [sum(blob.sign != sign and blob.area > size.area / 2 for blob in blobs) for blobs in found if blobs]
     signs = frozenset({1, -1} if np.median(others) >= 2 else {sign})
@@ -102,9 +102,13 @@ def _main_sign(found: Sequence[Sequence[Blob]]) -> int:
     return 1 if sum(blob.sign * len(blob.contour) * np.sqrt(blob.contrast) for blob in blobs) >= 0 else -1
 
 
-def _animal_size(blobs: Sequence[Blob], contrast: float, view: View) -> AnimalSize:
+def _animal_size(samples: Sequence[Sequence[Blob]], contrast: float, view: View) -> AnimalSize:
     """Merged animals make large blobs and specks make faint or tiny ones, so single animals are low among the rest."""
+    blobs = [blob for sample in samples for blob in sample]
     blobs = [blob for blob in blobs if blob.contrast >= 0.7 * contrast] or blobs
+    huddles = [size for blob in blobs if (size := _size_in_huddle(blob))] if len(blobs) < 4 * len(samples) else []
+    if len(huddles) > len(samples) / 2:
+        return AnimalSize(*np.median(huddles, axis=0).tolist())
     areas = np.array([blob.area for blob in blobs])
     area = float(np.quantile(areas[areas > np.median(areas) / 8], 0.3, method="lower"))
     singles = [blob for blob in blobs if 0.7 * area <= blob.area <= 1.4 * area]
@@ -120,3 +124,15 @@ def _animal_size(blobs: Sequence[Blob], contrast: float, view: View) -> AnimalSi
         width_px=float(np.quantile(in_picture[:, 0], 0.25)),
         perimeter_px=float(np.quantile([len(blob.contour) for blob in singles], 0.25)),
     )
+
+
+def _size_in_huddle(blob: Blob) -> AnimalSize | None:
+    """Where the animals never part, each on the outside still makes one lobe of the edge."""
+    corners = cv2.approxPolyDP(blob.contour, 1.2, True)[:, 0].astype(float)
+    sides = np.diff(corners, axis=0, append=corners[:2])
+    dents = np.count_nonzero(sides[:-1, 0] * sides[1:, 1] > sides[:-1, 1] * sides[1:, 0])
+    length = 1.2 * len(blob.contour) / max(dents, 1)
+    if dents < 5 or blob.pixels < 2 * length**2:
+        return None
+    scale = float(np.sqrt(blob.area / blob.pixels))
+    return AnimalSize(0.4 * (length * scale) ** 2, length * scale, length * scale / 2, length, length / 2, 2.2 * length)

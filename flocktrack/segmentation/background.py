@@ -36,20 +36,26 @@ class Patch(NamedTuple):
         seen, ground, upper, lower = (picture[window] for picture in (self.seen, self.ground, self.upper, self.lower))
         return Patch(left, top, seen, ground, upper, lower, self.white)
 
-    def mask(self, blobs: Sequence[Blob], margin: int = 0) -> Array:
+    def fill(self, contours: Sequence[Array]) -> Array:
         mask = np.zeros(self.seen.shape, np.uint8)
-        cv2.drawContours(mask, [blob.contour for blob in blobs], -1, 255, cv2.FILLED, offset=(-self.left, -self.top))
-        return cv2.dilate(mask, SQUARE, iterations=margin) if margin else mask
+        return cv2.drawContours(mask, contours, -1, 255, cv2.FILLED, offset=(-self.left, -self.top))
+
+    def mask(self, blobs: Sequence[Blob]) -> Array:
+        return self.fill([blob.contour for blob in blobs])
+
+    def along(self, contour: Array, picture: Array) -> Array:
+        """The values of a picture of this window at the points of a contour."""
+        return picture[contour[:, 0, 1] - self.top, contour[:, 0, 0] - self.left]
 
     def sharpness(self, blobs: Sequence[Blob]) -> Array:
         """For each blob, how much sharper its outline is in the frame than in the background.
 
         Well above 1 it is a body. Well below, it is a ghost: the background holds a body that has gone.
         """
-        x, y = (np.concatenate([blob.contour for blob in blobs])[:, 0] - (self.left, self.top)).T
+        points = np.concatenate([blob.contour for blob in blobs])
         starts = np.cumsum([0, *(len(blob.contour) for blob in blobs[:-1])])
         seen, ground = (
-            np.add.reduceat(cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, SQUARE)[y, x] + 1.0, starts)
+            np.add.reduceat(self.along(points, cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, SQUARE)) + 1.0, starts)
             for picture in (self.seen, self.ground)
         )
         return seen / ground
@@ -69,15 +75,6 @@ class Background:
         """Blend the masked pixels of a patch into the background."""
         np.copyto(patch.ground, cv2.copyTo(_mix(patch.ground, patch.seen, share), mask, patch.ground.copy()))
         self._bound(patch.left, patch.top, *patch.seen.shape[::-1])
-
-    def heal(self, patch: Patch, blobs: Sequence[Blob], also: Sequence[bool] | None = None) -> list[Blob]:
-        """Replace the ghosts among `blobs` with the ground that the patch shows. Return the other blobs."""
-        ghostly = (patch.sharpness(blobs) < 0.6) | np.array(also or False) if blobs else np.zeros(0, bool)
-        others = [blob for blob, ghost in zip(blobs, ghostly, strict=True) if not ghost]
-        if ghostly.any():
-            ghosts = [blob for blob, ghost in zip(blobs, ghostly, strict=True) if ghost]
-            self.absorb(patch, patch.mask(ghosts, 3) & ~patch.mask(others, 1))
-        return others
 
     def _bound(self, left: int, top: int, width: int, height: int) -> None:
         window = np.s_[top : top + height, left : left + width]

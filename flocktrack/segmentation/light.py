@@ -51,7 +51,7 @@ class Light:
         if time_s - self._checked > CHECK_EVERY_S or odd_cells > self._odd_cells * 1.2 + odd.size / 200:
             # Light that changed too fast to follow looks like one huge body; its smoothness gives it away.
             open_ground = _open_ground(ratio)
-            if np.count_nonzero(open_ground & odd) > odd.size / 1000:
+            if np.count_nonzero(open_ground & odd) > odd.size / 200:
                 gain = _fill(ratio, open_ground)
                 difference = (ratio / gain - 1) * ground
                 odd = np.abs(difference) > tolerance
@@ -84,8 +84,8 @@ def _open_ground(ratio: Array) -> Array:
     soft = cv2.blur(ratio, (3, 3))
     roughness = cv2.absdiff(ratio, soft) / soft
     usual = np.sort(roughness[::5, ::5], axis=None)
-    rough = (roughness > max(0.025, 8 * float(usual[len(usual) // 3]))).view(np.uint8)
-    smooth = 1 - cv2.morphologyEx(rough, cv2.MORPH_CLOSE, None)  # type: ignore[call-overload]
+    rough = (roughness > max(0.02, 6 * float(usual[len(usual) // 3]))).view(np.uint8)
+    smooth = 1 - cv2.dilate(rough, None)  # type: ignore[call-overload]
     _, labels = cv2.connectedComponents(smooth, connectivity=4)
     sizes = np.bincount(labels.ravel(), minlength=2)
     sizes[0] = 0

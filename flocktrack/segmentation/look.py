@@ -1,6 +1,7 @@
 """Which body is the robot: the one that keeps differing from the animals in brightness or size."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import cv2
@@ -12,7 +13,7 @@ from flocktrack.segmentation.appearance import Appearance
 ODD_TONE = 0.3  # of the animals' contrast
 BULKY = 1.5  # times an animal's area
 SURELY_BULKY = 2.5  # two animals side by side stay below this
-SMALL = 0.55
+SMALL = 0.72
 COMPACT = 0.95  # a body's area over that of the ellipse with its moments; a rectangle has 0.955
 
 
@@ -49,19 +50,19 @@ def look_of(robots: Sequence[Blob], others: Sequence[Blob], animals: Appearance)
     return Look(sign, area, tone, margin, foreign, not SMALL < area / animals.size.area < BULKY)
 
 
-def identify(samples: Sequence[Sequence[Blob]], animals: Appearance, share: float, insist: bool) -> list[Blob]:
-    """The robot in each sample that shows it clearly, provided that `share` of them do; else nothing.
+def identify(samples: Sequence[Sequence[Blob]], animals: Appearance, insist: bool = False) -> list[Blob]:
+    """The robot in each of the survey's samples that shows it clearly; nothing if there is no robot.
 
-    With `insist` the user has said that there is one, so less evidence will do.
+    The less a body differs, the more of the samples must show it. With `insist` the user has said that there is one.
     """
     samples = [blobs for blobs in samples if blobs]
     always = 0.5 if insist else 0.85
     tests: list[tuple[Callable[[Sequence[Blob], Appearance], list[Blob]], float]] = [
-        (_foreign, share),
-        (_odd_toned, share if insist else max(share, 0.4)),
-        (lambda blobs, known: _sized(blobs, known, SURELY_BULKY, np.inf), share),
-        (lambda blobs, known: _sized(blobs, known, 1.2 if insist else BULKY, np.inf), max(share, always)),
-        (lambda blobs, known: _sized(blobs, known, 0, SMALL), max(share, 1.0 - insist / 2) if insist else 2),
+        (_foreign, 0.1),
+        (_odd_toned, 0.1 if insist else 0.3),
+        (partial(_bulky, times=SURELY_BULKY), 0.12),
+        (partial(_bulky, times=1.2 if insist else BULKY), always),
+        (_small_outsider, always),
     ]
     for test, needed in tests:
         odd = [test(blobs, animals) for blobs in samples]
@@ -73,9 +74,15 @@ def identify(samples: Sequence[Sequence[Blob]], animals: Appearance, share: floa
         steady = [
             blob for blob in alone if blob.sign == alone[len(alone) // 2].sign and 1 / slack < blob.area / usual < slack
         ]
-        if len(steady) >= max(min(3, len(samples)), needed * len(samples)):
+        if len(steady) >= max(min(2, len(samples)), needed * len(samples)):
             return steady
     return []
+
+
+def newcomer(blobs: Sequence[Blob], animals: Appearance) -> Blob | None:
+    """The one body of a frame that is quite unlike the animals, if there is such a body."""
+    odd = _foreign(blobs, animals) or _bulky(blobs, animals, SURELY_BULKY) or _odd_toned(blobs, animals, 1.5)
+    return odd[0] if len(odd) == 1 else None
 
 
 def _foreign(blobs: Sequence[Blob], animals: Appearance) -> list[Blob]:
@@ -84,21 +91,32 @@ def _foreign(blobs: Sequence[Blob], animals: Appearance) -> list[Blob]:
     return [blob for blob in foreign if blob.area > max(largest / 2, 0.25 * animals.size.area)]
 
 
-def _odd_toned(blobs: Sequence[Blob], animals: Appearance) -> list[Blob]:
+def _odd_toned(blobs: Sequence[Blob], animals: Appearance, strictness: float = 1.0) -> list[Blob]:
     odd = []
     for sign in animals.signs:
         kind = [blob for blob in blobs if blob.sign == sign and blob.area > 0.4 * animals.size.area]
         if len(kind) >= 3:
             tones = np.array([blob.tone for blob in kind], float)
             off = np.abs(tones - np.sort(tones)[len(kind) // 2])
-            limit = max(ODD_TONE * animals.contrast, 2 * np.sort(off)[-2])
+            limit = strictness * max(ODD_TONE * animals.contrast, 1.5 * np.sort(off)[-2])
             odd += [blob for blob, apart in zip(kind, off, strict=True) if apart > limit]
     return odd
 
 
-def _sized(blobs: Sequence[Blob], animals: Appearance, low: float, high: float) -> list[Blob]:
-    sized = [blob for blob in blobs if low < blob.area / animals.size.area < high]
-    return [blob for blob in sized if len(blobs) > 1 and is_compact(blob)]
+def _bulky(blobs: Sequence[Blob], animals: Appearance, times: float) -> list[Blob]:
+    return [blob for blob in blobs if blob.area > times * animals.size.area and len(blobs) > 1 and is_compact(blob)]
+
+
+def _small_outsider(blobs: Sequence[Blob], animals: Appearance) -> list[Blob]:
+    """A small dog keeps its distance, which a lamb does not."""
+    if len(blobs) < 5:
+        return []
+    smallest, second = sorted(blobs, key=lambda blob: blob.area)[:2]
+    if not 0.25 * animals.size.area < smallest.area < SMALL * min(animals.size.area, second.area):
+        return []
+    others = np.concatenate([blob.contour for blob in blobs if blob is not smallest])
+    depth = cv2.pointPolygonTest(cv2.convexHull(others), smallest.contour[0, 0].tolist(), True)
+    return [smallest] if depth < -animals.size.length_px / 2 and is_compact(smallest) else []
 
 
 def is_compact(blob: Blob) -> bool:

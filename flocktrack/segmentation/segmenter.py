@@ -9,6 +9,7 @@ import numpy as np
 from flocktrack.records import Array, Blob, View
 from flocktrack.segmentation.appearance import Appearance
 from flocktrack.segmentation.background import ADAPTATION, SQUARE, Background, Box, Patch
+from flocktrack.segmentation.ghosts import cover, find_ghosts, looks_the_same
 from flocktrack.segmentation.light import Light, cell_size
 from flocktrack.segmentation.sway import AT_REST, Pose, Steadier
 from flocktrack.segmentation.threshold import Thresholds, find_blobs, windows
@@ -36,6 +37,7 @@ class Segmenter:
         arena = AT_REST.sample(view.arena, cell // 2 * (1 + 1j), self._grid, cell)
         self._arena_cells = cv2.dilate(arena, SQUARE)
         self._blobs: list[Blob] = []
+        self._before: Array | None = None  # the background before anything was healed
         self._frames = 0
         self._healed = -math.inf
         self._adapted = self._steadied = math.nan
@@ -66,9 +68,9 @@ class Segmenter:
         self._frames += 1
 
         if time_s - self._healed >= HEAL_EVERY_S:
-            self._healed, self._blobs = time_s, []
-            for patch, blobs in zip(self.patches, found, strict=True):
-                self._blobs += self.background.heal(patch, blobs, [self._is_light(blob, animals) for blob in blobs])
+            self._healed = time_s
+            healed = (self._heal(*pair, thresholds, animals) for pair in zip(self.patches, found, strict=True))
+            self._blobs = [blob for blobs in healed for blob in blobs]
         if math.isnan(self._adapted):
             self._adapted = self._steadied = time_s
         elif time_s - self._adapted >= ADAPT_EVERY_S:
@@ -111,6 +113,20 @@ class Segmenter:
         right, bottom = patch.left + patch.seen.shape[1], patch.top + patch.seen.shape[0]
         right, bottom = right + (right == self._size[0]), bottom + (bottom == self._size[1])
         return any(x == left or y == top or x + w == right or y + h == bottom for x, y, w, h in (b.box for b in blobs))
+
+    def _heal(self, patch: Patch, blobs: list[Blob], thresholds: Thresholds, animals: Appearance | None) -> list[Blob]:
+        """Take into the background those blobs that are no bodies, and return the patch's blobs after that."""
+        weak = min(thresholds.light.weak, thresholds.dark.weak)
+        ghosts = find_ghosts(patch, blobs, weak)
+        mistaken = [blob.contour for blob in blobs if self._is_light(blob, animals)]
+        if self._before is not None:  # a stone that was healed away by mistake shows again
+            mistaken += [blob.contour for blob in blobs if looks_the_same(patch, blob.contour, self._before, weak / 2)]
+        if not (ghosts or mistaken):
+            return blobs
+        if self._before is None:
+            self._before = self.background.picture.copy()
+        self.background.absorb(patch, cover(patch, ghosts, weak) | cv2.dilate(patch.fill(mistaken), SQUARE))
+        return find_blobs(patch, thresholds, self._view)
 
     def _is_light(self, blob: Blob, animals: Appearance | None) -> bool:
         large = blob.pixels > OVERSIZED * self._size[0] * self._size[1]

@@ -13,11 +13,13 @@ import numpy as np
 
 from flocktrack.records import Array
 from flocktrack.segmentation.background import SQUARE, Patch
+from flocktrack.segmentation.sway import Pose
 from flocktrack.segmentation.threshold import Shade
 
 BINS = 50
 BAND = 0.07  # how far a shadow's ratio to the ground strays from its usual value
 LIKENESS = 0.3
+PAIRED = 0.7
 SAME_WAY = 0.6  # radians
 MAX_SIDE = 120  # larger patches are shrunk for the comparison
 
@@ -69,4 +71,19 @@ def _displacement(bodies: Array, shadows: Array, reach_px: float) -> complex:
     reach = max(1, round(reach_px * scale))
     overlap = cv2.matchTemplate(np.pad(second, reach), first, cv2.TM_CCORR)
     _, best, _, (x, y) = cv2.minMaxLoc(overlap - overlap[::-1, ::-1])
-    return complex(x - reach, y - reach) if best > LIKENESS * scale**2 * np.sqrt(body_area * shadow_area) else 0j
+    if best < LIKENESS * scale**2 * np.sqrt(body_area * shadow_area):
+        return 0j
+    shift = complex(x - reach, y - reach)
+    return shift if _paired(first > 0.5, second > 0.5, shift) else 0j
+
+
+def _paired(bodies: Array, shadows: Array, shift: complex) -> bool:
+    """Whether most bodies have a shadow, and most shadows a body."""
+
+    def share(these: Array, those: Array, offset: complex) -> float:
+        count, labels = cv2.connectedComponents(these.view(np.uint8))
+        met = Pose(1, offset).sample(those.view(np.uint8), 0j, these.shape[::-1]) > 0
+        sizes, overlaps = np.bincount(labels.ravel(), minlength=count)[1:], np.bincount(labels[met], minlength=count)[1:]
+        return float(sizes[overlaps > 0.08 * sizes].sum() / max(1, sizes.sum()))
+
+    return min(share(bodies, shadows, shift), share(shadows, bodies, -shift)) > PAIRED

@@ -10,6 +10,7 @@ from flocktrack.config import ThresholdSettings
 from flocktrack.records import Array, View
 from flocktrack.segmentation.appearance import Sample, noise_thresholds
 from flocktrack.segmentation.background import Background, median
+from flocktrack.segmentation.ghosts import cover, find_ghosts, looks_the_same
 from flocktrack.segmentation.light import Light, cell_size
 from flocktrack.segmentation.sway import AT_REST, Pose, Steadier
 from flocktrack.segmentation.threshold import Thresholds, find_blobs, windows
@@ -41,13 +42,25 @@ def survey(pictures: Sequence[Array], empty: Array | None, chosen: ThresholdSett
     background = Background(median(levelled) if empty is None else empty)
     noise = _noise(levelled, background.picture, view)
     thresholds = noise_thresholds(noise, chosen)
-    # A median takes a resting flock for ground. Any one picture in which it has moved shows the real ground there.
-    for picture in levelled:
-        for patch in _differences(picture, background, thresholds, view):
-            background.heal(patch, find_blobs(patch, thresholds, view))
+    if empty is None:
+        _clear_resting(levelled, background, thresholds, view)
     samples = [_differences(picture, background, thresholds, view) for picture in levelled]
     swaying = empty is None and sum(pose not in (None, AT_REST) for pose in poses[:4]) >= 2
     return Survey(background, trackable, swaying, noise, samples, empty is not None)
+
+
+def _clear_resting(pictures: Sequence[Array], background: Background, thresholds: Thresholds, view: View) -> None:
+    """A median takes a resting flock for ground. Pictures in which it has moved show the real ground there."""
+    weak = thresholds.light.strong
+    for picture in (pictures[-1], *pictures):
+        others = [other for other in pictures if other is not picture]
+        at_an_end = picture is pictures[0] or picture is pictures[-1]
+        for patch in _differences(picture, background, thresholds, view):
+            ghosts = find_ghosts(patch, find_blobs(patch, thresholds, view), weak)
+            # What is there before and after one single picture has not moved: something has passed over it.
+            ghosts = [g for g in ghosts if at_an_end or any(looks_the_same(patch, g, o, weak / 2) for o in others)]
+            if ghosts:
+                background.absorb(patch, cover(patch, ghosts, weak))
 
 
 def _register(pictures: Sequence[Array], empty: Array | None) -> tuple[list[Pose | None], bool]:

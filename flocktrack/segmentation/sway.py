@@ -81,11 +81,10 @@ class Steadier:
     def locate(self, grey: Array, last: Pose) -> Pose | None:
         """The camera's pose, or None if it is out of reach or the view is another one."""
         if (pose := self.refine(grey, last)) is None:
-            (x, y), response = cv2.phaseCorrelate(self._overview, self._overview_of(grey))
-            shift = complex(x, y) * self._shrink
-            pose = self.refine(grey, Pose(1, shift))
-            if pose is None and response > 0.15 and abs(shift - self.displacement(last)) < self._shrink / 2:
-                pose = last  # too blurred to measure finely, but it has not moved much
+            overview = self._overview_of(grey)
+            pose = self.refine(grey, Pose(1, complex(*cv2.phaseCorrelate(self._overview, overview)[0]) * self._shrink))
+            if pose is None and self._likeness(overview, last) > LIKENESS:
+                pose = last  # too dark or blurred to measure finely, but it has not moved much
         return pose if pose and abs(self.displacement(pose)) <= self._reach else None
 
     def displacement(self, pose: Pose) -> complex:
@@ -116,10 +115,14 @@ class Steadier:
             places = places - middle
             roll = 1j * float(np.vdot(places, shifts).imag / (np.vdot(places, places).real + self._reach**2))
             pose = Pose(pose.turn * (1 + roll), pose.apply(complex(shift - roll * middle)))
-            if abs(usual) < AGREEMENT and typical < AGREEMENT:
+            if abs(usual) < AGREEMENT and typical < AGREEMENT * (1 if attempt < 3 else 2):
                 moved = abs(self.displacement(pose)) + abs((pose.turn - 1) * self._middle) / 2
                 return AT_REST if moved < STILL * self._step else pose
         return None
+
+    def _likeness(self, overview: Array, pose: Pose) -> float:
+        steadied = Pose(pose.turn, pose.shift / self._shrink).sample(overview, 0j, overview.shape[::-1])
+        return float(cv2.matchTemplate(steadied, self._overview, cv2.TM_CCOEFF_NORMED)[0, 0])
 
     def _patches(self, grey: Array, pose: Pose) -> Array:
         places = as_pairs(self._grid if pose is AT_REST else self._grid * pose.turn + pose.shift)
@@ -129,7 +132,7 @@ class Steadier:
     def _overview_of(self, grey: Array) -> Array:
         small = cv2.resize(grey, None, fx=1 / self._shrink, fy=1 / self._shrink, interpolation=cv2.INTER_AREA)
         detail = cv2.divide(small, cv2.blur(cv2.max(small, 1), (9, 9)), dtype=cv2.CV_32F) - 1  # type: ignore[call-overload]
-        return detail * cv2.createHanningWindow(detail.shape[::-1], cv2.CV_32F)
+        return detail.clip(-0.05, 0.05) * cv2.createHanningWindow(detail.shape[::-1], cv2.CV_32F)
 
 
 def _textured_spots(picture: Array, side: int) -> Array:

@@ -10,14 +10,14 @@ import numpy as np
 from flocktrack.config import Config
 from flocktrack.records import Array, Blob, Sighting, View
 from flocktrack.segmentation.appearance import Sample, learn_appearance, noise_thresholds, solid_blobs
-from flocktrack.segmentation.look import identify, is_compact, look_of
+from flocktrack.segmentation.look import identify, is_compact, look_of, newcomer
 from flocktrack.segmentation.robot import Follower, Split
 from flocktrack.segmentation.segmenter import Segmenter
 from flocktrack.segmentation.survey import survey
 from flocktrack.segmentation.sway import Rest
 
-GLANCE_EVERY_S = 0.15
-GLANCES = 6  # a body must differ in this many glances running to be taken for a robot that the survey missed
+GLANCE_EVERY_S = 0.1
+GLANCES = 5  # a body must differ in this many glances running to be taken for a robot that the survey missed
 KEPT_SAMPLES = 12
 RELEARN_EVERY_S = 60.0
 
@@ -44,7 +44,7 @@ class Watcher:
         self.follower: Follower | None = None
         self.surveyed: list[Sighting] = []  # the animals in the samples from which the appearance was first learnt
         self._samples: deque[Sample] = deque(maxlen=KEPT_SAMPLES)
-        self._glances: deque[list[Blob]] = deque(maxlen=GLANCES)
+        self._suspects: list[Blob] = []  # the first and the latest sightings of a body that may be a robot
         self._glanced = self._sampled = -math.inf
         self._interval = 0.1  # between samples; it doubles each time that they are learnt from
         self._learn(found.samples)
@@ -94,7 +94,7 @@ class Watcher:
         found = [solid_blobs(sample, new.thresholds, self._view) for sample in samples]
         robots: list[Blob] = []
         if (robot := self._config.robot).present != "false":
-            robots = identify(found, new, 0.12, robot.present == "true" or robot.start is not None)
+            robots = identify(found, new, robot.present == "true" or robot.start is not None)
             if robots and not (self.follower and old and old.signs == new.signs):
                 self._adopt(robots, [blob for blobs in found for blob in blobs], pointed=False)
         if not self.surveyed:
@@ -113,13 +113,16 @@ class Watcher:
 
     def _look_for_robot(self, time_s: float, blobs: list[Blob]) -> None:
         assert self.appearance
-        if time_s - self._glanced >= GLANCE_EVERY_S:
-            self._glanced = time_s
-            self._glances.append(blobs)
-            if len(self._glances) == GLANCES and (robots := identify(self._glances, self.appearance, 1.0, False)):
-                travelled = np.hypot(*np.subtract(robots[0].box, robots[-1].box)[:2])
-                if travelled > self.appearance.size.length_px / 2:  # animals at rest can lie in one neat heap
-                    self._adopt(robots, blobs, pointed=False)
+        if time_s - self._glanced < GLANCE_EVERY_S:
+            return
+        self._glanced, odd, length = time_s, newcomer(blobs, self.appearance), self.appearance.size.length_px
+        if odd is None or (self._suspects and not 0.75 < odd.area / self._suspects[-1].area < 1.33):
+            self._suspects = []
+        if odd:
+            self._suspects = [*self._suspects[:1], *self._suspects[1:][-GLANCES:], odd]
+            # Animals at rest can lie in one neat heap, so it must also travel.
+            if len(self._suspects) >= GLANCES and math.dist(self._suspects[0].box[:2], odd.box[:2]) > length / 2:
+                self._adopt(self._suspects[-GLANCES:], blobs, pointed=False)
 
     def _adopt(self, robots: Sequence[Blob], everything: Sequence[Blob], pointed: bool) -> None:
         assert self.appearance
