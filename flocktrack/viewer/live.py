@@ -78,10 +78,10 @@ class Viewer:
                     self._shots.pop(name, None)
 
     def _keep_pace(self, time_s: float) -> None:
-        step = min(time_s - self._history[-1][1].time_s, LONGEST_PAUSE) if self._history else 0
         now = time.monotonic()
-        self._due = max(self._due + step, now - 0.25)  # after a hitch, catch up a little, but do not race
-        time.sleep(max(self._due - now, 0))
+        due = self._due + min(time_s - self._history[-1][1].time_s, LONGEST_PAUSE) if self._history else now
+        self._due = max(due, now - 0.25)  # after a hitch, catch up a little, but do not race
+        time.sleep(max(due - now, 0))
 
     async def _send_setup(self, _: Request) -> Message | None:
         """None until the first frame has shown the tracker how the picture lies on the ground."""

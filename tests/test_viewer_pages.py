@@ -1,0 +1,191 @@
+"""The live and the replay page, in a real browser."""
+# ruff: noqa: F811  (the fixtures are imported)
+
+import csv
+import re
+import threading
+import time
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import cycle, takewhile
+
+import cv2
+import numpy as np
+import pytest
+from browser import B1, FIRST, FLOCK, PHONE, ROBOT, chromium, drawn, fits_the_screen, on_canvas, serving, spots, visit  # noqa: F401
+
+from flocktrack import Tracker, open_source, track_to_csv
+from flocktrack.records import Flag
+from flocktrack.simulation import Footage, Scene, ground_truth, simulate
+from flocktrack.viewer import Viewer
+from flocktrack.viewer.replay import Replay
+
+expect = pytest.importorskip("playwright.sync_api").expect
+SCENE = Scene(size=(512, 384), duration=8, fps=10)
+TRUTH = ground_truth(SCENE)
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = simulate(SCENE, tmp_path_factory.mktemp("run"), truth=False)
+    track_to_csv(folder / "video.mp4", folder / "out.csv", folder / "config.yaml")
+    return folder
+
+
+def seen_at(world, picture):
+    pixels = SCENE.camera.project(np.atleast_2d(world) @ [1, 1j])
+    return on_canvas(np.c_[pixels.real, pixels.imag], SCENE.size, picture.shape[1::-1])
+
+
+def wait_for_frame(page, index):
+    expect(page.locator("#clock")).to_have_text(f"0:{index / SCENE.fps:05.2f} · frame {index}")
+
+
+def assert_shows(page, index):
+    """The picture is that frame's, and the outline and the robot lie on it where the truth has them."""
+    picture = drawn(page, "#picture")
+    outline, truth = spots(picture, FLOCK), seen_at(TRUTH["outline"][index], picture).astype(np.float32)
+    assert len(outline) > 100
+    assert np.median([abs(cv2.pointPolygonTest(truth, point.tolist(), True)) for point in outline * 1.0]) < 2.5
+    assert spots(picture, ROBOT).mean(0) == pytest.approx(seen_at(TRUTH["robot"][index], picture)[0], abs=2.5)
+    assert abs(cv2.pointPolygonTest(truth, spots(picture, FIRST).mean(0).tolist(), True)) < 4
+    ducks = seen_at(TRUTH["animals"][index], picture).round().astype(int)
+    assert np.median(picture[ducks[:, 1], ducks[:, 0], 0]) > 160
+
+
+def test_replay_steps_seeks_and_plays(run, visit):
+    with serving(run, "replay", "out.csv") as url:
+        page = visit(url)
+        wait_for_frame(page, 0)
+        for _ in range(3):
+            page.click("#forward")
+        page.keyboard.press("ArrowLeft")
+        wait_for_frame(page, 2)
+        assert_shows(page, 2)
+
+        box = page.locator("#timeline").bounding_box()
+        page.mouse.move(box["x"] + box["width"] - 5, box["y"] + 17)
+        page.mouse.down()
+        wait_for_frame(page, 79)
+        page.mouse.move(box["x"] + 16 + (box["width"] - 32) * 40 / 79, box["y"] + 17, steps=8)
+        page.mouse.up()
+        wait_for_frame(page, 40)
+        assert_shows(page, 40)
+
+        plot = page.locator("#area-plot")
+        plot.click(position={"x": 46 + (plot.bounding_box()["width"] - 60) * 20 / 79, "y": 30})
+        wait_for_frame(page, 20)
+        assert float(page.inner_text("#area").split()[0]) == pytest.approx(TRUTH["area"][20], rel=0.1)
+        assert np.ptp(spots(drawn(page, "#shape-plot"), B1, 60)[:, 0]) > 250
+
+        page.select_option("#speed", "16")
+        page.click("#play")
+        wait_for_frame(page, 79)
+        expect(page.locator("#connection")).to_have_text("paused")
+        assert_shows(page, 79)
+
+
+def test_the_map_shows_the_arena_from_above_on_a_phone(run, visit):
+    with Replay(run / "out.csv") as replay:
+        page = visit(replay.url, PHONE)
+        wait_for_frame(page, 0)
+        picture = drawn(page, "#map")
+        floor = spots(picture[:-24], (0x10, 0x15, 0x1A), 2)
+        middle, scale = (floor.min(0) + floor.max(0)) / 2, np.ptp(floor[:, 0]) / 2 / SCENE.arena_radius
+        assert (spots(picture, ROBOT).mean(0) - middle) / scale * (1, -1) == pytest.approx(TRUTH["robot"][0], abs=0.2)
+        assert fits_the_screen(page)
+
+
+def test_the_timeline_marks_flags_and_a_run_without_footage_still_plays(run, visit, tmp_path):
+    with (run / "out.csv").open(newline="") as file:
+        rows = list(csv.reader(file))
+    for number, row in enumerate(rows[1:]):
+        row[2] = "robot_touching <b>x</b>" if 40 <= number < 60 else ""
+    with (tmp_path / "<i>.csv").open("w", newline="") as file:
+        csv.writer(file).writerows(rows)
+    (tmp_path / "<i>.run.yaml").write_text((run / "out.run.yaml").read_text().replace("video.mp4", "gone.mp4"))
+    with Replay(tmp_path / "<i>.csv") as replay:
+        page = visit(replay.url)
+        wait_for_frame(page, 0)
+        expect(page.locator("#legend li")).to_have_text(["robot touching", "<b>x</b>"])
+        expect(page.locator("#name")).to_have_text("<i>.csv")
+        expect(page.locator("#note")).to_contain_text("--video")
+        strip = drawn(page, "#timeline")
+        marked = (spots(strip, ROBOT)[:, 0] - 16) / (strip.shape[1] - 32) * 79
+        assert (marked.min(), marked.max()) == pytest.approx((40, 60), abs=0.5)
+        assert len(spots(drawn(page, "#picture"), FLOCK)) > 100
+
+
+def test_the_viewer_follows_a_run_and_shows_background_and_mask(run, visit):
+    tracker = Tracker(run / "config.yaml", run / "out.model.json")
+    with open_source(run / "video.mp4") as source, Viewer(source, tracker, paced=False) as viewer:
+        page, frames = visit(viewer.url), iter(source)
+        expect(page.locator("#connection")).to_have_text("starting")
+
+        def track(count):
+            for _, frame in zip(range(count), frames, strict=False):
+                viewer(frame, replace(tracker.update(frame), flags=(Flag.DAMAGED,)))
+            wait_for_frame(page, frame.index)
+            return frame.index
+
+        def ducks_and_ground_in(layer):
+            with page.expect_response(lambda response: f"layer={layer}" in response.url):
+                page.check(f"[value={layer}]")
+            index, picture = track(1), drawn(page, "#picture")
+            ducks = seen_at(TRUTH["animals"][index], picture).round().astype(int)
+            x, y = seen_at([0, -5], picture)[0].astype(int)
+            return np.median(picture[ducks[:, 1], ducks[:, 0], 0]), picture[y, x, 0]
+
+        assert_shows(page, track(30))
+        expect(page.locator("#flags")).to_have_text("damaged")
+        assert np.ptp(spots(drawn(page, "#shape-plot"), B1, 60)[:, 0]) > 30  # also what came before the page asked
+        ducks, ground = ducks_and_ground_in("mask")
+        assert ducks > 200 and ground < 20
+        assert ducks_and_ground_in("background") == pytest.approx((SCENE.ground_tone,) * 2, abs=35)
+    expect(page.locator("#connection")).to_have_text(re.compile("finished|offline"))
+
+
+@contextmanager
+def mjpeg_camera(running):
+    """A camera on loopback that hangs up, and sends nothing, while `running` is clear."""
+    pictures = [cv2.imencode(".jpg", frame.grey)[1].tobytes() for frame in Footage(replace(SCENE, fps=15))]
+
+    class Camera(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200 if running.is_set() else 503)
+            self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=cut")
+            self.end_headers()
+            with suppress(OSError):
+                for picture in takewhile(lambda _: running.is_set(), cycle(pictures)):
+                    head = f"--cut\r\nContent-Type: image/jpeg\r\nContent-Length: {len(picture)}\r\n\r\n"
+                    self.wfile.write(head.encode() + picture + b"\r\n")
+                    time.sleep(1 / 15)
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Camera) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        yield f"http://keeper:hunter2@127.0.0.1:{server.server_port}/cam"
+        running.clear()
+        server.shutdown()
+
+
+def test_a_live_camera_shows_its_health_and_no_password(run, visit, tmp_path):
+    running = threading.Event()
+    running.set()
+    with (
+        mjpeg_camera(running) as camera,
+        serving(tmp_path, "track", camera, "-c", run / "config.yaml", "--view") as url,
+    ):
+        page = visit(url, PHONE)
+        expect(page.locator("#connection")).to_have_text("connected")
+        for figure in ("#rate", "#delay", "#dropped"):
+            expect(page.locator(figure)).to_have_text(re.compile(r"^[\d.]+$"))
+        expect(page.locator("#learning")).to_be_visible()
+        assert "127.0.0.1" in page.inner_text("#name")
+        assert "hunter2" not in page.content()
+        assert fits_the_screen(page)
+        running.clear()
+        expect(page.locator("#connection")).to_have_text("reconnecting")
