@@ -1,6 +1,6 @@
 """The time-shift test: does shape go with a quantity more closely than with the same quantity at the wrong times?"""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,35 +38,47 @@ def find_links(b: Array, points: Array, motion: Array, runs: Sequence[int]) -> d
     starts = np.cumsum(lengths) - lengths
     start, length = np.repeat(starts, lengths), np.repeat(lengths, lengths)
     place = np.arange(len(b)) - start
-    ramp = place - (length - 1) / 2
+    ramp = place / np.maximum(length - 1, 1)
 
-    def detrended(values: Array) -> Array:
-        # Two slow drifts always line up best unshifted, so neither they nor differences between runs are evidence.
-        means = np.add.reduceat(values, starts) / lengths[:, None]
-        slopes = np.add.reduceat(values * ramp[:, None], starts) / np.maximum((lengths**3 - lengths) / 12, 0.5)[:, None]
-        return values - means.repeat(lengths, 0) - slopes.repeat(lengths, 0) * ramp[:, None]
+    def centred(values: Array) -> Array:
+        return values - (np.add.reduceat(values, starts) / lengths[:, None]).repeat(lengths, 0)
 
-    def explained(values: Array) -> Array:
-        return ((values.T @ b) ** 2).sum(1) / np.maximum((values * values).sum(0) * (b * b).sum(), 1e-300)
+    def levelled(values: Array) -> Array:
+        # A shift joins each run's end to its start. A step at that join would handicap every shift, and so make
+        # chance look like a link.
+        return centred(values - (values[starts + lengths - 1] - values[starts]).repeat(lengths, 0) * ramp[:, None])
 
     def quantities(motion: Array) -> Array:
         vectors = relative_vectors(points, motion)
-        return detrended(lengths_and_arcs(vectors, circular_means(vectors)))
+        return lengths_and_arcs(vectors, circular_means(vectors))
 
-    b, true = detrended(b), quantities(motion)
-    shifts = [start + (place + length * shift // SHIFTS) % length for shift in range(SHIFTS)]
-    scores = [[explained(true[rows]) for rows in shifts]]
+    def p_values(candidates: Iterable[Array]) -> Array:
+        scores = np.array([_explained(values, level_b) for values in candidates])
+        return (scores >= scores[0] * (1 - 1e-9)).mean(0)
+
+    def shifted(values: Array) -> Iterator[Array]:
+        return (values[start + (place + length * shift // SHIFTS) % length] for shift in range(SHIFTS))
+
+    true, level_b = quantities(motion), levelled(b)
+    p = p_values(shifted(levelled(true)))
     if np.isfinite(true[:, 2:]).all():
         # The robot's terms also hold the flock's own place and direction. A flock that flattens along the fence is
         # then linked to its distance from any robot, so the robot's track is shifted as well.
-        scores.append([explained(quantities(np.c_[motion[:, :4], motion[rows, 4:]])) for rows in shifts])
-    shares = scores[0][0]
-    p = (np.array(scores) >= shares * (1 - 1e-9)).mean(1)
-    p = np.r_[p[0, :2], p.max(0)[2:]]
-    links = {}
-    for i in np.flatnonzero(np.isfinite(shares)):
-        products = true[:, i] @ b
-        mode = int(abs(products).argmax())
-        spread = float(np.linalg.norm(true[:, i]) * np.linalg.norm(b[:, mode]))
-        links[QUANTITIES[i]] = Link(float(p[i]), float(shares[i]), mode + 1, float(products[mode]) / (spread or 1))
-    return links
+        others = (levelled(quantities(np.c_[motion[:, :4], robot])) for robot in shifted(motion[:, 4:]))
+        p[2:] = np.maximum(p, p_values(others))[2:]
+    return {
+        name: _describe(float(p[i]), values, centred(b))
+        for i, (name, values) in enumerate(zip(QUANTITIES, centred(true).T, strict=True))
+        if np.isfinite(values).all()
+    }
+
+
+def _explained(values: Array, b: Array) -> Array:
+    """The share of the variance in b that a straight line in each column of `values` explains. Both are centred."""
+    return ((values.T @ b) ** 2).sum(1) / np.maximum(np.vecdot(values.T, values.T) * np.vdot(b, b), 1e-300)
+
+
+def _describe(p: float, values: Array, b: Array) -> Link:
+    mode = int(abs(values @ b).argmax())
+    spread = float(np.linalg.norm(values) * np.linalg.norm(b[:, mode]))
+    return Link(p, float(_explained(values[:, None], b)[0]), mode + 1, float(values @ b[:, mode]) / (spread or 1))

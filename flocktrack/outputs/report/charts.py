@@ -32,6 +32,7 @@ STYLE: Any = {
 }
 _PAGE = 10.0  # inches
 _BINS = 400
+_DOTS = 1500
 
 
 def _figure(width: float, height: float, rows: int = 1, columns: int = 1, left: float = 0.75) -> tuple[Figure, Array]:
@@ -88,7 +89,9 @@ def trajectories(sample: RunSample, arena: Arena | None, unit: str, y_down: bool
     style: Any = {"linestyle": "", "marker": ".", "markersize": 2, "alpha": 0.4} if sparse else {"alpha": 0.85}
     for name, track, colour in (("robot", sample.motion[:, 4:], ROBOT), ("flock", sample.motion[:, :2], FLOCK)):
         if len(seen := track[np.isfinite(track).all(1)]):
-            axes.plot(*_broken(track, sample.jumps).T, color=colour, label=name, **style)
+            axes.plot(
+                *(_thinned(seen) if sparse else _broken(track, sample.jumps)).T, color=colour, label=name, **style
+            )
             axes.plot(*seen[0], "o", color=colour, markerfacecolor="white")
     axes.set(xlabel=f"x ({unit})", ylabel=f"y ({unit})")
     axes.set_aspect("equal", "datalim")
@@ -123,9 +126,10 @@ def over_time(sample: RunSample, b: Array, deviations: Array) -> str:
 def against_distance(distance: Array, b: Array, modes: list[int], unit: str, linked: int | None) -> str:
     """A scatter plot for each of `modes`, with a trend on the one that is `linked`."""
     figure, panels = _figure(_PAGE, 2.8, columns=len(modes))
-    few = slice(None, None, -(-len(distance) // 1500))
     for axes, mode in zip(panels, modes, strict=True):
-        axes.plot(distance[few], b[few, mode - 1], ".", color=FAINT, markersize=4, alpha=0.6, markeredgewidth=0)
+        axes.plot(
+            _thinned(distance), _thinned(b[:, mode - 1]), ".", color=FAINT, markersize=4, alpha=0.6, markeredgewidth=0
+        )
         if mode == linked:
             _band(axes, distance, b[:, mode - 1], np.quantile(distance, np.linspace(0, 1, 11)), (0.25, 0.75))
         axes.set(xlabel=f"robot distance ({unit})", ylabel=f"b{mode}")
@@ -141,6 +145,10 @@ def _band(axes: Axes, x: Array, y: Array, edges: Array, spread: tuple[float, flo
         rows[i] = x[inside].mean(), *np.quantile(y[inside], [0.5, *spread])
     axes.fill_between(rows[:, 0], rows[:, 2], rows[:, 3], color=FLOCK, alpha=0.25, linewidth=0)
     axes.plot(rows[:, 0], rows[:, 1], color=FLOCK)
+
+
+def _thinned(values: Array) -> Array:
+    return values[:: -(-len(values) // _DOTS)]
 
 
 def _broken(values: Array, counts: Array) -> Array:

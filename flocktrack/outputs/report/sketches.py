@@ -9,7 +9,7 @@ from flocktrack.shape.model import ShapeModel
 from flocktrack.shape.procrustes import as_complex
 
 DEVIATIONS = (-3, -2, -1, 0, 1, 2, 3)
-_REACH = 44  # of a picture that spans -50 to 50
+_SIDE, _MARGIN = 84, 8  # in the units that page.css gives line widths in
 
 Spot = tuple[float, float]
 
@@ -17,6 +17,7 @@ Spot = tuple[float, float]
 @dataclass(frozen=True)
 class Sketch:
     caption: str
+    box: str  # the SVG viewBox
     points: list[Spot]
     ghost: list[Spot]  # what to compare the shape with
     closed: bool  # an outline, not loose landmarks
@@ -24,37 +25,37 @@ class Sketch:
     arrow: Spot | None  # from the centre
 
 
-@dataclass(frozen=True)
 class Paper:
-    """One scale and orientation for a set of sketches. Points are complex numbers."""
+    """One scale, orientation and frame for a set of sketches, which holds all `contents`. Points are complex."""
 
-    reach: float
-    y_down: bool
-    closed: bool = True
-    angle: float = 0.0
+    def __init__(self, contents: list[Array], y_down: bool, closed: bool = True, angle: float = 0.0) -> None:
+        self._y_down, self._closed, self._pose = y_down, closed, np.exp(1j * angle)
+        points = np.concatenate([content[np.isfinite(content)] for content in contents]) * self._pose
+        self._pose *= _SIDE / max(np.ptp(points.real), np.ptp(points.imag))
+        spots = np.array([spot for content in contents for spot in self._spots(content[np.isfinite(content)])])
+        (x, y), (width, height) = spots.min(0) - _MARGIN, np.ptp(spots, axis=0) + 2 * _MARGIN
+        self._box = f"{x - max(height - width, 0) / 2:.1f} {y:.1f} {max(width, height):.1f} {height:.1f}"
 
-    def spots(self, points: Array) -> list[Spot]:
-        placed = np.atleast_1d(points) * np.exp(1j * self.angle) * _REACH / self.reach
-        placed = (placed if self.y_down else placed.conj()).round(1)
+    def _spots(self, points: Array) -> list[Spot]:
+        placed = (points * self._pose if self._y_down else (points * self._pose).conj()).round(1)
         return list(zip(placed.real.tolist(), placed.imag.tolist(), strict=True))
 
     def sketch(
         self, caption: str, shape: Array, ghost: Array | None = None, robot: complex = np.nan, arrow: complex = np.nan
     ) -> Sketch:
-        marks = [self.spots(np.array(mark))[0] if abs(mark) > 1e-9 * self.reach else None for mark in (robot, arrow)]
-        return Sketch(caption, self.spots(shape), [] if ghost is None else self.spots(ghost), self.closed, *marks)
+        marks = [self._spots(np.array([mark]))[0] if abs(mark) > 1e-9 else None for mark in (robot, arrow)]
+        ghost_spots = [] if ghost is None else self._spots(ghost)
+        return Sketch(caption, self._box, self._spots(shape), ghost_spots, self._closed, *marks)
 
 
 def _paper(model: ShapeModel, *contents: Array) -> Paper:
-    reach = max(float(np.nan_to_num(abs(content)).max()) for content in contents)
     if model.convention:
-        return Paper(reach, model.convention.handedness == "left")
+        return Paper([*contents], model.convention.handedness == "left")
     from_pictures = any(name.lower().endswith(".pts") for name in model.trained_on)
-    ahead, behind = as_complex(model.mean), np.roll(as_complex(model.mean), 1)
-    steps = abs(ahead - behind)
+    steps = abs(as_complex(model.mean - np.roll(model.mean, 1, 0)))
     if model.landmarks > 8 and steps.max() < 1.5 * steps.min():  # evenly spaced round an outline, as a flock's are
-        return Paper(reach, from_pictures)
-    return Paper(reach, from_pictures, closed=False, angle=model.usual_angle)
+        return Paper([*contents], from_pictures)
+    return Paper([*contents], from_pictures, closed=False, angle=model.usual_angle)
 
 
 def _caption(deviations: int) -> str:
@@ -84,8 +85,8 @@ def extended_modes(model: ShapeModel, count: int) -> list[list[Sketch]]:
     shapes = as_complex(model.mean + np.array([[change for change, _ in row] for row in instances]))
     velocities, robots = np.array([[vectors for _, vectors in row] for row in instances]).transpose(2, 0, 1)
     robots = robots / extension.size
-    paper = _paper(model, shapes, robots)
-    arrows = velocities * 0.9 * paper.reach / max(np.nan_to_num(abs(velocities)).max(), 1e-12)
+    arrows = velocities * 1.5 * abs(shapes).max() / max(np.nan_to_num(abs(velocities)).max(), 1e-12)
+    paper = _paper(model, shapes, robots, arrows)
     return [
         [paper.sketch(_caption(d), shape, None, *marks) for d, shape, *marks in zip(DEVIATIONS, *row, strict=True)]
         for row in zip(shapes, robots, arrows, strict=True)
@@ -97,5 +98,5 @@ def strip(captions: list[str], outlines: Array, fitted: Array | None, y_down: bo
     centres = as_complex(outlines).mean(1, keepdims=True)
     shapes = as_complex(outlines) - centres
     ghosts = [None] * len(shapes) if fitted is None else as_complex(fitted) - centres
-    paper = Paper(float(abs(shapes).max()), y_down)
+    paper = Paper([shapes], y_down)
     return [paper.sketch(*parts) for parts in zip(captions, shapes, ghosts, strict=True)]
