@@ -14,7 +14,7 @@ from flocktrack.records import DEFAULT_MODES, Frame, Result
 class UdpSender:
     """A listener that never waits: a datagram that cannot go at once is dropped."""
 
-    def __init__(self, address: str, landmarks: int = 20, modes: int = DEFAULT_MODES) -> None:
+    def __init__(self, address: str, landmarks: int = 20, modes: int = DEFAULT_MODES, extended: int = 0) -> None:
         host, _, port = address.strip().removeprefix("udp://").rpartition(":")
         if not (host and port.isdecimal() and 0 < int(port) < 65536):
             raise FlocktrackError(f"--udp {address}: not an address. Write HOST:PORT, as in 127.0.0.1:9870.")
@@ -24,7 +24,7 @@ class UdpSender:
             raise FlocktrackError(f"--udp {address}: no such host. Check the name, or give its IP address.") from None
         best = min(found, key=itemgetter(0))  # IPv4, if there is a choice: most listeners are on it
         self._family, self._target = best[0], best[4]
-        self._counts = landmarks, modes
+        self._counts = landmarks, modes, extended
 
     def __enter__(self) -> Self:
         self._socket = socket.socket(self._family, socket.SOCK_DGRAM)

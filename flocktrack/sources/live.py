@@ -20,7 +20,7 @@ from flocktrack.errors import FlocktrackError
 from flocktrack.records import Flag, Frame
 from flocktrack.sources import cameras
 from flocktrack.sources.address import is_url, public_name
-from flocktrack.sources.decoder import Decoded, Doubt
+from flocktrack.sources.damage import Decoded, Doubt
 from flocktrack.sources.pictures import Converter
 from flocktrack.sources.receiver import Coding, Piece, Receiver
 
@@ -164,9 +164,10 @@ class LiveSource:
     def _decode(self, piece: Piece) -> list[Decoded]:
         if piece.coding is not self._coding:
             self._after_gap, self._coding = self._coding is not None, piece.coding
-            self._decoder, self._doubt = piece.coding.decoder(), Doubt()
+            self._decoder = piece.coding.decoder()
+            self._doubt = Doubt(self._decoder)
         self._arrivals.append((piece.time_ms, piece.arrived))
-        return self._doubt.decode(self._decoder, piece.packet())
+        return self._doubt.decode(piece.packet())
 
     def _frame(self, picture: av.VideoFrame, doubtful: bool, latest: Piece) -> Frame:
         self._convert = self._convert or Converter(self.name, picture, latest.coding.aspect, self._decoder.field_order)

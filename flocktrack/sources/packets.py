@@ -38,6 +38,7 @@ class Packets:
         self.period = float(1 / (rate * self.tick))  # in ticks
         self.unstamped = self.raw or self.kind == "avi"  # only the order of decoding is stored
         self.broken = False  # set when data is missing before or in the latest packet; the reader clears it
+        self.latest, self.went_back = -inf, False  # the highest stamp read, and whether the clock restarted
         self.others_reach_s = 0.0  # how far the sound has got
         self.marks: list[tuple[int, int]] = []  # a raw stream's keyframes: stamp and byte position
         self._count = 0
@@ -55,7 +56,7 @@ class Packets:
 
     def __iter__(self) -> Iterator[av.Packet]:
         """The video packets from the present position on."""
-        errors, byte, latest = 0, None, inf
+        errors, byte, self.latest, self.went_back = 0, None, -inf, False
         index, resyncs = self.stream.index, self.kind == "matroska"
         while errors < MAX_READ_ERRORS:
             try:
@@ -72,10 +73,12 @@ class Packets:
                     if self.raw:
                         packet.pts = packet.dts = self._count
                         self._count += 1
-                    # Matroska passes over a damaged stretch in silence, which leaves a hole in both bytes and time.
-                    if resyncs and packet.pts is not None:
-                        self.broken |= skipped > 100 and packet.pts - latest > 1.5 * self.period
-                        latest = packet.pts if latest == inf else max(latest, packet.pts)
+                    if (stamp := self.stamp(packet)) is not None:
+                        ahead = stamp - self.latest
+                        # Matroska passes over damage in silence, which leaves a hole in both bytes and time.
+                        self.broken |= skipped > 100 and 1.5 * self.period < ahead < inf
+                        self.went_back |= ahead < -20 * self.period
+                        self.latest = max(self.latest, stamp)
                     self.broken |= packet.is_corrupt
                     yield packet
                 return
@@ -88,7 +91,7 @@ class Packets:
 
     def keyframe_before(self, stamp: float, first: int) -> tuple[int | None, int]:
         """Where to jump (None: the file's start), and the stamp of the last keyframe from there up to `stamp`."""
-        margin = 0.0
+        margin = float(1 / self.tick) if self.kind == "mpeg" else 0.0  # it misdates the first frames after a jump
         while True:  # some containers land after the place asked for, or between keyframes
             place = int(stamp - margin) if stamp - margin > first else None
             key = None
@@ -119,10 +122,14 @@ class Packets:
                 return iter(self)
         except av.FFmpegError:
             pass  # a file that cannot seek can still be read from its start
+        self.rewind()
+        return iter(self)
+
+    def rewind(self) -> None:
+        """Go back to the start, with a fresh decoder."""
         self.close()
         self._open()
         self._count = 0
-        return iter(self)
 
     def declared_end_s(self) -> float | None:
         """When the header says that the video ends, on the stream's own clock."""

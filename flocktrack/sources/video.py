@@ -15,6 +15,7 @@ import numpy as np
 
 from flocktrack.errors import FlocktrackError
 from flocktrack.records import Array, Flag, Frame
+from flocktrack.sources.damage import describe_loss
 from flocktrack.sources.decoder import Stamped, Timeline, decode
 from flocktrack.sources.levels import Window
 from flocktrack.sources.packets import Packets
@@ -40,7 +41,7 @@ class Video:
         head = list(islice(frames, 5 if codec.has_b_frames else 1))
         if not head:
             raise FlocktrackError(f"{path}: no frame of it can be decoded. Check that it is a video and that it plays.")
-        self._timeline = Timeline.of(packets, [frame for frame, _ in head])
+        self._timeline = Timeline.of(packets, head)
         self._convert = Converter(path, head[0][0], packets.stream.sample_aspect_ratio, codec.field_order)
         self._tick, self._period, self._raw = packets.tick.as_integer_ratio(), packets.period, packets.raw
         self._marks = packets.marks
@@ -59,36 +60,35 @@ class Video:
     def frames(self, start: float, end: float, sample: Sampler) -> Generator[Frame, None, None]:
         packets, stamped, index = self._begin(start)
         convert, period, forced_fps = self._convert, self._period, self._forced_fps
-        previous, offset, doubtful_count, lost, frame = -inf, 0.0, 0, 0, None
-        self.loss = None
+        previous, length = -period if start <= 0 else -inf, period  # the latest frame's ticks, and how long it lasts
+        offset, flagged, lost, cut_at_s, shaken = 0.0, 0, 0, None, False
         with closing(packets):
             for ticks, frame, doubtful in stamped:
                 flags: tuple[Flag, ...] = ()
                 step = ticks + offset - previous
+                if step < -4 * period and frame.key_frame:  # the clock restarts where recordings were joined
+                    offset, step, flags = offset + period - step, period, (Flag.AFTER_GAP,)
                 if doubtful:
-                    if step <= 0 or not convert.fits(frame):
+                    if step <= 0 or ticks > packets.latest - self._timeline.first or not convert.fits(frame):
                         continue
-                    flags, doubtful_count = (Flag.DAMAGED,), doubtful_count + 1
-                    if previous > -inf:  # keep the numbers that the frames have in a whole copy
-                        missing = max(0, round(step / period) - 1)
-                        index, lost = index + missing, lost + missing
-                elif step < -4 * period:  # the clock starts again where recordings were joined end to end
-                    offset, flags = offset + period - step, (Flag.AFTER_GAP,)
+                    flags, flagged = (*flags, Flag.DAMAGED), flagged + 1
+                if (doubtful or shaken) and 1.5 * period < step < inf:  # keep the numbers of a whole copy
+                    missing = round(step / period) - 1
+                    index, lost = index + missing, lost + missing
                 previous = max(ticks + offset, previous + period / 16)  # two frames never share a time
+                shaken, length = doubtful, frame.duration
                 time_s = index / forced_fps if forced_fps else self._seconds(previous)
                 if time_s >= end:
                     break
                 yield Frame(index, time_s, convert(frame, time_s), flags, convert.levels, None, sample)
                 index += 1
             else:
-                reached = self._seconds(
-                    max(previous, 0) + max(period, frame.duration if frame and not self._raw else 0)
-                )
-                if packets.is_cut(reached + self._seconds(self._timeline.first)):
-                    self.loss = _describe_cut(reached, self._declared_s)
-        if doubtful_count:
-            damage = f"Damage left {doubtful_count} frames doubtful (flagged damaged) and {lost} unreadable."
-            self.loss = f"{self.loss} {damage}" if self.loss else damage
+                reached = max(0, packets.latest - self._timeline.first)
+                if (shaken or packets.broken) and previous > -inf:
+                    lost += max(0, round((reached - previous) / period))
+                reached_s = self._seconds(reached + max(period, length * (not self._raw)))
+                cut_at_s = reached_s if packets.is_cut(reached_s + self._seconds(self._timeline.first)) else None
+        self.loss = describe_loss(flagged, lost, cut_at_s, self._declared_s)
 
     def last_time(self) -> float:
         if self._forced_fps:
@@ -128,13 +128,30 @@ class Video:
     def _begin(self, start: float) -> tuple[Packets, Iterator[Stamped], int]:
         """A reader, its frames from `start` on, and the index of the first."""
         unread, self._unread = self._unread, None
-        if unread and start <= 0:
-            return *unread, 0
-        ticks = self._ticks_at(ceil(start * self.fps) / self.fps if self._forced_fps else start)
-        index = int(np.searchsorted(self._scan(ticks + 20 * self._period), ticks))
-        packets = self._open()
-        stamped = self._timeline.seek(packets, ticks, self._threads)
-        return packets, dropwhile(lambda item: item[0] < ticks, stamped), index
+        ticks, index = 0.0, 0
+        if start > 0:
+            ticks = self._ticks_at(ceil(start * self.fps) / self.fps if self._forced_fps else start)
+            index, unread = int(np.searchsorted(self._scan(ticks), ticks)), None
+        packets, stamped = unread or (packets := self._open(), self._from(packets, ticks, self._threads))
+        return packets, stamped if self._threads == 1 else self._alone_when_damaged(packets, stamped, ticks), index
+
+    def _from(self, packets: Packets, ticks: float, threads: int) -> Iterator[Stamped]:
+        return dropwhile(lambda item: item[0] < ticks, self._timeline.seek(packets, ticks, threads))
+
+    def _alone_when_damaged(self, packets: Packets, stamped: Iterator[Stamped], begin: float) -> Iterator[Stamped]:
+        """Threads mend damage differently from run to run, and can swallow the last frames. Go on with one."""
+        count, last = 0, begin
+        for item in stamped:
+            if item[2]:
+                break
+            count, last = count + 1, item[0]
+            yield item
+        else:
+            if last + self._period / 2 >= packets.latest - self._timeline.first:
+                return
+        resume, skip = (begin, count) if packets.went_back or not count else (last, 1)
+        packets.rewind()
+        yield from islice(self._from(packets, resume, 1), skip, None)
 
     def _plan(self, times: Sequence[float]) -> list[float]:
         """The ticks to fetch in place of `times`."""
@@ -204,7 +221,7 @@ class Video:
                 stamp = packets.stamp(packet)
                 if stamp is None:
                     stamp = first + round(found[-1] + self._period if found else 0)
-                if stamp - first > until:
+                if (stamp if packet.dts is None else packet.dts) - first > until + 2 * self._period:
                     break
                 if stamp >= first and not packet.is_discard:
                     found.append(stamp - first)
@@ -217,10 +234,3 @@ class Video:
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _describe_cut(reached_s: float, declared_s: float | None) -> str:
-    if declared_s and declared_s > reached_s:
-        missing = declared_s - reached_s
-        return f"The file is cut short: {missing:.2f} s of {declared_s:.2f} s ({missing / declared_s:.0%}) are lost."
-    return f"The file is cut short at {reached_s:.2f} s, and does not say how long it was."
