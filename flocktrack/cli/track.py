@@ -29,6 +29,8 @@ def track(
     start: Annotated[float | None, Option(metavar="S", help="Begin at this time, in seconds.")] = None,
     end: Annotated[float | None, Option(metavar="S", help="Stop at this time, also when live.")] = None,
     overlay: Annotated[Path | None, Option(metavar="OUT.mp4", help="Write a video with the track drawn on.")] = None,
+    record: Annotated[Path | None, Option(metavar="FILE", help="Keep a live camera's footage (.mkv or .mp4).")] = None,
+    udp: Annotated[str | None, Option(metavar="HOST:PORT", help="Send each row as a JSON datagram.")] = None,
     view: View = False,
     host: Host = "127.0.0.1",
     port: Port = 0,
@@ -43,9 +45,18 @@ def track(
         from flocktrack.run import Run  # while the first frames decode
 
         name = f"live-{datetime.now():%Y%m%d-%H%M%S}" if frames.live else Path(frames.name).stem
-        run = Run(frames, out or Path(f"{name}.csv"), settings, model, overwrite=overwrite, overlay=overlay)
+        table = out or Path(f"{name}.csv")
+        run = Run(frames, table, settings, model, overwrite=overwrite, overlay=overlay, recording=record)
         check_outputs(run.outputs, [config], overwrite)
         listeners: list[Listener] = []
+        if udp:
+            from flocktrack.outputs.udp import UdpSender
+
+            listeners.append(UdpSender(udp, settings.outline.landmarks, run.modes, run.extended))
+        if record:
+            from flocktrack.outputs.recording import Recorder
+
+            listeners.append(Recorder(record, frames))
         if view:
             listeners.append(viewer_for(run, host, port))
         done = execute(run, listeners)
