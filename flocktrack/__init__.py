@@ -22,6 +22,7 @@ _HOMES = {
     "Tracker": "tracker",
     "track": "run",
     "track_to_csv": "run",
+    "track_batch": "batch",
 }
 __all__ = ["__version__", *_HOMES]  # noqa: PLE0604, RUF100
 

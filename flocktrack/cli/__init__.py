@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from flocktrack.cli import calibrate, replay, results, shapes, simulate, track
+from flocktrack.cli import batch, calibrate, replay, results, shapes, simulate, track
 from flocktrack.errors import FlocktrackError
 
 
@@ -26,6 +26,7 @@ def build_app() -> typer.Typer:
     app.command()(shapes.validate)
     app.command()(results.report)
     app.command()(results.export)
+    app.command()(batch.batch)
     app.command()(simulate.simulate)
     return app
 

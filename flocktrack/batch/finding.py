@@ -1,0 +1,38 @@
+"""From what the user names to a list of recordings."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from flocktrack.errors import FlocktrackError
+from flocktrack.files import StrPath, reading
+from flocktrack.sources import IMAGE_SUFFIXES
+from flocktrack.sources.address import is_url, public_name
+
+VIDEO_SUFFIXES = frozenset(
+    f".{ending}"
+    for ending in "264 3gp asf avi dav flv h264 h265 hevc m2ts m4v mkv mov mp4 mpeg mpg mts mxf ogv ts webm wmv".split()  # noqa: SIM905
+)
+
+
+def find_recordings(sources: Iterable[StrPath], out: Path) -> list[Path]:
+    """Absolute paths, each once, in an order that does not depend on how they were given."""
+    found: dict[Path, Path] = {}
+    for source in sources:
+        if is_url(str(source)):
+            raise FlocktrackError(f"{public_name(str(source))}: a batch takes recordings. Use `track` for a camera.")
+        path = Path(source).absolute()
+        for recording in (list(_within(path, out)) if path.is_dir() else []) or [path]:
+            found.setdefault(recording.resolve(), recording.parent.resolve() / recording.name)
+    if not found:
+        raise FlocktrackError("No recordings were given. Name videos, or folders that hold them.")
+    return sorted(found.values())
+
+
+def _within(folder: Path, out: Path) -> Iterator[Path]:
+    """The videos and image sequences at any depth. Beside those, a few images are stills rather than a sequence."""
+    with reading(folder):
+        children = [child for child in folder.iterdir() if child.name[0] != "." and child != out]
+    found = [child for child in children if child.suffix.lower() in VIDEO_SUFFIXES and not child.is_dir()]
+    found += [path for child in children if child.is_dir() and not child.is_symlink() for path in _within(child, out)]
+    images = sum(child.suffix.lower() in IMAGE_SUFFIXES for child in children)
+    yield from found or [folder] * (images > 1)

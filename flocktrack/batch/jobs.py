@@ -1,0 +1,70 @@
+"""The work on one recording. A job may be killed at any point and run again, in any process."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from flocktrack.config import Config
+from flocktrack.errors import FlocktrackError
+from flocktrack.outputs.fitted import write_fitted
+from flocktrack.records import Flag
+from flocktrack.run import Run
+from flocktrack.runfile import ModelIdentity, load_run_file
+from flocktrack.shape.model import ShapeModel
+from flocktrack.sources import open_source
+from flocktrack.tables import Table
+from flocktrack.tracker import Tracker
+
+AVERAGED = ("flock_area", "flock_speed", "flock_spread", "flock_axis_ratio", "groups", "robot_distance")
+
+
+def attempt(job: Callable[..., Any], *arguments: Any) -> Any:
+    """Bad input comes back as a value: raised, it would be logged with a traceback on a cluster."""
+    try:
+        return job(*arguments)
+    except FlocktrackError as error:
+        return FlocktrackError(str(error))
+
+
+def measure_gap(source: str, config: Config, threads: int) -> float | None:
+    """The gap that this recording would get by itself; None if it shows no animals."""
+    tracker = Tracker(config)
+    with open_source(source, config, threads=threads) as frames:
+        for frame in frames:
+            tracker.update(frame)
+            if tracker.gap is not None:
+                break
+    return tracker.gap
+
+
+class _OutlinesOnly(Run):
+    """The model comes later, from all recordings together."""
+
+    def _finish_recording(self, table: Any) -> Any:
+        self._own_model = None
+        return super()._finish_recording(table)
+
+
+def track_one(source: str, table: Path, config: Config, threads: int) -> dict[str, float | None]:
+    """Write a CSV with empty b cells, and return its duration and the means of its main measures."""
+    with open_source(source, config, threads=threads) as frames:
+        _OutlinesOnly(frames, table, config, overwrite=True).execute()
+    sums, counts, last_s = np.zeros(len(AVERAGED)), np.zeros(len(AVERAGED)), 0.0
+    for block in Table(table, ["time_s"]).blocks():
+        values = block.numbers(["time_s", *AVERAGED])
+        sums, counts = sums + np.nansum(values[:, 1:], axis=0), counts + np.isfinite(values[:, 1:]).sum(axis=0)
+        last_s = float(values[-1, 0])
+    means = {name: float(total / n) if n else None for name, total, n in zip(AVERAGED, sums, counts, strict=True)}
+    return {"time_s": last_s, **means}
+
+
+def fit_one(table: Path, model_file: Path) -> None:
+    """Fill in the model's cells, in place."""
+    model, run = ShapeModel.load(model_file), load_run_file(table)
+    assert run
+    flags = run.counts.flags | {Flag.IMPLAUSIBLE.value: write_fitted([table], model, table)}
+    counts = replace(run.counts, flags={flag: count for flag, count in flags.items() if count})
+    replace(run, model=ModelIdentity(model.id, str(model_file)), counts=counts).save(table)
