@@ -15,8 +15,10 @@ import numpy as np
 import pytest
 from browser import B1, FIRST, FLOCK, PHONE, ROBOT, chromium, drawn, fits_the_screen, on_canvas, serving, spots, visit  # noqa: F401
 
-from flocktrack import Tracker, open_source, track_to_csv
+from flocktrack import Tracker, load_config, open_source, track_to_csv
+from flocktrack.outputs.recording import Recorder
 from flocktrack.records import Flag
+from flocktrack.run import Run
 from flocktrack.simulation import Footage, Scene, ground_truth, simulate
 from flocktrack.viewer import Viewer
 from flocktrack.viewer.replay import Replay
@@ -189,3 +191,22 @@ def test_a_live_camera_shows_its_health_and_no_password(run, visit, tmp_path):
         assert fits_the_screen(page)
         running.clear()
         expect(page.locator("#connection")).to_have_text("reconnecting")
+
+
+def test_a_live_run_is_replayed_from_its_recording(run, visit, tmp_path):
+    running = threading.Event()
+    running.set()
+    with mjpeg_camera(running) as camera, open_source(camera, end=1.5) as source:
+        config = load_config(run / "config.yaml", [f"background.image={run / 'empty.png'}"])
+        live = Run(source, tmp_path / "live.csv", config, recording=tmp_path / "live.mkv")
+        live.execute([Recorder(tmp_path / "live.mkv", source)])
+    with Replay(tmp_path / "live.csv") as replay:
+        page = visit(replay.url)
+        expect(page.locator("#connection")).to_have_text("paused")
+        first = page.inner_text("#clock")
+        page.keyboard.press("End")
+        expect(page.locator("#clock")).not_to_have_text(first)
+        picture = drawn(page, "#picture")
+        x, y = spots(picture, ROBOT).mean(0).round().astype(int)
+        ringed = picture[y - 5 : y + 6, x - 5 : x + 6].reshape(-1, 3)
+        assert np.median(ringed[ringed[:, 0] == ringed[:, 2]]) == pytest.approx(SCENE.robot_tone, abs=20)

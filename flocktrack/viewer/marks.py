@@ -39,7 +39,7 @@ def read_marks(path: StrPath, size: tuple[int, int]) -> tuple[tuple[Mark, ...], 
     for line, name, numbers in zip(block.lines, names, block.numbers(COLUMNS), strict=True):
         if np.isnan(numbers).any():
             empty = COLUMNS[np.isnan(numbers).argmax()]
-            raise FlocktrackError(f"{path}, line {line}: `{empty}` is empty. Fill it in, or remove the line.")
+            raise FlocktrackError(f"{path}, line {line}: `{empty}` has no number. Give one, or remove the line.")
         u, v, x, y = numbers.tolist()
         if not (-1 <= u <= size[0] and -1 <= v <= size[1]):
             raise FlocktrackError(

@@ -3,6 +3,7 @@ import { $, Refusal, ask, circle, colours, decodePicture, label, line, say } fro
 import { Lightbox } from "./lightbox.js";
 
 const LARGE_ERROR = 3; // pixels
+const ARMS = [[-1, 0], [1, 0], [0, -1], [0, 1]]; // of a cross that leaves its middle in view
 const OFFLINE = "The command is no longer running. Start it again on the same source, and this page will carry on.";
 
 const setup = await ask("setup");
@@ -22,11 +23,17 @@ const nameOf = (mark, i) => mark.name ?? i + 1;
 const pair = (point) => `(${point.map((value) => +value.toFixed(2)).join(", ")})`;
 
 const lightbox = new Lightbox($("picture"), await decodePicture(setup.picture), {
-  points: () => ({ marks: draft.marks.map((m) => m.image), arena: draft.arena, robot: [draft.robot].filter(Boolean) })[tool],
+  points,
   add,
   moved: edit,
-  draw,
+  drawGround,
+  drawPoints,
 });
+
+function points() {
+  if (tool === "marks") return draft.marks.map((mark) => mark.image);
+  return tool === "arena" ? draft.arena : [draft.robot].filter(Boolean);
+}
 
 function add(point, pointerType) {
   if (setup.locked[tool]) return;
@@ -40,20 +47,23 @@ function add(point, pointerType) {
   edit();
 }
 
-function draw(pen, place) {
+function drawGround(pen, place) {
   for (const points of found.grid ?? []) line(pen, points.map(place), { stroke: `${colours.b1}b0` });
   if (found.rim) line(pen, found.rim.map(place), { stroke: colours.flock, width: 2 });
+}
+
+function drawPoints(pen, place) {
   for (const point of draft.arena) circle(pen, place(point), 5, { fill: colours.flock, stroke: "#000" });
   if (draft.robot) circle(pen, place(draft.robot), 10, { stroke: colours.robot, width: 3 });
   pen.font = "bold 13px system-ui, sans-serif";
   draft.marks.forEach((mark, i) => {
     const [x, y] = place(mark.image);
     const colour = found.errors?.[i]?.[0] > LARGE_ERROR ? colours.bad : colours.first;
-    const sights = [[-1, 0], [1, 0], [0, -1], [0, 1]].flatMap(([u, v]) => [[x + 3 * u, y + 3 * v], [x + 11 * u, y + 11 * v], null]);
+    const sights = ARMS.flatMap(([u, v]) => [[x + 3 * u, y + 3 * v], [x + 11 * u, y + 11 * v], null]);
     line(pen, sights, { stroke: "#000", width: 4 });
     line(pen, sights, { stroke: colour, width: 2 });
     Object.assign(pen, { shadowColor: "#000", shadowBlur: 4 });
-    label(pen, nameOf(mark, i), [x + 8, y - 12], { align: "left", colour });
+    label(pen, nameOf(mark, i), [x + 8, y < 20 ? y + 14 : y - 12], { align: "left", colour });
     pen.shadowBlur = 0;
   });
 }
@@ -108,8 +118,8 @@ function showFindings() {
   });
   $("four").hidden = draft.marks.length !== 4;
   say($("grid-step"), step && `Grid: ${+step.toPrecision(3)} ${draft.unit}`);
-  const shape = arena?.polygon ? `${arena.polygon.length} corners` : arena && `Centre ${pair(arena.centre)}, radius ${+arena.radius.toFixed(2)} ${draft.unit}`;
-  say($("arena-found"), shape);
+  const round = arena?.centre && `Centre ${pair(arena.centre)}, radius ${+arena.radius.toFixed(2)} ${draft.unit}`;
+  say($("arena-found"), arena && (round ?? `${arena.polygon.length} corners`));
   say($("robot-found"), robot && `It starts at ${pair(robot)}`);
   say($("problem"), draft.marks.length && problem ? problem[0].toUpperCase() + problem.slice(1) : null);
   $("save").disabled = Boolean(problem);

@@ -11,7 +11,10 @@ const spot = (event) => [event.offsetX, event.offsetY];
 export class Lightbox {
   fingers = new Map();
 
-  /** `handlers` has points(): those that may be dragged; add(point); moved(); and draw(pen, place). */
+  /**
+   * `handlers` has points(), which gives those that may be dragged; add(point); moved(); and drawGround(pen, place)
+   * and drawPoints(pen, place), of which the first is cut off at the picture's edge.
+   */
   constructor(canvas, bitmap, handlers) {
     Object.assign(this, { canvas, bitmap, handlers });
     this.fit();
@@ -90,7 +93,9 @@ export class Lightbox {
     pen.beginPath();
     pen.rect(...area);
     pen.clip();
-    this.handlers.draw(pen, (point) => (point[0] === null ? null : this.toScreen(point)));
+    const place = (point) => (point[0] === null ? null : this.toScreen(point));
+    this.handlers.drawGround(pen, place);
     pen.restore();
+    this.handlers.drawPoints(pen, place);
   }
 }

@@ -1,0 +1,123 @@
+"""What watching costs the tracker, and how quickly replay finds a frame in a long run."""
+
+import http.client
+import json
+import multiprocessing
+import statistics
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import av
+import numpy as np
+from msgspec.structs import replace
+
+from flocktrack import Tracker, open_source, track_to_csv
+from flocktrack.runfile import load_run_file
+from flocktrack.simulation import Scene, simulate
+from flocktrack.viewer import Viewer
+from flocktrack.viewer.replay import Replay
+
+SCENE = Scene(size=(1280, 720), duration=10, animals=12, robot="through")
+SEEKS = 40
+
+
+def measure(folder: Path) -> Iterator[tuple[str, str]]:
+    clip = simulate(SCENE, folder / "viewer", truth=False, overwrite=True, preset="veryfast", crf=26)
+    track_to_csv(clip / "video.mp4", clip / "out.csv", clip / "config.yaml", overwrite=True)
+    cases = {"no browser": None, "a browser on the picture": "picture", "a browser on the mask": "mask"}
+    rounds = [[_track(clip, False, None), *(_track(clip, True, layer) for layer in cases.values())] for _ in range(5)]
+    for column, case in enumerate(cases, 1):
+        ratio = statistics.median(times[column] / times[0] for times in rounds)
+        yield f"Tracking 720p flat out with the viewer and {case}", f"{ratio:.2f} x without it"
+    _repeat_video(clip / "video.mp4", clip / "hour.mp4", 360)
+    for name, repeats, video in (("an hour of 720p", 360, "hour.mp4"), ("a day's rows, no video", 8640, "none.mp4")):
+        yield from _replay(name, _repeat_track(clip / "out.csv", repeats, clip / video))
+    (clip / "hour.mp4").unlink()
+
+
+def _track(clip: Path, viewed: bool, layer: str | None) -> float:
+    """Seconds to track the clip, from its second frame. The browser is stood in for by a process that only fetches."""
+    tracker = Tracker(clip / "config.yaml", clip / "out.model.json")
+    with open_source(clip / "video.mp4") as source, ExitStack() as stack:
+        frames = list(source)
+        tracker.update(frames[0])
+        viewer = stack.enter_context(Viewer(source, tracker, paced=False)) if viewed else None
+        if viewer and layer:
+            context = multiprocessing.get_context("spawn")
+            watching = context.Event()
+            context.Process(target=_watch, args=(viewer.url, layer, watching), daemon=True).start()
+            watching.wait()
+        began = time.perf_counter()
+        for frame in frames[1:]:
+            result = tracker.update(frame)
+            if viewer:
+                viewer(frame, result)
+        return time.perf_counter() - began
+
+
+def _watch(url: str, layer: str, watching: Any) -> None:
+    after = -1
+    with suppress(OSError, http.client.HTTPException):
+        _get(url, "setup")
+        watching.set()
+        while True:
+            due = time.monotonic() + 1 / 30
+            news = _get(url, f"live?after={after}&layer={layer}&width=960")
+            after = news["moment"]["values"]["frame"] if "moment" in news else after
+            time.sleep(max(due - time.monotonic(), 0))
+
+
+def _replay(name: str, table: Path) -> Iterator[tuple[str, str]]:
+    began = time.perf_counter()
+    with Replay(table) as replay:
+        end = _get(replay.url, "setup")["end"]
+        yield f"Replay of {name}: opening", f"{1000 * (time.perf_counter() - began):.0f} ms"
+        seeks = []
+        for time_s in np.random.default_rng(0).uniform(0, end, SEEKS):
+            began = time.perf_counter()
+            moment = _get(replay.url, f"frame?time={time_s}")
+            _get(replay.url, f"points?from={time_s - 15}&to={time_s + 15}")
+            seeks.append(1000 * (time.perf_counter() - began))
+            assert bool(moment["picture"]) == (replay.note is None)
+        yield (
+            f"Replay of {name}: a seek, plots included",
+            f"median {np.median(seeks):.0f} ms, worst {max(seeks):.0f} ms",
+        )
+        began, part = time.perf_counter(), 0
+        while part is not None:
+            part = _get(replay.url, f"flags?part={part}")["next"]
+        yield f"Replay of {name}: marking all flags, meanwhile", f"{time.perf_counter() - began:.1f} s"
+    table.unlink()
+
+
+def _get(url: str, path: str) -> Any:
+    connection = http.client.HTTPConnection(urlsplit(url).netloc)
+    connection.request("GET", f"/api/{path}")
+    return json.load(connection.getresponse())
+
+
+def _repeat_video(clip: Path, out: Path, repeats: int) -> None:
+    with av.open(out, "w") as long:
+        for repeat in range(repeats):
+            with av.open(clip) as short:
+                template = short.streams.video[0]
+                stream = long.streams[0] if repeat else long.add_stream_from_template(template)
+                shift = round(repeat * SCENE.duration / template.time_base)
+                for packet in short.demux(template):
+                    if packet.size:
+                        packet.pts, packet.dts, packet.stream = packet.pts + shift, packet.dts + shift, stream
+                        long.mux(packet)
+
+
+def _repeat_track(table: Path, repeats: int, video: Path) -> Path:
+    header, *lines = table.read_text().splitlines(keepends=True)
+    rests, out = [line.split(",", 2)[2] for line in lines], table.with_name("long.csv")
+    with out.open("w") as file:
+        file.write(header)
+        file.writelines(f"{i},{i / SCENE.fps:.2f},{rests[i % len(rests)]}" for i in range(repeats * len(rests)))
+    replace(load_run_file(table), source=str(video.absolute())).save(out)
+    return out
