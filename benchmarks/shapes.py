@@ -1,6 +1,5 @@
 """The shape commands on a million shapes, and the report and exports of a day-long run."""
 
-import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -64,13 +63,16 @@ def _write(path: Path, rows: list[str], frames: int) -> None:
         file.writelines(f"{i},{i / FPS},{'' if i % 97 else 'implausible'},{rows[i % _PERIOD]}\n" for i in range(frames))
 
 
+# A child's ru_maxrss starts from its parent's, so the child reads its own peak.
+_WITH_PEAK = (
+    "import atexit, flocktrack.cli;"
+    "atexit.register(lambda: print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]));"
+    "flocktrack.cli.main()"
+)
+
+
 def _command(folder: Path, arguments: str) -> str:
     """The whole command's time and peak memory."""
     start = perf_counter()
-    child = subprocess.Popen(
-        [sys.executable, "-m", "flocktrack", *arguments.split()], cwd=folder, stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        raise RuntimeError(f"flocktrack {arguments} failed")
-    return f"{perf_counter() - start:.1f} s, {usage.ru_maxrss / 1024:.0f} MB"
+    printed = subprocess.check_output([sys.executable, "-c", _WITH_PEAK, *arguments.split()], cwd=folder)
+    return f"{perf_counter() - start:.1f} s, {int(printed.split()[-1]) / 1024:.0f} MB"

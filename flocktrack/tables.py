@@ -4,8 +4,9 @@ import csv
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
-from operator import itemgetter
+from functools import reduce
+from itertools import chain, repeat
+from operator import iadd, itemgetter
 from pathlib import Path
 from typing import TextIO
 
@@ -20,6 +21,7 @@ MAX_LINE = 1_000_000  # characters
 MAX_TITLE_LINES = 50
 MAX_NUMBER = 1e15
 _BLOCK = 200_000  # characters: few enough for a block's cells to stay in the processor's cache
+_APART = "\n"  # between the cells of a row that had quotation marks or another delimiter
 _UNKNOWN = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}
 
 
@@ -36,7 +38,7 @@ class Table:
             for self._header_line in range(1, MAX_TITLE_LINES + 2):
                 line = self._line(file)
                 for self._delimiter in ",;\t":
-                    self.header = [cell.strip() for row in self._parse([line]) for cell in row[1]]
+                    self.header = [cell.strip() for cell in next(self._parse([line.rstrip("\n")]))[1]]
                     self.columns = [(aliases or {}).get(name, name) for name in map(column_name, self.header)]
                     if set(needs) <= set(self.columns):
                         return
@@ -55,8 +57,11 @@ class Table:
             places.append(self.columns.index(name))
         return places
 
-    def blocks(self, unfinished: bool = False) -> Iterator["Block"]:
-        """The rows that are not empty. In an `unfinished` file, a last line without a line end counts as cut."""
+    def blocks(self, unfinished: bool = False, typed: bool = False) -> Iterator["Block"]:
+        """The rows that are not empty.
+
+        A last line without a line end counts as cut if the file is `unfinished`, or if it is short and was not `typed`.
+        """
         with reading(self.path), self.path.open(encoding="utf-8-sig") as file:
             for _ in range(self._header_line):
                 file.readline()
@@ -65,7 +70,7 @@ class Table:
                 while text.count('"') % 2 and len(text) < MAX_LINE and (more := self._line(file)):
                     text += more  # a quoted cell runs over several lines
                 lines = text.split("\n")
-                if lines[-1].strip() and (unfinished or self._stops_short(lines[-1])):
+                if lines[-1].strip() and (unfinished or (not typed and self._stops_short(lines[-1]))):
                     self.cut = True
                     lines.pop()
                 block = self._block(lines, start, plain=self._delimiter == "," and '"' not in text)
@@ -76,8 +81,8 @@ class Table:
     def read(self, limit: int) -> "Block":
         """A whole small table, of at most `limit` rows."""
         whole = Block(self, [], [], plain=False)
-        for block in self.blocks():
-            whole.rows.extend(block.rows)
+        for block in self.blocks(typed=True):
+            whole.rows.extend(row.replace(",", _APART) if block.plain else row for row in block.rows)
             whole.lines.extend(block.lines)
             if len(whole) > limit:
                 raise FlocktrackError(f"{self.path}: more than the limit of {limit} rows. Is it the right file?")
@@ -90,45 +95,56 @@ class Table:
         return line
 
     def _stops_short(self, line: str) -> bool:
-        return not line.startswith("#") and 0 < line.count(self._delimiter) < len(self.columns) - 1
+        is_row = line.isdigit() or (self._delimiter in line and not line.startswith("#"))
+        return is_row and line.count(self._delimiter) < len(self.columns) - 1
 
-    def _parse(self, lines: list[str]) -> list[tuple[int, list[str]]]:
-        reader = csv.reader(lines, delimiter=self._delimiter, skipinitialspace=True)
+    def _parse(self, lines: list[str]) -> Iterator[tuple[int, list[str]]]:
+        reader = csv.reader((line + " " for line in lines), delimiter=self._delimiter, skipinitialspace=True)
         try:
-            return [(reader.line_num - 1, row) for row in reader]
+            yield from ((reader.line_num - 1, row) for row in reader)
         except csv.Error:
             raise FlocktrackError(f"{self.path}: not a CSV table, or a quotation mark is never closed.") from None
 
     def _block(self, lines: list[str], start: int, plain: bool) -> "Block":
-        block, width = Block(self, [], [], plain), len(self.columns)
-        for offset, row in enumerate(line.split(",") for line in lines) if plain else self._parse(lines):
-            first = row[0].strip() if row else ""
-            if not first[:1].isdigit():
-                cells = [cell.strip() for cell in row] if first == self.header[0] else None
-                if cells == self.header or first.startswith("# ") or not (first or "".join(row).strip()):
-                    continue
-            if len(row) != width:
-                if "".join(row[width:]).strip():
-                    raise FlocktrackError(
-                        f"{self.path}, line {start + offset}: {len(row)} cells under a header of {width}. "
-                        "Remove the extra ones; with decimal commas, separate the cells by semicolons."
-                    )
-                row = (row + [""] * width)[:width]
-            block.rows.append(row)
-            block.lines.append(start + offset)
-        if not plain:
-            block.rows[:] = with_decimal_points(block.rows, comma_likely=self._delimiter == ";")
+        block, commas = Block(self, [], [], plain), len(self.columns) - 1
+        if plain:
+            for number, line in enumerate(lines, start):
+                regular = line[:1].isdigit() and line.count(",") == commas
+                if regular or (line := ",".join(self._tidy(line.split(","), number))):
+                    block.rows.append(line)
+                    block.lines.append(number)
+        else:
+            *parsed, (_, last) = self._parse([*lines, ""])
+            if last != [""]:  # it has run on over the end
+                line_number = start + (parsed[-1][0] + 1 if parsed else 0)
+                raise FlocktrackError(f"{self.path}, line {line_number}: a quotation mark is never closed. Remove it.")
+            rows = {start + i: cells for i, row in parsed if (cells := self._tidy(row, start + i))}
+            block.rows.extend(map(_APART.join, with_decimal_points([*rows.values()], self._delimiter == ";")))
+            block.lines.extend(rows)
         return block
+
+    def _tidy(self, row: list[str], line: int) -> list[str]:
+        """A row at the header's width; or nothing, for an empty row, a comment or the header again."""
+        first, width = row[0].strip() if row else "", len(self.columns)
+        again = first == self.header[0] and [cell.strip() for cell in row] == self.header
+        if again or first.startswith("# ") or not (first or "".join(row).strip()):
+            return []
+        if "".join(row[width:]).strip():
+            raise FlocktrackError(
+                f"{self.path}, line {line}: {len(row)} cells under a header of {width}. "
+                "Remove the extra ones; with decimal commas, separate the cells by semicolons."
+            )
+        return row[:width] + [""] * (width - len(row))
 
 
 @dataclass(frozen=True)
 class Block:
-    """Neighbouring rows of a table, each as wide as the header."""
+    """Neighbouring rows of a table. Splitting them is costly, so it waits until cells are wanted."""
 
     table: Table
-    rows: list[list[str]]
+    rows: list[str]  # each has as many cells as the header
     lines: list[int]  # each row's line in the file, from 1
-    plain: bool  # no cell needs quotation marks
+    plain: bool  # no cell needs quotation marks, so commas separate them, and not _APART
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -136,14 +152,23 @@ class Block:
     def take(self, rows: Array) -> "Block":
         return Block(self.table, [self.rows[row] for row in rows], [self.lines[row] for row in rows], self.plain)
 
+    def cells(self, names: Sequence[str]) -> Iterator[Sequence[str]]:
+        """Each row's cells in the named columns."""
+        places, width = self.table.places(names), len(self.table.columns)
+        separator = repeat("," if self.plain else _APART)
+        if max(places) < width - min(places):
+            pieces = map(str.split, self.rows, separator, repeat(max(places) + 1))
+        else:
+            pieces = map(str.rsplit, self.rows, separator, repeat(width - min(places)))
+            places = [place - width for place in places]
+        return map(itemgetter(*places), pieces) if len(places) > 1 else zip(map(itemgetter(*places), pieces))
+
     def text(self, name: str) -> list[str]:
-        (place,) = self.table.places([name])
-        return [row[place].strip() for row in self.rows]
+        return [cell.strip() for (cell,) in self.cells([name])]
 
     def numbers(self, names: Sequence[str]) -> Array:
         """The named columns as (rows, names) floats, with NaN for an empty cell."""
-        picked = map(itemgetter(*self.table.places(names)), self.rows)
-        cells = list(chain.from_iterable(picked) if len(names) > 1 else picked)
+        cells = reduce(iadd, self.cells(names), list[str]()) if names else []
         if not all(cells):
             cells = [cell or "nan" for cell in cells]
         try:

@@ -67,7 +67,7 @@ def read_columns(path):
     with path.open(newline="", encoding="utf-8") as file:
         header, *rows = csv.reader(file)
     cells = dict(zip(header, zip(*rows, strict=True), strict=True))
-    text = ("file", "name", "flags", "id", "note")
+    text = ("file", "name", "flags", "Note (mine)")
     return {
         name: list(column) if name in text else np.array([float(cell or "nan") for cell in column])
         for name, column in cells.items()

@@ -86,10 +86,10 @@ def test_a_cut_file_is_used_and_reported(flocktrack, run):
 
 
 def test_memory_does_not_grow_with_the_run(tmp_path):
-    """With many landmarks, so that few rows make a large file."""
-    track, peaks = herded_flock(frames=1000, landmarks=40), []
-    header, _, rows = write_track(tmp_path / "run.csv", track).read_text().partition("\n")
-    for copies in (8, 24):
+    """Whole-number cells of one digit are quick to trace."""
+    rows = "".join(",".join(map(str, row)) + "\n" for row in np.random.default_rng(0).integers(10, size=(1000, 40)))
+    header, peaks = ",".join(f"{axis}{i}" for axis in "xy" for i in range(1, 21)), []
+    for copies in (14, 42):
         (tmp_path / "run.csv").write_text(header + "\n" + rows * copies)
         tracemalloc.start()
         assert train(tmp_path / "run.csv").used == 1000 * copies
@@ -151,6 +151,18 @@ def test_several_kinds_of_file_fit_into_one_table_whose_names_stay_text(tmp_path
     assert table["name"][200] == '\'=SUM(1,"2")'
     for name in ("b1", "x3"):
         np.testing.assert_allclose(table[name][200:], table[name][5] * np.array([1, np.nan, 1]), atol=1e-4)
+
+
+def test_a_run_saved_by_a_german_spreadsheet_fits_to_the_same_plain_table(tmp_path, run):
+    model = train(run).model
+    header, *rows = run.read_text().replace(",", ";").replace(".", ",").splitlines()
+    lines = ["Enten", "", f"Note (mine);{header.upper()}", *(f'"wet, cold";{row}' for row in rows)]
+    (tmp_path / "saved.csv").write_text("\n".join(lines), encoding="utf-8-sig", newline="\r\n")
+    for name in ("run", "saved"):
+        fit_to_csv(tmp_path / f"{name}.csv", model, tmp_path / f"{name}.out.csv")
+    clean, saved = (read_columns(tmp_path / f"{name}.out.csv") for name in ("run", "saved"))
+    assert saved.pop("Note (mine)") == ["wet, cold"] * 200
+    np.testing.assert_equal(saved, clean)
 
 
 def test_leave_one_out_equals_training_without_each_shape(tmp_path):

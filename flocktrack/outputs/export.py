@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import compress
 from typing import TextIO
 
 import numpy as np
@@ -40,13 +41,12 @@ def export(path: StrPath, format: str, out: StrPath, *, fps: float | None = None
 def _write_tps(data: TrainingSet, out: TextIO) -> Export:
     source, count = data.files[0], 0
     scale = "SCALE=1\n" if source.run and source.run.unit != "px" else ""
+    record = f"LM={data.landmarks}\n" + "%s %s\n" * data.landmarks + f"ID=%s\n{scale}"
     prefix = f"{source.path.stem} frame " if source.is_track else ""
     for shapes, keep in data.read(source):
-        lines = format_numbers(shapes.points[keep].reshape(-1, 2)).replace(",", " ").split("\n")
-        for i, row in enumerate(np.flatnonzero(keep)):
-            points = "\n".join(lines[i * data.landmarks : (i + 1) * data.landmarks])
-            name = "_".join((prefix + shapes.names[row]).split())
-            out.write(f"LM={data.landmarks}\n{points}\nID={name}\n{scale}")
+        lines = format_numbers(shapes.points.reshape(len(shapes), -1)).split("\n")
+        for line, name in compress(zip(lines, shapes.names, strict=True), keep):
+            out.write(record % (*line.split(","), "_".join((prefix + name).split())))
         count += int(keep.sum())
     if not count:
         raise data.explain(FlocktrackError("there is no sound outline to export. Check the track."))

@@ -1,17 +1,17 @@
 """A model's fit to stored outlines, as a CSV."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from operator import itemgetter
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
 
 from flocktrack.files import StrPath, check_outputs, replacing
-from flocktrack.records import DEFAULT_MODES, Array, Flag, fit_columns, landmark_columns
+from flocktrack.records import DEFAULT_MODES, MEASURE_COLUMNS, Array, Flag, fit_columns, landmark_columns
 from flocktrack.runfile import ModelIdentity, run_file_of
 from flocktrack.shape.landmarks import Paths, ShapeFile, Shapes, as_paths, input_files
 from flocktrack.shape.model import ShapeModel
@@ -63,10 +63,13 @@ def _write(files: list[ShapeFile], model: ShapeModel, out: StrPath) -> Fitted:
     copied = list(dict.fromkeys(name for file in files for name in _copied_columns(file)))
     head = [name for name in ("file",) * (len(files) > 1) + ("name", "frame", "time_s") if name in (*copied, "file")]
     rest = [name for name in copied if name not in head]
+    titles = {name: title for file in files for name, title in _users_titles(file)}
     made = [*fit_columns(modes, model.extended_modes), *marks]
     rows = fitted = implausible = 0
     with replacing(out) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as table:
-        table.write(",".join(map(text_cell, [*head, "flags", *rest, *made])) + "\n")
+        table.write(
+            ",".join(map(text_cell, [*head, "flags", *(titles.get(name, name) for name in rest), *made])) + "\n"
+        )
         for file in files:
             for shapes in file:
                 numbers, odd = _fit(model, shapes, modes)
@@ -88,6 +91,12 @@ def _copied_columns(file: ShapeFile) -> list[str]:
         return ["name"]
     made = {"", "flags", *file.point_columns}
     return [name for name in file.table.columns if name not in made and not _FIT_COLUMN.fullmatch(name)]
+
+
+def _users_titles(file: ShapeFile) -> Iterator[tuple[str, str]]:
+    """The columns that are not ours, by name and as they were typed."""
+    pairs = zip(file.table.columns, file.table.header, strict=True) if file.table else ()
+    return (pair for pair in pairs if pair[0] not in MEASURE_COLUMNS)
 
 
 def _fit(model: ShapeModel, shapes: Shapes, modes: int) -> tuple[Array, Array]:
@@ -123,11 +132,12 @@ def _landmark_cells(file: ShapeFile, shapes: Shapes) -> Iterator[str]:
 
 def _copy(block: Block | None, names: list[str], count: int) -> Iterator[str]:
     """For each row, the named cells as they stand, joined by commas. A column that the file lacks is empty."""
-    if block is None:
+    held = [name for name in names if block and name in block.table.columns]
+    if not (block and held):
         return iter(["," * (len(names) - 1)] * count)
-    table, rows = block.table, block.rows
-    if not set(names) <= set(table.columns):
-        rows = [[*row, ""] for row in rows]
-    places = [table.places([name])[0] if name in table.columns else -1 for name in names]
-    cells = map(itemgetter(*places), rows) if len(names) > 1 else ((row[places[0]],) for row in rows)
-    return map(",".join, cells if block.plain else (map(text_cell, row) for row in cells))
+    cells: Iterator[Iterable[str]] = (
+        block.cells(held) if block.plain else (map(text_cell, row) for row in block.cells(held))
+    )
+    if held == names:
+        return map(",".join, cells)
+    return starmap(",".join("{}" if name in held else "" for name in names).format, cells)

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
-from flocktrack.config import MAX_LANDMARKS
 from flocktrack.errors import FlocktrackError
 from flocktrack.files import StrPath
 from flocktrack.records import Array, Flag
 from flocktrack.runfile import RunFile, load_run_file, run_file_of
 from flocktrack.shape.convention import Convention
 from flocktrack.shape.morphometrics import READERS
+from flocktrack.shape.procrustes import MAX_POINTS
 from flocktrack.tables import Block, Table
 
 Paths = StrPath | Iterable[StrPath]
@@ -90,9 +90,9 @@ class ShapeFile:
             self.landmarks = len(self.point_columns) // 2
             self.is_track = {"frame", "time_s"} <= set(self.table.columns)
             self.run = load_run_file(path) if self.is_track else None
-        if not 3 <= self.landmarks <= MAX_LANDMARKS:
+        if not 3 <= self.landmarks <= MAX_POINTS:
             raise FlocktrackError(
-                f"{path}: shapes of {self.landmarks} landmarks are outside the limits of 3 to {MAX_LANDMARKS}."
+                f"{path}: shapes of {self.landmarks} landmarks are outside the limits of 3 to {MAX_POINTS}."
             )
         self.convention = Convention.of_run(self.run) if self.run else None
         self.unfinished = self.path.stem.endswith(".partial") or bool(self.run and not self.run.finished)

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from flocktrack.config import MAX_LANDMARKS
 from flocktrack.errors import FlocktrackError
 from flocktrack.files import StrPath
 from flocktrack.records import Array, ShapeFit
@@ -16,7 +15,16 @@ from flocktrack.shape import modelfile
 from flocktrack.shape.components import check_choice, covariance, modes_to_keep, principal_components
 from flocktrack.shape.convention import Convention, check_landmarks
 from flocktrack.shape.extension import Extension
-from flocktrack.shape.procrustes import Stack, as_complex, centroid_size, in_blocks, likeness, mean_shape, tangent
+from flocktrack.shape.procrustes import (
+    MAX_POINTS,
+    Stack,
+    as_complex,
+    centroid_size,
+    in_blocks,
+    likeness,
+    mean_shape,
+    tangent,
+)
 
 LIMIT = 3.0  # standard deviations within which a shape is plausible
 MIN_SHAPES = 3
@@ -174,7 +182,7 @@ def _check_training_set(shapes: Stack) -> None:
     if len(shapes) < MIN_SHAPES:
         raise TooFewShapes(f"A model needs at least {MIN_SHAPES} shapes, and there are {len(shapes)}. Add more.")
     each = np.shape(shapes[:1])[1:]
-    if len(each) != 2 or each[1] != 2 or not 3 <= each[0] <= MAX_LANDMARKS:
-        raise FlocktrackError(f"Each shape must be an (n, 2) array of 3 to {MAX_LANDMARKS} landmarks, not {each}.")
+    if len(each) != 2 or each[1] != 2 or not 3 <= each[0] <= MAX_POINTS:
+        raise FlocktrackError(f"Each shape must be an (n, 2) array of 3 to {MAX_POINTS} landmarks, not {each}.")
     if not all((centroid_size(block) > 0).all() for block in in_blocks(shapes)):
         raise FlocktrackError("Some shapes have missing points, or all their points in one place. Leave those out.")

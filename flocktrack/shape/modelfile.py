@@ -6,11 +6,12 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
-from flocktrack.config import MAX_LANDMARKS, Point
+from flocktrack.config import Point
 from flocktrack.errors import FlocktrackError
 from flocktrack.files import StrPath, read_text, write_text
 from flocktrack.shape.convention import Convention
 from flocktrack.shape.extension import Extension
+from flocktrack.shape.procrustes import MAX_POINTS
 
 FORMAT = 1
 MAX_CHARACTERS = 100_000_000
@@ -31,7 +32,7 @@ class _Stored(msgspec.Struct, kw_only=True):
     usual_angle: float = 0.0
     total_variance: Variance
     variances: Annotated[list[Variance], Meta(min_length=1)]
-    mean: Annotated[list[Point], Meta(min_length=3, max_length=MAX_LANDMARKS)]
+    mean: Annotated[list[Point], Meta(min_length=3, max_length=MAX_POINTS)]
     modes: list[list[Point]]
     extension: Extension | None = None
 

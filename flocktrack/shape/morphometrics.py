@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from flocktrack.config import MAX_LANDMARKS
 from flocktrack.errors import FlocktrackError
 from flocktrack.files import reading
 from flocktrack.records import Array
+from flocktrack.shape.procrustes import MAX_POINTS
 from flocktrack.tables import MAX_LINE, MAX_NUMBER, not_a_number, to_number
 
 Line = tuple[int, str]
@@ -108,10 +108,8 @@ def _number(cell: str, where: str) -> float:
 
 
 def _count(text: str, where: str) -> int:
-    if not re.fullmatch(r"[0-9]{1,9}", text) or int(text) > MAX_LANDMARKS:
-        raise FlocktrackError(
-            f"{where}: {text[:20]!r} is not a number of landmarks up to the limit of {MAX_LANDMARKS}."
-        )
+    if not re.fullmatch(r"[0-9]{1,9}", text) or int(text) > MAX_POINTS:
+        raise FlocktrackError(f"{where}: {text[:20]!r} is not a number of landmarks up to the limit of {MAX_POINTS}.")
     return int(text)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from flocktrack.records import Array
 
+MAX_POINTS = 1000  # in one shape
 _BLOCK = 4096
 
 
