@@ -9,6 +9,7 @@ import numpy as np
 from flocktrack.records import Array, Blob
 
 EDGE_SLACK = 0.3  # of the step to a neighbouring pixel: what blur, compression and a trace of sway do to an edge
+GRAIN = 4.0  # grey levels between neighbouring pixels that mean nothing
 ADAPTATION = 0.3  # the share of a frame that each update blends in
 SQUARE = np.ones((3, 3), np.uint8)
 
@@ -55,7 +56,7 @@ class Patch(NamedTuple):
         points = np.concatenate([blob.contour for blob in blobs])
         starts = np.cumsum([0, *(len(blob.contour) for blob in blobs[:-1])])
         seen, ground = (
-            np.add.reduceat(self.along(points, cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, SQUARE)) + 1.0, starts)
+            np.add.reduceat(self.along(points, cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, SQUARE)) + GRAIN, starts)
             for picture in (self.seen, self.ground)
         )
         return seen / ground

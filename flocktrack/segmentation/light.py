@@ -103,4 +103,7 @@ def _fill(ratio: Array, known: Array) -> Array:
     for side in (45, 15, 5):
         share = cv2.blur(weights, (side, side))
         field = (cv2.blur(values, (side, side)) + 0.02 * field) / (share + 0.02)
+    for _ in range(15):  # creep into the flock, along the ground between the animals
+        fitting = known | (np.abs(ratio - field) < 0.06 * field)
+        field = cv2.blur(cv2.copyTo(ratio, fitting.view(np.uint8), field), SMOOTHING)
     return field

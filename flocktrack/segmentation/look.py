@@ -46,7 +46,8 @@ def look_of(robots: Sequence[Blob], others: Sequence[Blob], animals: Appearance)
     foreign = sign not in animals.signs
     tones = [blob.tone for blob in others if blob.sign == sign]
     apart = abs(tone - float(np.median(tones))) if tones and not foreign else 0.0
-    margin = apart / 2 if apart > ODD_TONE * animals.contrast else np.inf
+    by_tone = apart > ODD_TONE * animals.contrast and area < SURELY_BULKY * animals.size.area  # size is the surer sign
+    margin = apart / 2 if by_tone else np.inf
     return Look(sign, area, tone, margin, foreign, not SMALL < area / animals.size.area < BULKY)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from flocktrack.records import Array, Blob, View
 from flocktrack.segmentation.background import SQUARE, Box, Patch
+from flocktrack.segmentation.shadows import Shade
 
 # As shares of the bodies' contrast. A body's true edge is at a half, but a contour runs half a pixel inside the
 # pixels that it encloses, and the lower threshold gives that back.
@@ -17,13 +18,6 @@ WINDOW_COST = 12_000  # handling one more window takes as long as this many pixe
 class Levels(NamedTuple):
     weak: float
     strong: float
-
-
-class Shade(NamedTuple):
-    """Cast shadows leave `ratio` of the ground's brightness; dark bodies, if any are known, are at grey level `coat`."""
-
-    ratio: float
-    coat: float | None
 
 
 class Thresholds(NamedTuple):
@@ -42,6 +36,7 @@ def find_blobs(patch: Patch, thresholds: Thresholds, view: View) -> list[Blob]:
     if thresholds.blur:
         patch = patch._replace(seen=cv2.GaussianBlur(patch.seen, (3, 3), 0))
     blobs: list[Blob] = []
+    light = None
     for sign in (1, -1):
         difference = difference_of(patch, sign)
         weak, strong = thresholds.levels(sign)
@@ -51,8 +46,10 @@ def find_blobs(patch: Patch, thresholds: Thresholds, view: View) -> list[Blob]:
         if cv2.minMaxLoc(difference)[1] < strong:
             continue
         mask = cv2.threshold(difference, weak, 255, cv2.THRESH_BINARY)[1]
-        if sign < 0 and thresholds.shade:
-            mask &= _darker_than_shade(patch, thresholds.shade)
+        if sign > 0:
+            light = mask
+        elif thresholds.shade:
+            mask = thresholds.shade.remove(patch, mask, light)
         if thresholds.mend:
             mask = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, SQUARE, iterations=thresholds.mend)
         blobs += trace(patch, mask, difference, sign, strong, thresholds.least_area, view)
@@ -81,16 +78,6 @@ def trace(
         if contrast >= strong:
             blobs.append(Blob(contour, box, sign, contrast, patch.seen.item(y + j, x + i), pixels, area))  # type: ignore[arg-type]
     return blobs
-
-
-def _darker_than_shade(patch: Patch, shade: Shade) -> Array:
-    if shade.coat is None:
-        limit = cv2.convertScaleAbs(patch.lower, alpha=0.75 * shade.ratio)
-    else:
-        limit = cv2.convertScaleAbs(patch.lower, alpha=shade.ratio / 2, beta=shade.coat / 2)
-        limit = cv2.min(limit, cv2.convertScaleAbs(patch.lower, alpha=0.93 * shade.ratio))
-    core = cv2.medianBlur(cv2.compare(patch.seen, limit, cv2.CMP_LT), 3)
-    return cv2.dilate(core, SQUARE)  # a body's soft edge is lighter than shade
 
 
 def windows(hints: Array, cell: int, margin: int, size: tuple[int, int]) -> list[Box]:

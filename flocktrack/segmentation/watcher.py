@@ -11,7 +11,7 @@ from flocktrack.config import Config
 from flocktrack.records import Array, Blob, Sighting, View
 from flocktrack.segmentation.appearance import Sample, learn_appearance, noise_thresholds, solid_blobs
 from flocktrack.segmentation.look import identify, is_compact, look_of, newcomer
-from flocktrack.segmentation.robot import Follower, Split
+from flocktrack.segmentation.robot import Follower, Moment, Split
 from flocktrack.segmentation.segmenter import Segmenter
 from flocktrack.segmentation.survey import survey
 from flocktrack.segmentation.sway import Rest
@@ -64,12 +64,12 @@ class Watcher:
         if known is None:
             return None
         if self._start is not None and blobs:
-            self._take_pointed(self._start, blobs)
+            self._take_pointed(time_s, self._start, blobs)
             self._start = None  # it says where the robot is at first; whatever comes there later is not the robot
         if self.follower is None and self._config.robot.present != "false":
             self._look_for_robot(time_s, blobs)
         if self.follower:
-            split = self.follower.split(time_s, blobs, self.segmenter.patches, known)
+            split = self.follower.split(Moment(time_s, blobs, self.segmenter.patches, known))
         else:
             split = Split([blob for blob in blobs if blob.sign in known.signs])
         at_edge = self.segmenter.at_edge(split.animals)
@@ -96,7 +96,7 @@ class Watcher:
         if (robot := self._config.robot).present != "false":
             robots = identify(found, new, robot.present == "true" or robot.start is not None)
             if robots and not (self.follower and old and old.signs == new.signs):
-                self._adopt(robots, [blob for blobs in found for blob in blobs], pointed=False)
+                self._adopt(robots, [blob for blobs in found for blob in blobs])
         if not self.surveyed:
             taken = set(map(id, robots))
             self.surveyed = [
@@ -104,12 +104,12 @@ class Watcher:
                 for blobs in found
             ]
 
-    def _take_pointed(self, start: complex, blobs: list[Blob]) -> None:
+    def _take_pointed(self, time_s: float, start: complex, blobs: list[Blob]) -> None:
         assert self.appearance
         depths = [cv2.pointPolygonTest(blob.contour, (start.real, start.imag), True) for blob in blobs]
         pointed = blobs[int(np.argmax(depths))]
         if max(depths) > -1.5 * self.appearance.size.length_px and (self.follower is None or is_compact(pointed)):
-            self._adopt([pointed], blobs, pointed=True)
+            self._adopt([pointed], blobs, time_s)
 
     def _look_for_robot(self, time_s: float, blobs: list[Blob]) -> None:
         assert self.appearance
@@ -122,11 +122,11 @@ class Watcher:
             self._suspects = [*self._suspects[:1], *self._suspects[1:][-GLANCES:], odd]
             # Animals at rest can lie in one neat heap, so it must also travel.
             if len(self._suspects) >= GLANCES and math.dist(self._suspects[0].box[:2], odd.box[:2]) > length / 2:
-                self._adopt(self._suspects[-GLANCES:], blobs, pointed=False)
+                self._adopt(self._suspects[-GLANCES:], blobs, time_s)
 
-    def _adopt(self, robots: Sequence[Blob], everything: Sequence[Blob], pointed: bool) -> None:
+    def _adopt(self, robots: Sequence[Blob], everything: Sequence[Blob], now: float = -math.inf) -> None:
         assert self.appearance
         taken = set(map(id, robots))
         look = look_of(robots, [blob for blob in everything if id(blob) not in taken], self.appearance)
-        self.follower = Follower(look, self._view, robots[0] if pointed else None)
-        self.follower.remember(min(robots, key=lambda blob: abs(blob.area - look.area)))
+        example = robots[-1] if now > -math.inf else min(robots, key=lambda blob: abs(blob.area - look.area))
+        self.follower = Follower(look, self._view, example, now)
