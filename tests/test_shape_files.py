@@ -40,6 +40,7 @@ def test_records_with_missing_points_are_left_out_and_counted(tmp_path):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
+        ("a.mp4", "", "this is footage"),
         ("a.tps", "", "holds no landmarks"),
         ("a.tps", "LM=3\n0 0\n1 1\nID=1\n", "line 1: 3 points are announced, but only 2"),
         ("a.tps", "LM=3\n0 0\n1 1\n2 2\n3 3\n", "but more"),

@@ -7,7 +7,7 @@ from flocktrack.errors import FlocktrackError
 from flocktrack.runfile import Handedness, RunFile
 from flocktrack.settings import Section
 
-GAP_TOLERANCE = 1.1  # the largest ratio of two gaps that count as the same
+GAP_TOLERANCE = 1.15  # the largest ratio of two gaps that count as the same; b typically moves 0.05 sd
 
 
 class Convention(Section, frozen=True):

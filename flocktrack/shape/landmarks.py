@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
+from mimetypes import types_map
 from os import PathLike
 from pathlib import Path
 
@@ -79,6 +80,8 @@ class ShapeFile:
         self.table: Table | None = None
         self.run: RunFile | None = None
         self.is_track = False
+        if types_map.get(self.path.suffix.lower(), "").startswith(("video/", "image/")):
+            raise FlocktrackError(f"{path}: this is footage. Run `flocktrack track` on it, and give the CSV from that.")
         if self.path.suffix.lower() in READERS:
             first = next(self._records(), None)
             if first is None:
