@@ -32,7 +32,7 @@ class Entry(Note, frozen=True):
     name: str
     made_from: str | None = None  # a digest of the footage and settings, once it is tracked
     model: str | None = None  # the model whose fit is in its CSV
-    means: dict[str, float | None] = {}  # noqa: RUF012  (msgspec copies it)
+    means: dict[str, float | None] = {}
 
 
 class Shared(Note, frozen=True):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import as_completed
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 from statistics import median_high
 from typing import Any
@@ -56,7 +57,7 @@ def track_batch(
     if jobs is not None and (jobs < 1 or scheduler):
         raise FlocktrackError("--jobs is the number of local processes: 1 or more, and not with --scheduler.")
     folder = Path(folder).resolve()
-    recordings = find_recordings([sources] if isinstance(sources, str | Path) else sources, folder)
+    recordings = find_recordings([sources] if isinstance(sources, str | PathLike) else sources, folder)
     season = _Season(recordings, folder, load_config(config), Path(model).absolute() if model else None, overwrite)
     count = min(jobs or usable_cores(), len(recordings))
     with cluster_workers(scheduler) if scheduler else local_workers(count) as submit:

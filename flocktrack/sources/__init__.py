@@ -8,6 +8,7 @@ from flocktrack.errors import FlocktrackError
 from flocktrack.files import StrPath, reading
 from flocktrack.records import Array
 from flocktrack.sources.address import is_live, public_name
+from flocktrack.sources.levels import match_levels
 from flocktrack.sources.live import LiveSource
 from flocktrack.sources.recording import Footage, Recording
 
@@ -44,10 +45,9 @@ def open_source(
 
 def read_still(path: StrPath, levels: tuple[int, int] = (0, 255)) -> Array:
     """An image file as grey, on the scale of the frames that `levels` was taken from."""
-    from flocktrack.sources.images import read_page
-    from flocktrack.sources.levels import match_levels
+    from flocktrack.sources.stills import read_image
 
-    return match_levels(read_page(Path(path)), levels)
+    return match_levels(read_image(Path(path)), levels)
 
 
 def _open_footage(path: Path, fps: float | None, threads: int | None) -> Footage:

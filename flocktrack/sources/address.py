@@ -8,8 +8,8 @@ from flocktrack.files import StrPath
 
 _URL = re.compile(r"[a-z][a-z0-9+]+:/", re.IGNORECASE)
 _DEVICE = re.compile(r"\d{1,3}|/dev/(video\d+|v4l/.+)")
-# Up to the last @, since passwords are typed with any character in them; but host:port/ is not user:password.
-_LOGIN = re.compile(r"(?P<scheme>\w+:/+)(?P<login>[^:/?@]*:(?!\d+[/?]).*|[^/?]*)@")
+# Up to the last @ before any query, since passwords are typed with any character; host:port/ is not user:password.
+_LOGIN = re.compile(r"(?P<scheme>\w+:/+)(?P<login>[^:/?]*:(?!\d+[/?])(?:(?!\?\w+=).)*|[^/?]*)@")
 
 
 def is_live(source: StrPath | int) -> bool:

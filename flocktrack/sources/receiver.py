@@ -113,15 +113,21 @@ class Receiver:
         layout = codec.width, codec.height, codec.pix_fmt
         fps = float(rate) if rate <= 1000 else 25.0
         coding = Coding(codec.name, codec.extradata or b"", layout, stream.sample_aspect_ratio, fps)
-        tick, before = float(stream.time_base or 0), time.monotonic()
+        tick = float(stream.time_base or 0)
+        opened = before = time.monotonic()
         self.clock.restart()
         for packet in container.demux(stream):
             arrived = time.monotonic()
             if self._ended.is_set() or arrived - before >= cameras.STALL_S:  # a timeout shakes loose a stale frame
                 return
-            before = arrived
-            if not packet.size or packet.is_corrupt or not (self.connected or packet.is_keyframe):
+            waited, before = arrived - before, arrived
+            if not packet.size or packet.is_corrupt:
                 continue
+            if not self.connected:  # begin with a keyframe whose time is known
+                queued = codec.name in ("mjpeg", "rawvideo") and waited < 0.001 and arrived - opened < 0.1
+                undated = packet.pts is None and codec.has_b_frames if stamped else queued
+                if undated or not packet.is_keyframe:
+                    continue
             time_ms = round(
                 1000 * self.clock.time(packet.pts * tick if stamped and packet.pts is not None else None, arrived)
             )

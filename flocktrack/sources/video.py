@@ -75,7 +75,7 @@ class Video:
                 if (doubtful or shaken) and 1.5 * period < step < inf:  # keep the numbers of a whole copy
                     missing = round(step / period) - 1
                     index, lost = index + missing, lost + missing
-                previous = max(ticks + offset, previous + period / 16)  # two frames never share a time
+                previous = ticks + offset if step > 0 else previous + period / 1000  # no two frames share a time
                 shaken, length = doubtful, frame.duration
                 time_s = index / forced_fps if forced_fps else self._seconds(previous)
                 if time_s >= end:

@@ -1,0 +1,170 @@
+"""Real cameras on loopback: an MJPEG server, and an H.264 publisher behind a mediamtx RTSP server."""
+
+import base64
+import itertools
+import shutil
+import signal
+import socket
+import subprocess
+import threading
+import time
+from contextlib import suppress
+from fractions import Fraction
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import av
+import cv2
+import numpy as np
+import pytest
+
+PASSWORD = "hunter2!x"
+
+
+def numbered(number):
+    """A picture that spells out its number in binary."""
+    bits = (number >> np.arange(12)) & 1
+    return np.kron(np.tile(50 + 150 * bits, (6, 1)), np.ones((16, 16))).astype(np.uint8)
+
+
+def number_of(frame):
+    return int((frame.grey[40, 8::16] > 125) @ (1 << np.arange(12)))
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.02)
+    return found
+
+
+class Camera:
+    """Takes picture n at `began + n / fps`, whether or not anyone is watching."""
+
+    def __init__(self, draw, fps):
+        self.draw, self.fps, self.port = draw, fps, free_port()
+        self.began, self.sent = time.monotonic(), {}
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+
+    def exposures(self, ended):
+        number = int((time.monotonic() - self.began) * self.fps)
+        while not ended.wait(self.began + (number := number + 1) / self.fps - time.monotonic()):
+            yield number, self.draw(number)
+
+
+class MjpegCamera(Camera):
+    """With `plain`, it sends uncompressed pictures, as some USB cameras do."""
+
+    def __init__(self, draw=numbered, fps=40, plain=False):
+        super().__init__(draw, fps)
+        self.plain, self.stalled = plain, False
+        self.url = f"http://duck:{PASSWORD}@127.0.0.1:{self.port}/video?channel=1&pwd={PASSWORD}"
+
+    def start(self):
+        camera, ended = self, threading.Event()
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_GET(self):
+                if self.headers["Authorization"] != "Basic " + base64.b64encode(f"duck:{PASSWORD}".encode()).decode():
+                    self.send_response(401)
+                    self.send_header("WWW-Authenticate", 'Basic realm="camera"')
+                    return self.end_headers()
+                self.send_response(200)
+                if not camera.plain:
+                    self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
+                self.end_headers()
+                with suppress(OSError):
+                    camera.serve(self.wfile, ended)
+                return None
+
+            def log_message(self, *_):
+                pass
+
+        self._ended, self._server = ended, ThreadingHTTPServer(("127.0.0.1", self.port), Handler)
+        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+
+    def serve(self, wire, ended):
+        if self.plain:
+            wire.write(b"YUV4MPEG2 W%d H%d F25:1 Ip Cmono\n" % self.draw(0).shape[::-1])
+        for number, picture in self.exposures(ended):
+            if self.stalled:
+                continue
+            if self.plain:
+                part = b"FRAME\n" + picture.tobytes()
+            else:
+                jpeg = cv2.imencode(".jpg", cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR))[1].tobytes()
+                part = b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s\r\n" % (len(jpeg), jpeg)
+            self.sent[number] = time.monotonic()
+            wire.write(part)
+
+    def stall(self):
+        self.stalled = True
+
+    def resume(self):
+        self.stalled = False
+
+    def kill(self):
+        self._ended.set()
+        self._server.shutdown()
+        self._server.server_close()
+
+
+class RtspCamera(Camera):
+    def __init__(self, folder, draw=numbered, fps=40, b_frames=0):
+        if not shutil.which("mediamtx"):
+            pytest.skip("mediamtx, the RTSP server for these tests, is not on PATH")
+        super().__init__(draw, fps)
+        self.url, self.b_frames = f"rtsp://duck:{PASSWORD}@127.0.0.1:{self.port}/cam", b_frames
+        self._settings = folder / "mediamtx.yml"
+        off = "".join(f"{name}: false\n" for name in "api metrics pprof playback rtmp hls webrtc srt".split())  # noqa: SIM905
+        self._settings.write_text(
+            f"{off}rtspTransports: [tcp]\nrtspAddress: 127.0.0.1:{self.port}\npaths: {{cam: {{}}}}\n"
+            f"authInternalUsers: [{{user: duck, pass: '{PASSWORD}', "
+            "permissions: [{action: publish}, {action: read}]}]\n"
+        )
+
+    def start(self):
+        self._server = subprocess.Popen(["mediamtx", self._settings], stdout=subprocess.DEVNULL)
+        self._ended, on_air = threading.Event(), threading.Event()
+        threading.Thread(target=self._publish, args=(self._ended, on_air), daemon=True).start()
+        if not on_air.wait(30):
+            self.kill()
+            pytest.fail("mediamtx did not start")
+
+    def _publish(self, ended, on_air):
+        options = {"preset": "ultrafast", "tune": "zerolatency", "g": "10", "bf": str(self.b_frames)}
+        while not ended.wait(0.05):
+            with suppress(av.FFmpegError), av.open(self.url, "w", "rtsp", {"rtsp_transport": "tcp"}) as wire:
+                stream = wire.add_stream("libx264", self.fps, options)
+                stream.height, stream.width = self.draw(0).shape
+                for count, (number, picture) in zip(itertools.count(), self.exposures(ended)):
+                    frame = av.VideoFrame.from_ndarray(picture, "gray")
+                    frame.pts, frame.time_base = number, Fraction(1, self.fps)
+                    packets = stream.encode(frame)
+                    self.sent[number] = time.monotonic()
+                    wire.mux(packets)
+                    if count > self.b_frames + 2:
+                        on_air.set()
+
+    def stall(self):
+        self._server.send_signal(signal.SIGSTOP)
+
+    def resume(self):
+        self._server.send_signal(signal.SIGCONT)
+
+    def kill(self):
+        self._ended.set()
+        self._server.kill()
+        self._server.wait()

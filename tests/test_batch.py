@@ -1,0 +1,164 @@
+import csv
+import os
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from cameras import free_port, wait_for
+
+from flocktrack import FlocktrackError, ShapeModel, track_batch, track_to_csv
+from flocktrack.batch.finding import find_recordings
+from flocktrack.batch.ledger import choose_names
+from flocktrack.batch.workers import local_workers
+from flocktrack.runfile import load_run_file
+from flocktrack.simulation import Scene, simulate
+
+NAMES = {"monday/cam.mp4": "monday-cam", "tuesday/cam.mp4": "tuesday-cam", "=1+1, é.mp4": "=1+1, é"}
+
+
+@pytest.fixture(scope="module")
+def clips(tmp_path_factory):
+    scenes = [Scene(seed=seed, size=(400, 300), duration=3, spacing=1.4 + 0.4 * seed) for seed in range(3)]
+    return [simulate(scene, tmp_path_factory.mktemp("scene"), truth=False) / "video.mp4" for scene in scenes]
+
+
+@pytest.fixture
+def season(clips, tmp_path):
+    for clip, name in zip(clips, NAMES, strict=True):
+        (tmp_path / "season" / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(clip, tmp_path / "season" / name)
+    return tmp_path / "season"
+
+
+def tables(folder):
+    return {path.name: path.read_text() for path in folder.glob("*.csv")}
+
+
+def tracked(batch):
+    return [outcome.table.stem for outcome in batch.outcomes if outcome.tracked_now]
+
+
+def test_a_season_gets_one_gap_one_model_and_a_summary(flocktrack, tmp_path, season):
+    (season / "bad.mp4").write_text("not a video")
+    done, out = flocktrack("batch", "season", "-o", "out", code=3), tmp_path / "out"
+    assert "skipped" in done.stderr and "bad.mp4" in done.stderr
+    model = ShapeModel.load(out / "model.json")
+    runs = [load_run_file(out / f"{name}.csv") for name in NAMES.values()]
+    assert {(run.settings.flock.gap, run.model.id) for run in runs} == {(model.convention.gap, model.id)}
+    summary = list(csv.DictReader((out / "summary.csv").read_text().splitlines()))
+    assert [(row["csv"], row["status"], row["frames"]) for row in summary] == [
+        ("'=1+1, é.csv", "ok", "75"),
+        ("", "failed", ""),
+        ("monday-cam.csv", "ok", "75"),
+        ("tuesday-cam.csv", "ok", "75"),
+    ]
+
+    track_to_csv(season / "monday/cam.mp4", tmp_path / "alone.csv", model=model)
+    alone, ours = (
+        list(csv.DictReader(p.read_text().splitlines())) for p in (tmp_path / "alone.csv", out / "monday-cam.csv")
+    )
+    assert [(row["time_s"], row["x1"]) for row in alone] == [(row["time_s"], row["x1"]) for row in ours]
+    assert [float(row["b1"]) for row in alone] == pytest.approx([float(row["b1"]) for row in ours], abs=1e-4)
+    areas = [float(row["flock_area"]) for row in ours]
+    assert float(summary[2]["mean_flock_area"]) == pytest.approx(sum(areas) / len(areas))
+
+
+def test_a_second_run_does_only_what_is_missing_or_outdated(tmp_path, season, clips):
+    out = tmp_path / "out"
+    first = track_batch(season, out)
+    before, dates = (
+        tables(out),
+        {path: path.stat().st_mtime_ns for path in (out / "model.json", out / "monday-cam.csv")},
+    )
+    assert tracked(track_batch(season, out)) == []
+    (out / "tuesday-cam.csv").unlink()
+    assert tracked(track_batch(season, out)) == ["tuesday-cam"]
+    assert tables(out) == before and dates == {path: path.stat().st_mtime_ns for path in dates}
+
+    shutil.copy(clips[0], season / "wednesday.mp4")
+    shutil.copy(clips[2], season / "tuesday/cam.mp4")
+    grown = track_batch(season, out)
+    assert tracked(grown) == ["tuesday-cam", "wednesday"] and grown.gap == first.gap
+    assert {outcome.run.model.id for outcome in grown.outcomes} == {ShapeModel.load(out / "model.json").id}
+
+    part = track_batch(season / "monday", out, {"flock": {"gap": 50}})
+    assert tracked(part) == ["monday-cam"] and "3 CSVs of earlier runs" in part.warnings[0]
+
+
+def test_a_given_model_sets_the_gap_and_is_checked_first(tmp_path, season):
+    track_to_csv(season / "monday/cam.mp4", tmp_path / "one.csv", {"flock": {"gap": 47}})
+    model, out = tmp_path / "one.model.json", tmp_path / "out"
+    with pytest.raises(FlocktrackError, match="12 landmarks"):
+        track_batch(season, out, {"outline": {"landmarks": 12}}, model)
+    assert not out.exists()
+    (outcome,) = track_batch(season / "tuesday", out, model=model).outcomes
+    assert (outcome.run.settings.flock.gap, outcome.run.model.id) == (47, ShapeModel.load(model).id)
+    assert not (out / "model.json").exists()
+
+
+@pytest.mark.parametrize("name", ["monday-cam.csv", "summary.csv", "model.json"])
+def test_files_that_the_batch_did_not_make_are_safe(tmp_path, season, name):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(FlocktrackError, match=f"{name}: already exists"):
+        track_batch(season, tmp_path)
+    assert (tmp_path / name).read_text() == "mine"
+
+
+def test_names_never_collide():
+    sources = ["/a/cam.mp4", "/b/CAM.mp4", "/a/x.mp4", "/a/x.avi", "/summary.mp4", "/a/old.mp4", "/a/y.partial.mp4"]
+    names = choose_names([*map(Path, sources)], ["Old"])
+    assert names == ["a-cam", "b-CAM", "x-1", "x-2", "summary-1", "a-old", "y-partial"]
+
+
+def test_folders_are_searched_for_videos_and_image_sequences(tmp_path):
+    for name in ("a/1.PNG", "a/2.png", "b/x.MP4", "b/empty.png", "b/map.png", "b/._x.mp4", "c/notes.txt", "out/y.mp4"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    found = find_recordings([tmp_path, tmp_path / "a/../b/x.MP4"], tmp_path / "out")
+    assert found == [tmp_path / "a", tmp_path / "b/x.MP4"]
+
+
+def test_a_crash_costs_only_its_own_job():
+    with local_workers(1) as submit:
+        crash, sound = submit(os._exit, 1), submit(abs, -2)
+        assert crash.exception() and sound.result() == 2
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_local_results(flocktrack, tmp_path, season):
+    distributed = pytest.importorskip("distributed", reason="the cluster extra is not installed")
+    address, out = f"tcp://127.0.0.1:{free_port()}", tmp_path / "cluster"
+
+    def hold_before_finishing(sign):
+        """So that the kill is sure to land in mid-job."""
+        from flocktrack.run import Run
+
+        Run._finish_recording = lambda *_: (Path(sign).touch(), time.sleep(100))
+
+    with ExitStack() as stack:
+
+        def start(*arguments):
+            process = stack.enter_context(subprocess.Popen([sys.executable, "-m", *arguments], cwd=tmp_path))
+            stack.callback(process.kill)
+            return process
+
+        quiet = "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
+        start("distributed.cli.dask_scheduler", "--host", address, *quiet)
+        worker = "distributed.cli.dask_worker", address, "--host=127.0.0.1", "--no-nanny", "--nthreads=1", *quiet
+        workers = [start(*worker, f"--name={name}", f"--local-directory={tmp_path}") for name in range(2)]
+        flocktrack("batch", "season", "-o", "local")
+        client = stack.enter_context(distributed.Client(address, timeout=60, set_as_default=False))
+        client.wait_for_workers(2, timeout=60)
+        victim = next(key for key, pid in client.run(os.getpid).items() if pid == workers[0].pid)
+        client.run(hold_before_finishing, str(tmp_path / "held"), workers=[victim])
+        batch = start("flocktrack", "batch", "season", "-o", "cluster", "--scheduler", address)
+        wait_for((tmp_path / "held").exists, 60)
+        assert any(out.glob("*.partial.csv"))
+        workers[0].kill()
+        assert batch.wait(60) == 0
+    assert tables(out) == tables(tmp_path / "local")
+    assert ShapeModel.load(out / "model.json").id == ShapeModel.load(tmp_path / "local/model.json").id
+    assert {path.name for path in out.iterdir()} == {path.name for path in (tmp_path / "local").iterdir()}
