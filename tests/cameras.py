@@ -148,7 +148,7 @@ class RtspCamera(Camera):
         while not ended.wait(0.05):
             with suppress(av.FFmpegError), av.open(self.url, "w", "rtsp", {"rtsp_transport": "tcp"}) as wire:
                 stream = wire.add_stream("libx264", self.fps, options)
-                stream.height, stream.width = self.draw(0).shape
+                stream.codec_context.height, stream.codec_context.width = self.draw(0).shape
                 for count, (number, picture) in zip(itertools.count(), self.exposures(ended)):
                     frame = av.VideoFrame.from_ndarray(picture, "gray")
                     frame.pts, frame.time_base = number, Fraction(1, self.fps)

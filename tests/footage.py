@@ -38,12 +38,12 @@ def film(path, times, codec="libx264", *, fps=25, draw=picture, pix_fmt="yuv420p
     with av.open(
         str(path), "w", format=options.pop("format", None), container_options=options.pop("muxer", {})
     ) as file:
-        stream = file.add_stream(codec, fps, {"g": "10", "x265-params": "log-level=none", **options})
-        stream.height, stream.width = draw(0).shape[:2]
-        stream.pix_fmt, stream.codec_context.time_base, stream.codec_context.thread_count = pix_fmt, tick, 1
-        stream.bit_rate = 0 if codec.startswith("libx") else 1_000_000
-        full = pix_fmt.startswith(("yuvj", "gray", "rgb", "bgr"))
-        stream.codec_context.color_range = 2 if full else 1
+        options |= {"x265-params": "log-level=none"} if codec == "libx265" else {}
+        stream = file.add_stream(codec, fps, {"g": "10", **options})
+        encoder, full = stream.codec_context, pix_fmt.startswith(("yuvj", "gray", "rgb", "bgr"))
+        encoder.height, encoder.width = draw(0).shape[:2]
+        encoder.pix_fmt, encoder.time_base, encoder.thread_count = pix_fmt, tick, 1
+        encoder.bit_rate, encoder.color_range = 0 if codec.startswith("libx") else 1_000_000, 2 if full else 1
         if prepare:
             prepare(stream)
         for time_s in times:

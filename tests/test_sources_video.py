@@ -88,6 +88,12 @@ def test_fps_overrides_the_times_of_a_time_lapse(tmp_path, name):
         assert_true(samples, [frame.time_s for frame in samples])
 
 
+def test_a_title_in_an_old_encoding_does_no_harm(tmp_path):
+    path = film(tmp_path / "old.avi", TIMES[:3], prepare=lambda stream: stream.container.metadata.update(title="Ducks"))
+    path.write_bytes(path.read_bytes().replace(b"Ducks", "Gänse".encode("latin-1")))
+    assert_true(read(path), TIMES[:3])
+
+
 def test_samples_favour_the_chosen_stretch(tmp_path):
     with open_source(film(tmp_path / "clip.mp4", steady(300), g="2"), start=4, end=6) as source:
         times = np.array([frame.time_s for frame in next(iter(source)).sample(24)])
@@ -186,7 +192,8 @@ def test_damage_is_flagged_and_the_rest_keeps_its_times(tmp_path, monkeypatch, n
     monkeypatch.setattr("flocktrack.sources.video.ONE_THREAD_PIXELS", 0)
     codec = {"h264": "libx264", "hevc": "libx265"}.get(name[:4], name[:5])
     pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
-    path = film(tmp_path / name, steady(100), codec, draw=lambda t: picture(t, grain=4), pix_fmt=pix_fmt, crf="15")
+    quality = {"crf": "15"} if codec.startswith("libx") else {}
+    path = film(tmp_path / name, steady(100), codec, draw=lambda t: picture(t, grain=4), pix_fmt=pix_fmt, **quality)
     whole, data = read(path), bytearray(path.read_bytes())
     middle, length = len(data) * 45 // 100, len(data) // 30
     data[middle : middle + length] = np.random.default_rng(0).bytes(length)

@@ -70,9 +70,10 @@ class VideoWriter(_VideoFile):
         frame = picture if isinstance(picture, av.VideoFrame) else _to_yuv(picture)
         if self._stream is None:
             self._stream = self._container.add_stream("libx264", self._rate, self._options)
-            self._stream.width, self._stream.height = frame.width + frame.width % 2, frame.height + frame.height % 2
-            self._stream.time_base = self._stream.codec_context.time_base = _MILLISECOND
-            self._stream.codec_context.gop_size = max(10, round(2 * self._rate))
+            codec = self._stream.codec_context
+            codec.width, codec.height = frame.width + frame.width % 2, frame.height + frame.height % 2
+            codec.gop_size = max(10, round(2 * self._rate))
+            self._stream.time_base = codec.time_base = _MILLISECOND
         self._last_ms = max(round(1000 * time_s), self._last_ms + 1)
         frame.pts, frame.time_base = self._last_ms, _MILLISECOND
         frame.pict_type = av.video.frame.PictureType.NONE  # or a camera's frames would all become keyframes

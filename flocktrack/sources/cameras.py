@@ -9,12 +9,14 @@ from av.container import InputContainer
 from flocktrack.config import CameraSettings
 from flocktrack.errors import FlocktrackError
 from flocktrack.sources.address import for_ffmpeg, is_url, public_name
+from flocktrack.sources.packets import ANY_METADATA
 
 OPEN_TIMEOUT_S = 5.0
 STALL_S = 3.0
 SCHEMES = ("rtsp", "rtsps", "http", "https")
 _NO_BACKLOG = {"probesize": "32", "analyzeduration": "0"}
-_NETWORK = {"rtsp_transport": "tcp", "allowed_media_types": "video", "protocol_whitelist": "http,https,tcp,tls,rtp"}
+_RTSP = {"rtsp_transport": "tcp", "allowed_media_types": "video"}
+_HTTP = {"protocol_whitelist": "http,https,httpproxy,tcp,tls"}  # a playlist must not send us to local files
 
 
 def connect(address: str, camera: CameraSettings) -> InputContainer:
@@ -24,7 +26,7 @@ def connect(address: str, camera: CameraSettings) -> InputContainer:
     scheme, _, rest = for_ffmpeg(address).partition("://")
     if scheme.lower() not in SCHEMES:
         raise FlocktrackError(f"{public_name(address)}: not a camera's address. Begin it with rtsp:// or http://.")
-    return _open(f"{scheme.lower()}://{rest}", None, _NETWORK)
+    return _open(f"{scheme.lower()}://{rest}", None, _RTSP if scheme.lower().startswith("rtsp") else _HTTP)
 
 
 def _connect_usb(device: str, camera: CameraSettings) -> InputContainer:
@@ -48,7 +50,7 @@ def _open(name: str, kind: str | None, options: dict[str, str]) -> InputContaine
         format=kind,
         container_options={**_NO_BACKLOG, **options},
         timeout=(OPEN_TIMEOUT_S, STALL_S),
-        metadata_errors="replace",
+        **ANY_METADATA,
     )
 
 

@@ -2,9 +2,11 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
+from fractions import Fraction
 from itertools import dropwhile
 from math import inf
 from pathlib import Path
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -16,6 +18,8 @@ from flocktrack.sources.pictures import check_size
 MAX_READ_ERRORS = 100  # in a row
 _NO_TIMESTAMPS = 0x80  # AVFMT_NOTIMESTAMPS
 _TEXT_FORMATS = ("tty", "bin", "xbin", "adf", "idf")  # FFmpeg draws these as terminal art
+# Old cameras write titles that are not UTF-8. From version 19, PyAV accepts them unasked.
+ANY_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 _OPTIONS = {
     "protocol_whitelist": "file",  # a playlist must not send us to the network
     "fflags": "+sortdts",  # read an AVI by its index, or every time after a damaged chunk comes out early
@@ -29,13 +33,14 @@ class Packets:
         self.path = path
         self._open()
         self.kind = self.container.format.name.split(",")[0]
-        rate = self.stream.guessed_rate or self.stream.average_rate or 25
+        rate = self.stream.guessed_rate or self.stream.average_rate or Fraction(25)
         self.raw = bool(self.container.format.flags & _NO_TIMESTAMPS)
         if self.kind == "avi" and self.stream.average_rate and abs(self.stream.average_rate / rate - 1) < 0.01:
             rate = self.stream.average_rate  # exact, where the guess is rounded to a common rate
         self.fps = float(rate)
-        self.tick = 1 / rate if self.raw or not self.stream.time_base else self.stream.time_base
-        self.period = float(1 / (rate * self.tick))  # in ticks
+        tick = 1 / rate if self.raw or not self.stream.time_base else self.stream.time_base
+        self.tick = Fraction(tick.numerator, tick.denominator)
+        self.period = 1 / float(rate * self.tick)  # in ticks
         self.unstamped = self.raw or self.kind == "avi"  # only the order of decoding is stored
         self.broken = False  # set when data is missing before or in the latest packet; the reader clears it
         self.latest, self.went_back = -inf, False  # the highest stamp read, and whether the clock restarted
@@ -160,7 +165,7 @@ class Packets:
 
 def _open_container(path: Path) -> InputContainer:
     try:
-        return av.open(str(path), container_options=_OPTIONS, metadata_errors="replace")
+        return av.open(str(path), container_options=_OPTIONS, **ANY_METADATA)
     except OSError as error:
         raise FlocktrackError(f"{path}: cannot be read ({error.strerror}). Check the file and its disk.") from None
     except av.FFmpegError:
