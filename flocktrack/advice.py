@@ -7,8 +7,8 @@ from flocktrack.runfile import Counts
 from flocktrack.tracker import Tracker
 
 FEW_PIXELS = 8  # long
-FAINT = 8  # times the noise
-LEAST_CONTRAST = 15  # grey levels
+FAINT = 10  # times the noise
+LEAST_CONTRAST = 30  # grey levels
 OFTEN = 1 / 3
 
 

@@ -57,6 +57,7 @@ class View(NamedTuple):
     pixel_areas: Array  # the ground that a pixel covers, 0 outside the arena; one value a cell
     cell: int  # in pixels
     to_ground: Callable[[Array], Array]
+    calibrated: bool
 
 
 class Blob(NamedTuple):

@@ -16,6 +16,7 @@ from flocktrack.errors import FlocktrackError
 from flocktrack.files import StrPath, check_outputs, replacing
 from flocktrack.outputs.fitted import write_fitted
 from flocktrack.outputs.overlay import Overlay, stored_rows
+from flocktrack.outputs.recording import check_video_name
 from flocktrack.outputs.table import TableWriter
 from flocktrack.records import DEFAULT_MODES, UNSOUND, Flag, Frame, Result
 from flocktrack.runfile import ModelIdentity, RunFile, load_run_file, model_file_of, run_file_of
@@ -74,6 +75,8 @@ class Run:
         inputs += [config] if isinstance(config, str | Path) else []
         self.outputs = [self.out, run_file_of(self.out), self._own_model, self._overlay, self._recording]
         check_outputs(self.outputs, inputs, overwrite)
+        if overlay:
+            check_video_name(overlay)
         if not source.live:
             earlier = None if overwrite else load_run_file(self.table)
             again = overwrite or bool(earlier and earlier.source == source.name)  # its rows are about to be made anew

@@ -34,6 +34,7 @@ def write_yaml(path: StrPath, data: Any) -> None:
 
 def parse_yaml(text: str, origin: str) -> Any:
     """Nested dicts and lists of strings: the schema decides what is a number, since YAML misreads `1e-3` and `no`."""
+    text = text.expandtabs(2)
     try:
         depth = 0
         for count, event in enumerate(yaml.parse(text, _Loader)):
@@ -127,6 +128,7 @@ def _check_section(entries: dict[str, Any], kind: inspect.StructType, key: str, 
             paths = [*known, *(f"{f.name}.{g.name}" for f in kind.fields for g in getattr(f.type, "fields", ()))]
             near = [path for path in paths if path.endswith(f".{name}")] or get_close_matches(name, paths, 1)
             advice = f"Did you mean `{prefix}{near[0]}`?" if near else f"The keys here are {', '.join(known)}."
+            advice = "Write decimals with a point." if name.isdigit() else advice
             faults.append(f"Unknown key `{prefix}{name}`. {advice}")
     given = {name: value for name, value in entries.items() if name in known and value is not None}
     faults += [f"`{prefix}{name}` is missing; add it." for name in known if known[name].required and name not in given]

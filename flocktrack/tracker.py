@@ -22,6 +22,7 @@ from flocktrack.shape.convention import Convention
 from flocktrack.shape.model import ShapeModel, TooFewShapes
 from flocktrack.sources import IMAGE_SUFFIXES, open_source, read_still
 
+MIN_PICTURE_SIDE = 16
 SURVEY_FRAMES = 21
 LIVE_SURVEY_S, LIVE_SURVEY_FRAMES = 2.0, 9
 MODEL_LEARNING_S = 30.0
@@ -108,6 +109,10 @@ class Tracker:
         if frame.grey.ndim != 2 or frame.grey.dtype != np.uint8:
             raise FlocktrackError("A frame's `grey` must be a (height, width) array of uint8. Convert it to grey.")
         height, width = frame.grey.shape
+        if min(height, width) < MIN_PICTURE_SIDE:
+            raise FlocktrackError(
+                f"The picture is {width} x {height}, too small to show a flock. Use at least {MIN_PICTURE_SIDE} a side."
+            )
         config = self.config
         self.ground = Ground(self.calibration, (width, height), config.body_height, config.calibration or "")
         self._view = view_of(self.ground, config.arena)

@@ -1,11 +1,12 @@
 """The `flocktrack` command. Commands import what they need inside their functions, so that each starts quickly."""
 
+import io
 import os
 import sys
 
 import typer
 
-from flocktrack.cli import batch, calibrate, replay, results, shapes, simulate, track
+from flocktrack.cli import batch, calibrate, demo, replay, results, shapes, simulate, track
 from flocktrack.errors import FlocktrackError
 
 
@@ -18,6 +19,7 @@ def build_app() -> typer.Typer:
         rich_markup_mode=None,
     )
 
+    app.command()(demo.demo)
     app.command()(track.track)
     app.command()(replay.replay)
     app.add_typer(calibrate.app, name="calibrate")
@@ -33,6 +35,8 @@ def build_app() -> typer.Typer:
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are small, and idle BLAS threads spin
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show must not end a run
     try:
         build_app()()
     except FlocktrackError as error:

@@ -15,6 +15,7 @@ from flocktrack.records import Array, as_complex, as_pairs
 
 CELLS_PER_RADIUS = 10
 MAX_CELLS = 300
+DEEP = 0.5  # half the angle of an arc, in radians
 
 
 def boundary(points: Array, links: Sequence[Link], radius: float, neck: float, count: int) -> Array:
@@ -23,8 +24,16 @@ def boundary(points: Array, links: Sequence[Link], radius: float, neck: float, c
     Where the closing would fall into pieces, it keeps a strip `neck` wide along each link.
     """
     touched = _roll_disc(points, radius)
-    chords = np.concatenate((touched[1:], touched[:1])) - touched
-    half_turns = np.arcsin(np.minimum(np.abs(chords) * (0.5 / radius), 1)) + 1e-9
+    for retries in range(3, -1, -1):
+        chords = np.concatenate((touched[1:], touched[:1])) - touched
+        half_turns = np.arcsin(np.minimum(np.abs(chords) * (0.5 / radius), 1)) + 1e-9
+        if (
+            not retries
+            or half_turns.max() < DEEP
+            or (more := _with_missed(touched, chords, half_turns, points)) is None
+        ):
+            break
+        touched = more
     ends = half_turns.cumsum()  # arc length, in diameters
     along = np.arange(count) * (ends[-1] / count)
     arc = ends.searchsorted(along)
@@ -69,6 +78,15 @@ def _roll_disc(points: Array, radius: float) -> Array:
     return points[nearest].astype(complex)
 
 
+def _with_missed(touched: Array, chords: Array, half_turns: Array, points: Array) -> Array | None:
+    """In a deep bay, the raster can miss a body that the disc runs into. Add those; None if there are none."""
+    deep = (half_turns >= DEEP).nonzero()[0]
+    to_centres = chords[deep] * (0.5 - 0.5j / np.tan(half_turns[deep]))
+    inside = np.abs(points - (touched[deep] + to_centres)[:, None]) / np.abs(to_centres)[:, None]
+    missed = inside.min(1) < 0.995
+    return np.insert(touched, deep[missed] + 1, points[inside.argmin(1)[missed]]) if missed.any() else None
+
+
 def _stop_at_links(ring: Array, feet: Array, links: Sequence[Link], neck: float) -> None:
     """Pull back each point of `ring` whose sag, from its foot on the chord, has gone through a link."""
     starts, ends = np.array([link[1:] for link in links]).T[:, :, None]
@@ -78,5 +96,6 @@ def _stop_at_links(ring: Array, feet: Array, links: Sequence[Link], neck: float)
     sag = tip.imag - foot.imag + 1e-30
     share, slack = -foot.imag / sag, half_neck / np.abs(sag)
     place = foot.real + np.clip(share, 0, 1) * (tip.real - foot.real)
-    allowed = np.where((share > -slack) & (place > 0) & (place < 1), share - slack, 1).min(0)
+    # A link counts a little past its ends, to meet the next one across the body between them.
+    allowed = np.where((share > -slack) & (np.abs(place - 0.5) < 0.5 + 5 * half_neck), share - slack, 1).min(0)
     ring[:] = feet + (ring - feet) * np.clip(allowed, 0, 1)

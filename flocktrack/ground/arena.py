@@ -27,7 +27,7 @@ def view_of(ground: Ground, arena: Arena | None) -> View:
     if not inside.any():
         raise FlocktrackError(f"`arena` lies outside the picture. Give it in world coordinates ({ground.unit}).")
     mask = cv2.resize(inside.astype(np.uint8) * 255, None, fx=CELL, fy=CELL, interpolation=cv2.INTER_NEAREST)
-    return View(mask[:height, :width], pixel_area * inside, CELL, ground.to_local)
+    return View(mask[:height, :width], pixel_area * inside, CELL, ground.to_local, ground.calibrated)
 
 
 def _within(arena: Arena, origin: Array, points: Array) -> Array:

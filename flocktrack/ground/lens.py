@@ -7,7 +7,7 @@ from flocktrack.calibration import Lens
 from flocktrack.errors import FlocktrackError
 from flocktrack.records import Array
 
-TABLE_STEP = 8  # pixels; distortion is so smooth that interpolating over this is exact to 0.02
+TABLE_STEP = 8  # pixels; distortion is so smooth that interpolating over this is exact to 0.05
 TABLE_MARGIN = 64
 _CRITERIA = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 1e-3)
 
@@ -30,13 +30,14 @@ class Distortion:
         self.camera = rescaling(lens.image_size or made_for, size, "the lens") @ np.array(lens.camera_matrix)
         self._coefficients = np.array(lens.distortion)
         self._table = None
-        if self._coefficients.any():  # undistorting is iterative, so do it once for a grid and look points up
+        if self._coefficients.any():  # undistorting is iterative, so do it once for a grid and look corrections up
             axes = (np.arange(-TABLE_MARGIN, side + TABLE_MARGIN, TABLE_STEP, dtype=np.float32) for side in size)
             grid = np.dstack(np.meshgrid(*axes))
             ideal = cv2.undistortPoints(
                 grid.reshape(-1, 1, 2), self.camera, self._coefficients, P=self.camera, criteria=_CRITERIA
             )
-            self._table = ideal.reshape(grid.shape)
+            self._table = ideal.reshape(grid.shape) - grid
+            self._bounds = ideal.min((0, 1)), ideal.max((0, 1))
 
     def remove(self, points: Array) -> Array:
         if self._table is None or not len(points):
@@ -46,7 +47,7 @@ class Distortion:
             cv2.remap(self._table, cells[:, i : i + 32000], None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
             for i in range(0, len(points), 32000)
         ]
-        return np.concatenate(parts, axis=1, dtype=points.dtype)[0]
+        return points + np.concatenate(parts, axis=1, dtype=points.dtype)[0]
 
     def apply(self, points: Array) -> Array:
         """The inverse of `remove`; NaN far outside the picture, where the polynomial folds back into it."""
@@ -54,7 +55,7 @@ class Distortion:
             return points
         rays = np.c_[points, np.ones(len(points))] @ np.linalg.inv(self.camera).T
         bent = cv2.projectPoints(rays, np.zeros(3), np.zeros(3), self.camera, self._coefficients)[0].reshape(-1, 2)
-        low, high = self._table.min((0, 1)), self._table.max((0, 1))
+        low, high = self._bounds
         return np.where(((points >= low) & (points <= high)).all(1, keepdims=True), bent, np.nan)
 
 

@@ -26,7 +26,7 @@ class Ground:
         body_height: float = 0.0,
         name: str = "calibration",
     ) -> None:
-        self.size = size
+        self.size, self.calibrated = size, calibration is not None
         self.unit = calibration.unit if calibration else "px"
         self.origin = np.zeros(2)
         self.mark_errors = np.zeros(0)  # in pixels

@@ -5,14 +5,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
+import av
 import cv2
 import numpy as np
 
+from flocktrack.files import replacing
 from flocktrack.ground.plane import Ground
 from flocktrack.records import Array, Frame, Row
 from flocktrack.tables import Table
 
-OUTLINE, FIRST, ROBOT, TEXT, PANEL = (120, 230, 60), (0, 215, 255), (70, 110, 255), (255, 255, 255), (40, 32, 28)
+OUTLINE, FIRST, ROBOT, TEXT = (120, 230, 60), (0, 215, 255), (70, 110, 255), (255, 255, 255)
 SHOWN_MODES = 4
 _SHIFT = 4  # OpenCV draws between pixels when given sixteenths
 
@@ -31,6 +33,14 @@ class Overlay:
 
     def write(self, frame: Frame, row: Row) -> None:
         self._video.write(draw(frame, row, self._ground), frame.time_s)
+
+
+def save_still(video: Path, time_s: float, picture: Path) -> None:
+    """One frame of an overlay, as a PNG."""
+    with av.open(str(video.absolute())) as container:
+        frame = next(frame for frame in container.decode(video=0) if frame.time >= time_s)
+    with replacing(picture) as scratch:
+        scratch.write_bytes(cv2.imencode(".png", frame.to_ndarray(format="bgr24"))[1].tobytes())
 
 
 def stored_rows(path: Path) -> Iterator[Row]:
@@ -71,8 +81,8 @@ def draw(frame: Frame, row: Row, ground: Ground) -> Array:
         dot(pixels((row["robot_x"], row["robot_y"]))[0], 13, ROBOT, pen + 1)
 
     values = (f"b{i} {row[f'b{i}']:+.3f}" for i in range(1, SHOWN_MODES + 1) if row[f"b{i}"] is not None)
-    caption = "   ".join([f"{frame.time_s:6.2f} s", *values, row["flags"]])
-    picture[: round(28 * scale)] = PANEL
-    corner = (round(8 * scale), round(20 * scale))
-    cv2.putText(picture, caption, corner, cv2.FONT_HERSHEY_SIMPLEX, 0.55 * scale, TEXT, 1, cv2.LINE_AA)
+    caption = "   ".join([f"{frame.time_s:6.2f} s", *values, row["flags"]]).rstrip()
+    font, corner = (cv2.FONT_HERSHEY_SIMPLEX, 0.55 * scale), (round(8 * scale), round(20 * scale))
+    picture[: round(28 * scale), : cv2.getTextSize(caption, *font, 1)[0][0] + 2 * corner[0]] //= 3
+    cv2.putText(picture, caption, corner, *font, TEXT, 1, cv2.LINE_AA)
     return picture

@@ -34,7 +34,8 @@ class Shade(NamedTuple):
             limit = cv2.convertScaleAbs(patch.lower, alpha=0.6 * self.ratio, beta=0.4 * self.coat)
             limit = cv2.min(limit, cv2.convertScaleAbs(patch.lower, alpha=0.93 * self.ratio))
             core = cv2.medianBlur(cv2.compare(patch.seen, limit, cv2.CMP_LT), 3)
-            return dark & cv2.dilate(core, SQUARE)  # a body's soft edge is lighter than shade
+            bodies = dark & cv2.dilate(core, SQUARE)  # a body's soft edge is lighter than shade
+            return bodies | self._uncast(dark, bodies if light is None else bodies | light) if self.offset else bodies
         # A dark patch that no light body casts is a body as dark as shade, and its own shadow.
         if light is not None:
             cast = cv2.dilate(_shifted(light, self.offset) | _shifted(light, self.offset / 2), SQUARE, iterations=2)
@@ -45,6 +46,13 @@ class Shade(NamedTuple):
                 return np.zeros_like(dark)
             dark = free.take(labels)
         return dark & _shifted(dark, -self.offset)
+
+    def _uncast(self, dark: Array, bodies: Array) -> Array:
+        """A paler animal among dark ones is in no known body's shadow, and casts one of its own."""
+        cast = bodies | _shifted(bodies, self.offset / 2)
+        cast = cv2.dilate(cast | _shifted(cast, self.offset * 0.8), SQUARE)
+        rest = cv2.subtract(dark & _shifted(dark, -self.offset), cast)
+        return cv2.morphologyEx(rest, cv2.MORPH_OPEN, SQUARE, iterations=2)
 
 
 def find_shade(patches: Sequence[Patch], weak: float, reach_px: float) -> Shade | None:
@@ -78,7 +86,7 @@ def _usual_ratios(ratios: Array) -> list[float]:
 
 def _steady_offset(bodies: Sequence[Array], shadows: Sequence[Array], reach_px: float) -> complex | None:
     """Where the shadows lie from the bodies, if they are shadows at all."""
-    pairs = [pair for pair in zip(bodies, shadows, strict=True) if 0.1 < _area(pair[1]) / _area(pair[0]) < 5]
+    pairs = [pair for pair in zip(bodies, shadows, strict=True) if 0.04 < _area(pair[1]) / _area(pair[0]) < 5]
     enough = max(2, len(bodies) / 4)
     if len(pairs) < enough:
         return None

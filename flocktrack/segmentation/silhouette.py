@@ -38,7 +38,9 @@ class Silhouette:
         turned = self._on_ground * cmath.exp(1j * (self.turn + turn))
         return as_complex(as_pairs(turned) @ np.linalg.pinv(ground[1:] - ground[0]))
 
-    def match(self, alike: Array, corner: complex, near: complex, turns: Iterable[float], penalty: Array | float) -> Match:
+    def match(
+        self, alike: Array, corner: complex, near: complex, turns: Iterable[float], penalty: Array | float
+    ) -> Match:
         """The best place in a window of likenesses from 0 to 1."""
         length, width = sorted(cv2.minAreaRect(as_pairs(self._on_ground.astype(np.complex64)))[1], reverse=True)
         matches = []
@@ -50,8 +52,8 @@ class Silhouette:
 
 
 def _kernel(outline: Array) -> Array:
-    radius = int(np.abs(outline).max()) + 3
+    radius = int(np.abs(outline).max()) + 4
     inside = np.zeros((2 * radius + 1, 2 * radius + 1), np.float32)
     cv2.fillConvexPoly(inside, np.rint(as_pairs(outline + radius * (1 + 1j))).astype(np.int32), 1)
-    band = cv2.dilate(inside, SQUARE, iterations=2) - inside
+    band = cv2.dilate(inside, SQUARE, iterations=3) - cv2.dilate(inside, SQUARE)
     return inside / inside.sum() - 0.5 * band / band.sum()

@@ -62,7 +62,7 @@ class Steadier:
         height, width = reference.shape
         self._step = max(1, round(max(width, height) / 1300))
         self._middle, self._reach = complex(width, height) / 2, REACH * max(width, height)
-        self._shrink = max(1, round(width / OVERVIEW_WIDTH))
+        self._shrink = max(1, min(round(width / OVERVIEW_WIDTH), height // 16))
         self._overview = self._overview_of(reference)
         self._centres = _textured_spots(reference, PATCH * self._step) if min(height, width) > 4 * PATCH else None
         if self._centres is None:

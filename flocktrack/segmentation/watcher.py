@@ -11,6 +11,7 @@ from flocktrack.config import Config
 from flocktrack.records import Array, Blob, Sighting, View
 from flocktrack.segmentation.appearance import Sample, learn_appearance, noise_thresholds, solid_blobs
 from flocktrack.segmentation.look import identify, is_compact, look_of, newcomer
+from flocktrack.segmentation.perspective import with_perspective
 from flocktrack.segmentation.robot import Follower, Moment, Split
 from flocktrack.segmentation.segmenter import Segmenter
 from flocktrack.segmentation.survey import survey
@@ -37,6 +38,11 @@ class Watcher:
         self._config, self._view, self._start = config, view, start
         found = survey(pictures, empty, config.threshold, view)
         self.noise, self.used_image = found.noise, found.used_image
+        if not view.calibrated:
+            blobs = [
+                solid_blobs(sample, noise_thresholds(self.noise, config.threshold), view) for sample in found.samples
+            ]
+            self._view = view = with_perspective(view, blobs)
         self.segmenter = Segmenter(found.background, found.trackable, view)
         self.appearance = None
         self.sway: complex | None = None  # in pixels from rest; None while the camera is too far away

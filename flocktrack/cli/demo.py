@@ -1,0 +1,62 @@
+"""`flocktrack demo`."""
+
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from time import monotonic
+
+from flocktrack.cli.browser import Host, Port, View, announce
+from flocktrack.cli.track import execute, summarise
+from flocktrack.files import writing
+
+
+def demo(view: View = False, host: Host = "127.0.0.1", port: Port = 0) -> None:
+    """Track simulated ducks, into a new folder here."""
+    from flocktrack.outputs.overlay import save_still
+    from flocktrack.outputs.report import write_report
+    from flocktrack.run import Run
+    from flocktrack.simulation import Scene, simulate
+    from flocktrack.sources import open_source
+
+    folder = _new_folder()
+    print(f"Simulating ducks and a herding robot in {folder}/ ...", flush=True)
+    simulate(Scene(seed=3, animals=10, arena_radius=5.0, duration=16, size=(768, 576)), folder, truth=False)
+    began = monotonic()
+    with open_source(folder / "video.mp4") as frames:
+        run = Run(frames, folder / "ducks.csv", folder / "config.yaml", overlay=folder / "overlay.mp4")
+        summarise(run, execute(run, []), monotonic() - began)
+    save_still(folder / "overlay.mp4", 8.0, folder / "overlay.png")
+    write_report(run.out, folder / "report.html")
+    print(f"Open {folder / 'overlay.png'} for a picture, and {folder / 'report.html'} for the report.")
+    if view:
+        _play(folder, host, port)
+
+
+def _new_folder() -> Path:
+    folder = next(path for n in count(1) if not (path := Path(f"flocktrack-demo{f'-{n}' * (n > 1)}")).exists())
+    with writing(folder):
+        folder.mkdir()
+    return folder
+
+
+def _play(folder: Path, host: str, port: int) -> None:
+    """Track the clip over and over in the viewer, as if a camera showed it."""
+    import signal
+    from contextlib import suppress
+
+    from flocktrack.sources import open_source
+    from flocktrack.tracker import Tracker
+    from flocktrack.viewer import Viewer
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    tracker, indices = Tracker(folder / "config.yaml", folder / "ducks.model.json"), count()
+    with (
+        suppress(KeyboardInterrupt),
+        open_source(folder / "video.mp4") as clip,
+        Viewer(clip, tracker, host, port) as viewer,
+    ):
+        announce(viewer.url, "Watch (Ctrl-C ends it)")
+        while True:
+            for frame, index in zip(clip, indices, strict=False):
+                shown = replace(frame, index=index, time_s=index / clip.fps)
+                viewer(shown, tracker.update(shown))

@@ -1,0 +1,54 @@
+"""Imports run one way, and a command loads only what it uses."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+LAYERS = [
+    "errors version",
+    "records files",
+    "settings tables",
+    "config",
+    "calibration",
+    "runfile",
+    "sources segmentation ground flock shape",
+    "tracker",
+    "outputs advice",
+    "run",
+    "viewer simulation batch",
+    "cli",
+    "__init__ __main__",
+]
+LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def test_every_import_goes_to_a_lower_layer():
+    upwards = []
+    for path in (ROOT / "flocktrack").rglob("*.py"):
+        part = path.relative_to(ROOT / "flocktrack").parts[0].removesuffix(".py")
+        others = {name.split(".")[1] for name in imports(path) if name.startswith("flocktrack.")} - {part}
+        upwards += [(str(path), other) for other in others if LEVEL[other] >= LEVEL[part]]
+    assert upwards == []
+
+
+def loaded_by(*arguments, cwd):
+    command = [sys.executable, "-X", "importtime", "-m", "flocktrack", *arguments]
+    report = subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=True).stderr
+    return {line.split("|")[-1].strip().split(".")[0] for line in report.splitlines()}
+
+
+def test_commands_load_only_what_they_use(tmp_path):
+    assert not loaded_by("--help", cwd=tmp_path) & {"numpy", "cv2", "av"}
+    tracking = loaded_by("track", ROOT / "recordings/sample.mp4", "--end", "1", cwd=tmp_path)
+    assert "cv2" in tracking
+    assert not tracking & {"matplotlib", "jinja2", "starlette", "uvicorn", "distributed", "rich"}

@@ -1,0 +1,228 @@
+import math
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from scenes import run, small
+
+from benchmarks.accuracy import score
+from flocktrack import Frame, ShapeModel, Tracker, advice
+from flocktrack.runfile import Counts
+from flocktrack.simulation import Footage
+
+
+def landmarks(results):
+    return np.array([result.flock.landmarks for result in results])
+
+
+def between(results, start, end=math.inf):
+    return [result for result in results if start <= result.time_s < end]
+
+
+def test_two_cameras_give_the_same_landmarks_and_b(tmp_path):
+    near = small(seed=2, duration=12, size=(640, 480), tilt=15)
+    far = replace(near, size=(960, 540), tilt=48, azimuth=130, distortion=-0.18, body_height=0.2, coat_tone=40)
+    first, second = (landmarks(run(scene, tmp_path)[0][15:]) for scene in (near, far))
+    apart = np.linalg.norm(first - second, axis=2).mean(1) / near.body_length
+    assert np.median(apart) < 0.1
+    model = ShapeModel.train(first)
+    differences = np.abs(model.fit(first).b - model.fit(second).b) / np.sqrt(model.variances)
+    assert np.median(differences[:, :3]) < 0.15
+
+
+def test_every_measure_matches_the_truth(tmp_path):
+    scene = small(seed=4, size=(640, 480), fps=25)
+    results, truth, _ = run(scene, tmp_path)
+    errors = {}
+    for result in results[15:]:
+        k, flock, robot = result.index, result.flock, result.robot
+        centre, outline, animals = truth["centre"][k], truth["outline"][k].astype(np.float32), truth["animals"][k]
+        velocity = (centre - truth["centre"][k - 10]) / 0.4
+        ahead, offset = velocity / np.hypot(*velocity), truth["robot"][k] - centre
+        distances = np.linalg.norm(animals - centre, axis=1)
+        m = cv2.moments(outline)
+        variances, axes = np.linalg.eigh([[m["mu20"], m["mu11"]], [m["mu11"], m["mu02"]]])
+        turn = flock.heading + robot.bearing
+        for name, error in {
+            "velocity": math.dist((flock.vx, flock.vy), velocity),
+            "speed": flock.speed - np.hypot(*velocity),
+            "heading": math.dist((math.cos(flock.heading), math.sin(flock.heading)), ahead),
+            "area": flock.area / truth["area"][k] - 1,
+            "perimeter": flock.perimeter / cv2.arcLength(outline, True) - 1,
+            "axis angle": math.sin(flock.axis_angle - math.atan2(axes[1, 1], axes[0, 1])),
+            "axis ratio": flock.axis_ratio - math.sqrt(variances[1] / variances[0]),
+            "elongation": flock.elongation - np.ptp(outline @ ahead) / np.ptp(outline @ (-ahead[1], ahead[0])),
+            "spread": flock.spread - distances.mean(),
+            "furthest": math.dist((flock.furthest_x, flock.furthest_y), animals[distances.argmax()]),
+            "robot velocity": math.dist((robot.vx, robot.vy), (truth["robot"][k] - truth["robot"][k - 10]) / 0.4),
+            "distance": robot.distance - np.hypot(*offset),
+            "bearing": math.dist((math.cos(turn), math.sin(turn)), offset / np.hypot(*offset)),
+            "clearance": robot.clearance + cv2.pointPolygonTest(outline, truth["robot"][k].tolist(), True),
+        }.items():
+            errors.setdefault(name, []).append(abs(error))
+    assert {name: np.nanmedian(values) for name, values in errors.items() if not np.nanmedian(values) < 0.04} == {}
+
+
+def test_a_still_flock_has_no_heading(tmp_path):
+    results = between(run(small(rest=(0, 5)), tmp_path)[0], 1, 4)
+    assert all(math.isnan(r.flock.heading + r.robot.bearing) and math.isnan(r.flock.elongation) for r in results)
+    assert max(r.flock.speed for r in results) < 0.05
+
+
+def test_the_heading_rule_puts_landmark_one_ahead(tmp_path):
+    results = between(run(small(seed=1), tmp_path, "outline.reference=heading", "outline.landmarks=40")[0], 2)
+    assert landmarks(results).shape[1:] == (40, 2)
+    flocks = [result.flock for result in results if result.flock.speed > 0.3]
+    off = [np.angle(complex(*(f.landmarks[0] - (f.x, f.y))) / complex(f.vx, f.vy)) for f in flocks]
+    assert np.median(np.abs(off)) < 0.3
+
+
+def test_the_measured_gap_keeps_a_flock_whole_and_shows_a_split(tmp_path):
+    results, truth, tracker = run(small(robot="none", split=(2, 7), duration=12, animals=12), tmp_path, "flock.gap=")
+    assert 2.5 < tracker.gap / 0.48 < 4
+    assert 2 in truth["groups"]
+    assert score(results, truth).groups > 0.95
+    assert not any(result.robot for result in results)
+
+
+def test_a_robot_like_the_animals_is_followed_once_pointed_out(tmp_path):
+    scene = small(seed=1, robot_size=0.83, robot_tone=215)
+    unaided, truth, _ = run(scene, tmp_path)
+    assert not any(result.robot for result in unaided)
+    x, y = truth["robot"][0]
+    assert score(run(scene, tmp_path, f"robot.start=[{x}, {y}]")[0], truth).robot == 1
+
+
+def test_with_no_robot_declared_every_body_is_an_animal(tmp_path):
+    results = run(small(robot_tone=215, duration=3), tmp_path, "robot.present=no")[0]
+    assert not any(result.robot for result in results)
+    assert results[0].flock.groups == 2
+
+
+@pytest.mark.parametrize("tone", [45, 215])
+def test_live_tracking_starts_with_animals_in_view_and_picks_up_a_late_robot(tone, tmp_path):
+    results, truth, _ = run(small(seed=3, duration=14, robot_absent=((0, 8),), robot_tone=tone), tmp_path, live=True)
+    assert results[0].flags == ("learning_background",)
+    assert score(between(results, 3, 8), truth).overlap > 0.93
+    for stretch in (between(results, 3, 8), between(results, 9.2)):
+        assert score(stretch, truth).robot == 1
+
+
+def test_the_ghost_of_a_flock_that_rested_at_the_start_heals(tmp_path):
+    scene = small(seed=5, duration=14, rest=(0, 5), robot_still=((0, 5),))
+    results, truth, _ = run(scene, tmp_path, live=True)
+    assert all(result.flock is None for result in between(results, 0, 5))  # nothing tells them from stones
+    found = score(between(results, 9), truth)
+    assert (found.overlap > 0.93, found.groups, found.robot) == (True, 1, 1)
+
+
+def test_an_hour_of_rest_in_fading_light_is_not_absorbed(tmp_path):
+    scene = small(seed=6, duration=12, rest=(6, 9), robot_still=((6, 9),))
+    weathering = cv2.GaussianBlur(np.random.default_rng(0).normal(0, 60, scene.size[::-1]), (0, 0), 2)
+
+    def long_day(footage):
+        """The pause is stretched to an hour, in which the light halves and the look of the ground changes."""
+        bare = footage.empty().astype(float)
+        for frame in footage:
+            late = frame.time_s > 8
+            for step in range(600) if frame.time_s == 8 else [600 * late]:
+                ground = np.abs(frame.grey - bare) < 15
+                grey = (frame.grey + ground * weathering * step / 600) * (1 - step / 1200)
+                yield replace(frame, time_s=frame.time_s + 6 * step, grey=grey.clip(0, 255).astype(np.uint8))
+
+    results, truth, _ = run(scene, tmp_path, live=True, frames=long_day)
+    for stretch in (between(results, 3000, 3600), between(results, 3610)):
+        found = score(stretch, truth)
+        assert (found.overlap > 0.93, found.groups, found.robot) == (True, 1, 1)
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_an_empty_scene_has_no_flock_until_one_arrives(live, tmp_path):
+    scene = small(seed=7, arrival=5, duration=16, robot="none", clouds=0.3, sway=1.5)
+    results, truth, _ = run(scene, tmp_path, live=live)
+    assert all(result.flock is None for result in between(results, 0, 4.5))
+    assert score(between(results, 12), truth).overlap > 0.93
+
+
+def test_a_robot_alone_is_no_flock(tmp_path):
+    results = run(small(seed=7, arrival=5, duration=14), tmp_path)[0]
+    assert all(result.flock is None and "no_flock" in result.flags for result in between(results, 0, 4.5))
+
+
+@pytest.mark.parametrize("shows_in_time", [True, False])
+def test_no_velocity_is_made_up_across_a_cut(shows_in_time, tmp_path):
+    results, truth, _ = run(small(seed=8, cut=(4, 9), cut_shows_in_time=shows_in_time), tmp_path)
+    assert [result.index for result in results if "after_gap" in result.flags] == [60]
+    assert math.isnan(results[60].flock.vx) and math.isnan(results[60].robot.vx)
+    assert max(result.flock.speed for result in results[61:]) < 1.5
+    assert score(results[60:], truth).overlap > 0.93
+
+
+def test_a_small_knock_is_corrected_and_a_large_one_flagged_in_every_row(tmp_path):
+    results, truth, _ = run(small(knock=(3, 5, -3)), tmp_path)
+    assert score(between(results, 3), truth).centre < 0.04
+    assert results[-1].sway == pytest.approx((5, -3), abs=0.2)
+    results, truth, _ = run(small(knock=(3, 40, -25)), tmp_path)
+    assert score(between(results, 0, 3), truth).overlap > 0.93
+    assert all(r.flags == ("camera_moved",) and not (r.flock or r.robot) for r in between(results, 3))
+
+
+def test_someone_outside_the_arena_is_ignored(tmp_path):
+    results, truth, _ = run(small(walker=True, zoom=0.8, robot="none", size=(640, 480)), tmp_path)
+    found = score(results, truth)
+    assert (found.groups, found.robot) == (1, 1)
+
+
+def test_with_a_background_image_a_flock_that_never_moves_is_found(tmp_path):
+    scene = small(rest=(0, 9), duration=2, robot="none")
+    cv2.imwrite(str(tmp_path / "empty.png"), Footage(scene).empty())
+    for live in (False, True):
+        results, truth, _ = run(scene, tmp_path, f"background.image={tmp_path / 'empty.png'}", live=live)
+        assert score(results, truth).overlap > 0.93
+
+
+def test_without_a_calibration_a_robot_is_known_near_and_far():
+    tracker = Tracker()
+    results = [
+        tracker.update(frame) for frame in Footage(small(seed=2, tilt=55, distance=2, robot_tone=215, duration=20))
+    ]
+    assert tracker.ground.unit == "px"
+    assert np.mean([result.robot is not None for result in results]) > 0.99
+
+
+def test_a_live_run_learns_a_model_from_30_seconds_of_flock(tmp_path):
+    results, _, tracker = run(small(duration=35, fps=8), tmp_path, live=True)
+    assert all("learning_model" in r.flags and r.flock and not r.shape for r in between(results, 3, 31))
+    assert all("learning_model" not in r.flags and len(r.shape.b) == 8 for r in between(results, 34))
+    assert tracker.model.convention.gap == 1.5
+
+
+@pytest.mark.parametrize(
+    ("fields", "setting", "words"),
+    [
+        ({"size": (200, 150), "arena_radius": 7}, "flock.gap=1.5", "pixels long"),
+        ({"coat_tone": 130, "coat_spread": 0, "robot": "none"}, "flock.gap=1.5", "contrast"),
+        ({}, "flock.gap=0.1", "raise `flock.gap`"),
+        ({"zoom": 5, "robot": "none", "animals": 20}, "flock.gap=1.5", "Widen the view"),
+        ({"animals": 0, "robot": "none"}, "flock.gap=1.5", "No flock was found"),
+        ({"knock": (2, 40, 0)}, "flock.gap=1.5", "knocked"),
+        ({}, "flock.gap=1.5", None),
+    ],
+)
+def test_doubtful_numbers_get_a_warning_with_a_remedy(fields, setting, words, tmp_path):
+    results, _, tracker = run(small(duration=4, **fields), tmp_path, setting)
+    flocks = [result.flock for result in results if result.flock]
+    flags = {flag: sum(flag in r.flags for r in results) for r in results for flag in r.flags}
+    counts = Counts(frames=len(results), with_flock=len(flocks), flags=flags)
+    said = " ".join(advice.warnings(tracker, counts, sum(flock.groups > 1 for flock in flocks)))
+    assert words in said if words else not said
+
+
+@pytest.mark.parametrize("size", [(16, 16), (17, 3000), (2001, 16), (64, 48), (333, 65), (70, 900)])
+@pytest.mark.parametrize("kind", ["black", "white", "noise"])
+def test_pictures_of_nothing_give_no_flock_at_any_size(size, kind):
+    tracker, rng = Tracker(), np.random.default_rng(0)
+    for index in range(40):
+        grey = {"black": 0, "white": 255, "noise": rng.normal(120, 8, size[::-1])}[kind] + np.zeros(size[::-1])
+        assert tracker.update(Frame(index, index / 5, grey.astype(np.uint8))).flock is None
