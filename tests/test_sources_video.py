@@ -94,6 +94,32 @@ def test_a_title_in_an_old_encoding_does_no_harm(tmp_path):
     assert_true(read(path), TIMES[:3])
 
 
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".avi", ".ts"])
+def test_sound_that_outlasts_the_picture_is_no_sign_of_a_cut(tmp_path, suffix):
+    def add_sound(stream):
+        sound = stream.container.add_stream("mp2", 32000, layout="mono")
+        silence = av.AudioFrame.from_ndarray(np.zeros((1, 4 * 32000), np.int16), layout="mono")
+        silence.sample_rate, silence.pts = 32000, 0
+        stream.container.mux(sound.encode(silence))
+
+    path = film(tmp_path / f"clip{suffix}", TIMES, prepare=add_sound, **B_FRAMES)
+    assert_true(read(path), TIMES)
+    assert_true(read(path, start=1), TIMES[25:])
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv"])
+def test_damage_to_the_first_frames_does_not_shift_the_times(tmp_path, suffix):
+    path = film(tmp_path / f"clip{suffix}", TIMES, sc_threshold="0")
+    with av.open(path) as file:
+        first = bytes(next(file.demux()))
+    path.write_bytes(path.read_bytes().replace(first, b"\xff" * len(first)))
+    with open_source(path) as source:
+        frames = list(source)
+        assert "frames lost: 10" in source.loss
+    assert_true(frames, TIMES[10:])
+    assert frames[0].index == 10
+
+
 def test_samples_favour_the_chosen_stretch(tmp_path):
     with open_source(film(tmp_path / "clip.mp4", steady(300), g="2"), start=4, end=6) as source:
         times = np.array([frame.time_s for frame in next(iter(source)).sample(24)])
@@ -183,7 +209,7 @@ def test_a_cut_file_keeps_what_is_left_and_says_so(tmp_path, suffix):
         samples, frames = source.sample(24), list(source)
         assert "cut short" in source.loss and (suffix == ".ts" or "of 4.00 s" in source.loss)
     sound = [frame for frame in frames if not frame.flags]
-    assert 40 <= len(sound) <= len(frames) <= 55 and len(samples) >= 5
+    assert 40 <= len(sound) <= len(frames) <= 55 and len(samples) >= 8
     assert_true(sound + samples, [frame.index / 25 for frame in sound + samples], tolerance=0.5)
 
 

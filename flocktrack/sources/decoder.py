@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise
 from math import inf
 
 import av
@@ -64,6 +64,13 @@ class Timeline:
             else:
                 ticks += period
             yield ticks, frame, doubtful
+
+    def keyframe(self, packets: Packets, ticks: float) -> Iterator[Stamped]:
+        """A keyframe by itself, where its stamp can be had without decoding the frames that follow it."""
+        if self.delay is not None:
+            return self.seek(packets, ticks, 1, exact=False)
+        alone = islice(packets.from_keyframe_before(self.first + ticks, self.first), 1)
+        return self.stamp(decode(packets, alone, 1), packets.period)
 
     def seek(self, packets: Packets, ticks: float, threads: int, exact: bool = True) -> Iterator[Stamped]:
         """Frames from a keyframe at or before `ticks`; well before `ticks`, some are left out."""

@@ -29,8 +29,8 @@ _OPTIONS = {
 class Packets:
     """One reading position in a file. A packet's stamp is its time in the stream's own ticks."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, probe: bool = True) -> None:
+        self.path, self._probe = path, probe
         self._open()
         self.kind = self.container.format.name.split(",")[0]
         rate = self.stream.guessed_rate or self.stream.average_rate or Fraction(25)
@@ -49,7 +49,7 @@ class Packets:
         self._count = 0
 
     def _open(self) -> None:
-        self.container = _open_container(self.path)
+        self.container = _open_container(self.path, self._probe)
         films = [s for s in self.container.streams.video if Disposition.attached_pic not in Disposition(s.disposition)]
         if not films or self.container.format.name in _TEXT_FORMATS:
             held = "sound but no video" if self.container.streams.audio else "no video"
@@ -61,16 +61,17 @@ class Packets:
 
     def __iter__(self) -> Iterator[av.Packet]:
         """The video packets from the present position on."""
-        errors, byte, self.latest, self.went_back = 0, None, -inf, False
+        errors, byte, skipped, self.latest, self.went_back = 0, 0, 0, -inf, False
         index, resyncs = self.stream.index, self.kind == "matroska"
         while errors < MAX_READ_ERRORS:
             try:
                 for packet in self.container.demux():
                     if not packet.size:
                         continue
-                    errors, skipped = 0, 0
+                    errors = 0
                     if resyncs and packet.pos is not None:
-                        skipped, byte = packet.pos - (byte or packet.pos), packet.pos + packet.size
+                        skipped = max(skipped, packet.pos - (byte or packet.pos))
+                        byte = max(byte, packet.pos) + packet.size  # packets of sound can share a position
                     if packet.stream_index != index:
                         if packet.pts is not None:
                             self.others_reach_s = (packet.pts + (packet.duration or 0)) * float(packet.time_base)
@@ -84,7 +85,7 @@ class Packets:
                         self.broken |= skipped > 100 and 1.5 * self.period < ahead < inf
                         self.went_back |= ahead < -20 * self.period
                         self.latest = max(self.latest, stamp)
-                    self.broken |= packet.is_corrupt
+                    self.broken, skipped = self.broken or packet.is_corrupt, 0
                     yield packet
                 return
             except av.FFmpegError:
@@ -163,9 +164,12 @@ class Packets:
         self.container.close()
 
 
-def _open_container(path: Path) -> InputContainer:
+def _open_container(path: Path, probe: bool) -> InputContainer:
+    """To `probe`, FFmpeg decodes some frames, which takes ten times as long as the rest of opening."""
     try:
-        return av.open(str(path), container_options=_OPTIONS, **ANY_METADATA)
+        return av.open(
+            str(path), options={} if probe else {"skip_frame": "all"}, container_options=_OPTIONS, **ANY_METADATA
+        )
     except OSError as error:
         raise FlocktrackError(f"{path}: cannot be read ({error.strerror}). Check the file and its disk.") from None
     except av.FFmpegError:

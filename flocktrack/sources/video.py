@@ -44,7 +44,7 @@ class Video:
         self._timeline = Timeline.of(packets, head)
         self._convert = Converter(path, head[0][0], packets.stream.sample_aspect_ratio, codec.field_order)
         self._tick, self._period, self._raw = packets.tick.as_integer_ratio(), packets.period, packets.raw
-        self._marks = packets.marks
+        self._marks, self._kind = packets.marks, packets.kind
         self._unread: tuple[Packets, Iterator[Stamped]] | None
         self._unread = packets, self._timeline.stamp(chain(iter(head), frames), packets.period)
         self._replay: tuple[Packets, Iterator[Stamped], list[Stamped]] | None = None
@@ -93,7 +93,12 @@ class Video:
     def last_time(self) -> float:
         if self._forced_fps:
             return (len(self._all_ticks) - 1) / self._forced_fps
-        return max(0.0, self._declared_s - 1 / self.fps) if self._declared_s else self._seconds(self._all_ticks[-1])
+        if not self._declared_s:
+            return self._seconds(self._all_ticks[-1])
+        first = self._timeline.first
+        with closing(self._open()) as packets:  # a cut file ends before it says
+            packets.keyframe_before(first + self._ticks_at(self._declared_s), first)
+            return min(self._declared_s, self._seconds(max(0, packets.latest - first)))
 
     def frames_near(self, times: Sequence[float]) -> list[Frame]:
         """Sound frames spread as `times` are: keyframes where there are enough, since those decode by themselves."""
@@ -171,12 +176,16 @@ class Video:
         first, half = self._timeline.first, self._period / 2
         with closing(self._open()) as packets, closing(self._open()) as scout:
             stamped: Iterator[Stamped] = iter(())
-            at = -inf
+            at, alone = -inf, True
             for ticks in plan:
                 if at >= ticks:
                     continue
-                if at == -inf or scout.keyframe_before(first + ticks, first)[1] - first > at:
+                key = scout.keyframe_before(first + ticks, first)[1] - first
+                if key == ticks:
+                    stamped = self._timeline.keyframe(packets, ticks)
+                elif alone or key > at:
                     stamped = self._timeline.seek(packets, ticks, 1, exact=False)
+                alone = key == ticks
                 item = None
                 for item in stamped:
                     if (at := item[0]) >= ticks - half:
@@ -195,7 +204,7 @@ class Video:
         return Frame(index, time_s, grey.copy() if copy else grey, (Flag.DAMAGED,) * doubtful, self._convert.levels)
 
     def _open(self) -> Packets:
-        packets = Packets(self.path)
+        packets = Packets(self.path, probe=self._kind != "mov")  # an MP4's header says all that is needed
         if self._raw:
             self._all_ticks  # noqa: B018  (finds the marks)
         packets.marks = self._marks
