@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from flocktrack.calibration import load_calibration
@@ -41,6 +42,7 @@ class Tracker:
     ground: Ground  # from the first frame on
 
     def __init__(self, config: ConfigLike = None, model: ModelLike = None, learn_model: bool | None = None) -> None:
+        cv2.setNumThreads(1)  # on windows as small as ours, OpenCV's threads cost far more than they give
         self.config = load_config(config)
         self.calibration = load_calibration(self.config.calibration) if self.config.calibration else None
         self.model = model if model is None or isinstance(model, ShapeModel) else ShapeModel.load(model)
@@ -52,7 +54,7 @@ class Tracker:
         self._observer: Observer | None = None
         self._first_frames: list[Frame] = []
         self._lessons: list[Array] = []
-        self._learnt_s = 0.0
+        self._learnt_s = self._clock = 0.0  # the clock runs on even if the frames' times start again
         self._time = self._usual_step = math.nan
 
     def update(self, frame: Frame) -> Result:
@@ -65,7 +67,7 @@ class Tracker:
             self._observer.forget()
             flags.append(Flag.AFTER_GAP)
         watcher = self.watcher or self._warm_up(frame)
-        seen = watcher.update(frame.grey, frame.time_s) if watcher else None
+        seen = watcher.update(frame.grey, self._clock) if watcher else None
         flock = robot = None
         if seen:
             self._observer = observer = self._observer or self._new_observer(seen)
@@ -149,6 +151,7 @@ class Tracker:
 
     def _is_after_gap(self, frame: Frame) -> bool:
         step, self._time = frame.time_s - self._time, frame.time_s
+        self._clock += step if step >= 0 else 1.0
         paused = step > GAP_S and step > 3 * self._usual_step
         self._usual_step = min(step, 1.5 * self._usual_step) if self._usual_step > 0 else step
         return paused or step < 0 or Flag.AFTER_GAP in frame.flags

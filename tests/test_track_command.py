@@ -78,7 +78,6 @@ def test_a_model_brings_its_gap_and_gives_the_same_b(flocktrack, tmp_path):
 
 def test_results_do_not_depend_on_threads(tmp_path):
     for threads in (1, 4):
-        cv2.setNumThreads(threads)
         api.track_to_csv(SAMPLE, tmp_path / f"{threads}.csv", EXAMPLE, threads=threads)
     assert (tmp_path / "1.csv").read_bytes() == (tmp_path / "4.csv").read_bytes()
 

@@ -7,13 +7,13 @@ import numpy as np
 from flocktrack.ground.plane import Ground
 from flocktrack.records import Bodies, Sighting, as_complex, as_pairs
 
-POINTS_PER_ANIMAL = 24  # more do not change the outline
+POINTS_PER_ANIMAL = 22  # more do not change the outline
 
 
 def place_animals(seen: Sighting, ground: Ground) -> Bodies | None:
     if not seen.animals:
         return None
-    stride = max(1, int(seen.size.perimeter_px / POINTS_PER_ANIMAL))
+    stride = max(1, round(seen.size.perimeter_px / POINTS_PER_ANIMAL))
     edges = [blob.contour[:: stride if len(blob.contour) > 8 * stride else 1] for blob in seen.animals]
     starts = np.array([0, *accumulate(map(len, edges))])
     counts = starts[1:] - starts[:-1]

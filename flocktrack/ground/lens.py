@@ -44,7 +44,7 @@ class Distortion:
             return points
         cells = ((points + TABLE_MARGIN) * (1 / TABLE_STEP)).astype(np.float32, copy=False)[None]
         parts = [  # remap takes fewer than 32768 points at a time
-            cv2.remap(self._table, cells[:, i : i + 32000], None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+            cv2.remap(self._table, cells[:, i : i + 32000], None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
             for i in range(0, len(points), 32000)
         ]
         return points + np.concatenate(parts, axis=1, dtype=points.dtype)[0]

@@ -55,7 +55,7 @@ def draw(frame: Frame, row: Row, ground: Ground) -> Array:
     """The frame in BGR, with outline, landmarks, heading, robot and the leading b values."""
     black, white = frame.levels
     grey = cv2.addWeighted(frame.grey, 255 / (white - black), frame.grey, 0, -black * 255 / (white - black))
-    picture = cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
+    picture: Array = cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
     scale = max(0.7, min(grey.shape) / 720)
     pen = max(1, round(1.4 * scale))
 

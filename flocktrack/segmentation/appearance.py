@@ -1,5 +1,6 @@
 """Measuring what the bodies look like, and setting the thresholds from that."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -119,7 +120,7 @@ def _animal_size(samples: Sequence[Sequence[Blob]], contrast: float, view: View)
     return AnimalSize(
         area=area,
         length=length,
-        width=min(length, area / (np.pi / 4 * length)),
+        width=min(length, 4 * area / (math.pi * length)),
         length_px=float(np.quantile(in_picture[:, 1], 0.9)),
         width_px=float(np.quantile(in_picture[:, 0], 0.25)),
         perimeter_px=float(np.quantile([len(blob.contour) for blob in singles], 0.25)),

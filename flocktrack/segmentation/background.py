@@ -10,7 +10,6 @@ from flocktrack.records import Array, Blob
 
 EDGE_SLACK = 0.3  # of the step to a neighbouring pixel: what blur, compression and a trace of sway do to an edge
 GRAIN = 4.0  # grey levels between neighbouring pixels that mean nothing
-ADAPTATION = 0.3  # the share of a frame that each update blends in
 SQUARE = np.ones((3, 3), np.uint8)
 
 Box = tuple[int, int, int, int]  # left, top, right, bottom

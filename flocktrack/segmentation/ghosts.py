@@ -16,7 +16,7 @@ def find_ghosts(patch: Patch, blobs: Sequence[Blob], weak: float) -> list[Array]
     if not blobs:
         return []
     seen_edges, ground_edges = (cv2.morphologyEx(p, cv2.MORPH_GRADIENT, SQUARE) for p in (patch.seen, patch.ground))
-    stale = cv2.compare(ground_edges, cv2.max(cv2.add(seen_edges, seen_edges), weak), cv2.CMP_GT)  # type: ignore[call-overload]
+    stale = cv2.compare(ground_edges, cv2.max(cv2.add(seen_edges, seen_edges), weak), cv2.CMP_GT)
     filled = patch.mask(blobs)
     if cv2.countNonZero(stale & filled) < 6:
         return []
@@ -40,7 +40,7 @@ def cover(patch: Patch, ghosts: Sequence[Array], weak: float) -> Array:
     inner = patch.fill(ghosts)
     rim = cv2.dilate(inner, SQUARE, iterations=3)
     level = cv2.divide(cv2.blur(patch.seen & inner, (11, 11)), cv2.blur(inner, (11, 11)), scale=255)
-    alike = cv2.compare(cv2.absdiff(patch.seen, level), cv2.max(cv2.absdiff(patch.ground, level), weak), cv2.CMP_LT)  # type: ignore[call-overload]
+    alike = cv2.compare(cv2.absdiff(patch.seen, level), cv2.max(cv2.absdiff(patch.ground, level), weak), cv2.CMP_LT)
     return inner | (rim & alike)
 
 

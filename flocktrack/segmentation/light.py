@@ -1,20 +1,38 @@
 """How brightly each part of the ground is lit, compared with the background."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
 from flocktrack.records import Array
+from flocktrack.segmentation.background import Box
 
 CELLS_ACROSS = 160
 DARKEST = 16  # below this grey level, ratios are noise
 SMOOTHING = (5, 5)
 GROUND_SHARE = 0.04  # a smooth patch that covers this much of the picture is ground, not a body
 CHECK_EVERY_S = 0.4
+EVEN = 0.04  # gains that differ by less are taken as one
+CLIPPING = 235
 _UNIT = 64  # gains are rounded to 1/64 of the exposure when they are applied
 
 
 def cell_size(shape: tuple[int, ...]) -> int:
     return max(2, round(max(shape) / CELLS_ACROSS))
+
+
+class Correction(NamedTuple):
+    """Brings a window to the background's light."""
+
+    field: Array | None  # to divide by, unless the light is even
+    scale: float
+    white: float  # where the camera clips, afterwards
+
+    def apply(self, window: Array) -> Array:
+        if self.field is None:
+            return cv2.convertScaleAbs(window, alpha=self.scale)
+        return cv2.divide(window, self.field, scale=self.scale)
 
 
 class Light:
@@ -60,18 +78,22 @@ class Light:
         self.exposure = _median(self.gain)
         return difference
 
-    def undo(self, window: Array, left: int, top: int) -> tuple[Array, float]:
-        """A window, whose corner is a cell's, in the background's light; and the greatest gain in it."""
+    def correction(self, box: Box) -> Correction:
+        """For a window whose corner is a cell's."""
         assert self.gain is not None
-        cell, (height, width) = self.cell, window.shape
-        gains = self.gain[top // cell : -(-(top + height) // cell), left // cell : -(-(left + width) // cell)]
+        (left, top, right, bottom), cell = box, self.cell
+        gains = self.gain[top // cell : -(-bottom // cell), left // cell : -(-right // cell)]
+        least, most, *_ = cv2.minMaxLoc(gains)
+        white = CLIPPING / most if most > 1.1 else 255
+        if most < (1 + EVEN) * least:
+            return Correction(None, 2 / (least + most), white)
         coded = cv2.convertScaleAbs(gains, alpha=_UNIT / self.exposure)
-        field = cv2.resize(coded, None, fx=cell, fy=cell)[:height, :width]
-        return cv2.divide(window, field, scale=_UNIT / self.exposure), cv2.minMaxLoc(gains)[1]
+        field = cv2.resize(coded, None, fx=cell, fy=cell)[: bottom - top, : right - left]
+        return Correction(field, _UNIT / self.exposure, white)
 
 
 def _floored(grid: Array) -> Array:
-    return cv2.max(grid, DARKEST).astype(np.float32)  # type: ignore[call-overload]
+    return cv2.max(grid, DARKEST).astype(np.float32)
 
 
 def _median(cells: Array) -> float:
@@ -85,13 +107,13 @@ def _open_ground(ratio: Array) -> Array:
     roughness = cv2.absdiff(ratio, soft) / soft
     usual = np.sort(roughness[::5, ::5], axis=None)
     rough = (roughness > max(0.02, 6 * float(usual[len(usual) // 3]))).view(np.uint8)
-    smooth = 1 - cv2.dilate(rough, None)  # type: ignore[call-overload]
+    smooth = 1 - cv2.dilate(rough, None)
     _, labels = cv2.connectedComponents(smooth, connectivity=4)
     sizes = np.bincount(labels.ravel(), minlength=2)
     sizes[0] = 0
     large = sizes >= GROUND_SHARE * ratio.size
     if sizes[large].sum() < ratio.size / 4:  # a flock that fills the picture leaves the ground in scraps
-        return np.abs(ratio / _median(ratio) - 1) < 0.1
+        return np.asarray(np.abs(ratio / _median(ratio) - 1) < 0.1)
     return large.take(labels)
 
 

@@ -119,8 +119,8 @@ class Follower:
         patch = now.patch_of(host).crop(x - 4, y - 4, x + width + 4, y + height + 4)
         corner, mask = complex(patch.left, patch.top), patch.mask([host])
         toned = look.tone_margin < math.inf
-        alike = mask & cv2.inRange(patch.seen, look.tone - look.tone_margin, look.tone + look.tone_margin) if toned else mask  # type: ignore[call-overload]
-        likeness = alike * np.float32(1 / 255)
+        alike = cv2.inRange(patch.seen, look.tone - look.tone_margin, look.tone + look.tone_margin) if toned else 255
+        likeness = (mask & alike) * np.float32(1 / 255)
         if expected is None:
             match = self._shape.match(likeness, corner, _centre(host), np.arange(0, np.pi, np.pi / 6).tolist(), 0)
             needed = 0.55 if toned else 0.75

@@ -57,7 +57,7 @@ class Shade(NamedTuple):
 
 def find_shade(patches: Sequence[Patch], weak: float, reach_px: float) -> Shade | None:
     """`patches` hold bodies, one from each moment in order; shadows are looked for within `reach_px` of them."""
-    ratios = [cv2.divide(p.seen, cv2.max(p.ground, 1), dtype=cv2.CV_32F) for p in patches]  # type: ignore[call-overload]
+    ratios = [cv2.divide(p.seen, cv2.max(p.ground, 1), dtype=cv2.CV_32F) for p in patches]
     dark = [_cores(cv2.subtract(p.lower, p.seen) > weak) for p in patches]
     light = [_solid(cv2.subtract(p.seen, p.upper) > weak) for p in patches]
     peaks = _usual_ratios(np.concatenate([r[d] for r, d in zip(ratios, dark, strict=True)]))

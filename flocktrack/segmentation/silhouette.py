@@ -11,6 +11,8 @@ import numpy as np
 from flocktrack.records import Array, Blob, View, as_complex, as_pairs
 from flocktrack.segmentation.background import SQUARE
 
+_STEPS = np.array([0, 1, 1j])
+
 
 class Match(NamedTuple):
     score: float  # 1 where the shape is filled and a band round it is empty; a half where both are filled
@@ -34,9 +36,12 @@ class Silhouette:
 
     def outline(self, place: complex, turn: float = 0.0) -> Array:
         """Its convex outline in pixels round zero, as it would look at `place`."""
-        ground = self._view.to_ground(as_pairs(place + np.array([0, 1, 1j])))
+        here, right, below = as_complex(self._view.to_ground(as_pairs(place + _STEPS))).tolist()
+        across, down = right - here, below - here
         turned = self._on_ground * cmath.exp(1j * (self.turn + turn))
-        return as_complex(as_pairs(turned) @ np.linalg.pinv(ground[1:] - ground[0]))
+        # Solve turned = x * across + y * down for the pixel x + iy.
+        determinant = (across.conjugate() * down).imag or 1.0
+        return (1j * (turned * across.conjugate()).imag - (turned * down.conjugate()).imag) / determinant
 
     def match(
         self, alike: Array, corner: complex, near: complex, turns: Iterable[float], penalty: Array | float

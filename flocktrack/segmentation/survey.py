@@ -12,8 +12,11 @@ from flocktrack.segmentation.appearance import Sample, noise_thresholds
 from flocktrack.segmentation.background import Background, median
 from flocktrack.segmentation.ghosts import cover, find_ghosts, looks_the_same
 from flocktrack.segmentation.light import Light, cell_size
-from flocktrack.segmentation.sway import AT_REST, Pose, Steadier
-from flocktrack.segmentation.threshold import Thresholds, find_blobs, windows
+from flocktrack.segmentation.pose import AT_REST, Pose
+from flocktrack.segmentation.probes import Probes
+from flocktrack.segmentation.sway import Steadier
+from flocktrack.segmentation.threshold import Thresholds, find_blobs
+from flocktrack.segmentation.windows import windows
 
 SUNNY = 0.75  # the quantile of a place's light over time that is taken for its light without cloud
 
@@ -32,12 +35,8 @@ def survey(pictures: Sequence[Array], empty: Array | None, chosen: ThresholdSett
     poses, trackable = _register(pictures, empty)
     if empty is not None and not trackable and (alone := _register(pictures, None))[1]:
         empty, (poses, trackable) = None, alone
-    size = pictures[0].shape[::-1]
-    steadied = [
-        picture if pose is AT_REST else pose.sample(picture, 0j, size)
-        for picture, pose in zip(pictures, poses, strict=True)
-        if pose
-    ]
+    whole = (0, 0, *pictures[0].shape[::-1])
+    steadied = [pose.crop(picture, whole) for picture, pose in zip(pictures, poses, strict=True) if pose]
     levelled = _level(steadied, empty)
     background = Background(median(levelled) if empty is None else empty)
     noise = _noise(levelled, background.picture, view)
@@ -66,7 +65,7 @@ def _clear_resting(pictures: Sequence[Array], background: Background, thresholds
 def _register(pictures: Sequence[Array], empty: Array | None) -> tuple[list[Pose | None], bool]:
     """Each picture's pose, None for those of another view; and whether poses can be measured at all."""
     for reference in pictures[:3] if empty is None else [empty]:  # a recording may open on a fade or a hand
-        steadier = Steadier(reference)
+        steadier = Steadier(reference, Probes(reference))
         poses = [steadier.locate(picture, AT_REST) for picture in pictures]
         matched = [(p, pose) for p, pose in zip(pictures, poses, strict=True) if pose and p is not reference]
         if matched and sum(bool(steadier.refine(*pair)) for pair in matched[:6]) >= len(matched[:6]) * 0.8:
@@ -90,7 +89,8 @@ def _level(pictures: Sequence[Array], empty: Array | None) -> list[Array]:
         reference = median([cv2.divide(grid, gain, dtype=cv2.CV_8U) for grid, gain in zip(grids, gains, strict=True)])
     for light, grid in zip(lights, grids, strict=True):
         light.measure(grid, reference)
-    return [light.undo(picture, 0, 0)[0] for light, picture in zip(lights, pictures, strict=True)]
+    whole = (0, 0, *pictures[0].shape[::-1])
+    return [light.correction(whole).apply(picture) for light, picture in zip(lights, pictures, strict=True)]
 
 
 def _noise(pictures: Sequence[Array], background: Array, view: View) -> float:

@@ -3,16 +3,14 @@
 from typing import NamedTuple
 
 import cv2
-import numpy as np
 
 from flocktrack.records import Array, Blob, View
-from flocktrack.segmentation.background import SQUARE, Box, Patch
+from flocktrack.segmentation.background import SQUARE, Patch
 from flocktrack.segmentation.shadows import Shade
 
 # As shares of the bodies' contrast. A body's true edge is at a half, but a contour runs half a pixel inside the
 # pixels that it encloses, and the lower threshold gives that back.
 WEAK, STRONG = 0.3, 0.45
-WINDOW_COST = 12_000  # handling one more window takes as long as this many pixels
 
 
 class Levels(NamedTuple):
@@ -27,6 +25,11 @@ class Thresholds(NamedTuple):
     blur: bool = False  # for noisy footage
     mend: int = 0  # cracks up to twice this many pixels wide are closed
     least_area: float = 0.0  # on the ground; smaller blobs are specks
+
+    @property
+    def bare(self) -> float:
+        """The difference up to which a pixel is taken for bare ground."""
+        return 0.8 * min(self.light.weak, self.dark.weak)
 
     def levels(self, sign: int) -> Levels:
         return self.light if sign > 0 else self.dark
@@ -63,7 +66,7 @@ def difference_of(patch: Patch, sign: int) -> Array:
 def trace(
     patch: Patch, mask: Array, difference: Array, sign: int, strong: float, least: float, view: View
 ) -> list[Blob]:
-    """The parts of `mask` that reach the strong threshold, cover `least` of ground and have their middle in the arena."""
+    """The parts of `mask` that reach the strong threshold, cover `least` of ground and centre in the arena."""
     blobs, left, top, cell = [], patch.left, patch.top, view.cell
     for contour in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE, offset=(left, top))[0]:
         if len(contour) < 4:
@@ -76,29 +79,5 @@ def trace(
         x, y = x - left, y - top
         _, contrast, _, (i, j) = cv2.minMaxLoc(difference[y : y + height, x : x + width])
         if contrast >= strong:
-            blobs.append(Blob(contour, box, sign, contrast, patch.seen.item(y + j, x + i), pixels, area))  # type: ignore[arg-type]
+            blobs.append(Blob(contour, box, sign, contrast, patch.seen.item(y + j, x + i), pixels, area))
     return blobs
-
-
-def windows(hints: Array, cell: int, margin: int, size: tuple[int, int]) -> list[Box]:
-    """Boxes that do not overlap, round the marked cells and `margin` cells beyond them."""
-    grown = cv2.dilate(hints, np.ones((2 * margin + 1, 2 * margin + 1), np.uint8))
-    boxes: list[Box] = []
-    for contour in cv2.findContours(grown, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
-        x, y, width, height = cv2.boundingRect(contour)
-        box = x * cell, y * cell, min((x + width) * cell, size[0]), min((y + height) * cell, size[1])
-        while other := next((other for other in boxes if _better_joined(box, other)), None):
-            boxes.remove(other)
-            box = _union(box, other)
-        boxes.append(box)
-    return boxes
-
-
-def _union(a: Box, b: Box) -> Box:
-    return min(a[0], b[0]), min(a[1], b[1]), max(a[2], b[2]), max(a[3], b[3])
-
-
-def _better_joined(a: Box, b: Box) -> bool:
-    overlap = a[0] < b[2] and b[0] < a[2] and a[1] < b[3] and b[1] < a[3]
-    first, second, both = ((box[2] - box[0]) * (box[3] - box[1]) for box in (a, b, _union(a, b)))
-    return overlap or both < first + second + WINDOW_COST

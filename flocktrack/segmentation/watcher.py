@@ -9,13 +9,13 @@ import numpy as np
 
 from flocktrack.config import Config
 from flocktrack.records import Array, Blob, Sighting, View
-from flocktrack.segmentation.appearance import Sample, learn_appearance, noise_thresholds, solid_blobs
+from flocktrack.segmentation.appearance import Appearance, Sample, learn_appearance, noise_thresholds, solid_blobs
 from flocktrack.segmentation.look import identify, is_compact, look_of, newcomer
 from flocktrack.segmentation.perspective import with_perspective
+from flocktrack.segmentation.pose import Rest
 from flocktrack.segmentation.robot import Follower, Moment, Split
 from flocktrack.segmentation.segmenter import Segmenter
 from flocktrack.segmentation.survey import survey
-from flocktrack.segmentation.sway import Rest
 
 GLANCE_EVERY_S = 0.1
 GLANCES = 5  # a body must differ in this many glances running to be taken for a robot that the survey missed
@@ -43,8 +43,8 @@ class Watcher:
                 solid_blobs(sample, noise_thresholds(self.noise, config.threshold), view) for sample in found.samples
             ]
             self._view = view = with_perspective(view, blobs)
-        self.segmenter = Segmenter(found.background, found.trackable, view)
-        self.appearance = None
+        self.segmenter = Segmenter(found, view)
+        self.appearance: Appearance | None = None
         self.sway: complex | None = None  # in pixels from rest; None while the camera is too far away
         self._rest = Rest(found.swaying)
         self.follower: Follower | None = None
@@ -63,8 +63,8 @@ class Watcher:
         if (blobs := self.segmenter.update(grey, time_s, thresholds, known)) is None:
             self.sway = None
             return None
-        self._rest.update(self.segmenter.displacement, time_s)
-        self.sway = self.segmenter.displacement - self._rest.offset
+        self._rest.update(self.segmenter.lookout.displacement, time_s)
+        self.sway = self.segmenter.lookout.displacement - self._rest.offset
         if blobs and not self._settled and time_s - self._sampled >= self._interval:
             self._sample(time_s)
         if known is None:
