@@ -39,6 +39,7 @@ def tables(folder):
 
 
 def tracked(batch):
+    assert not any(outcome.error for outcome in batch.outcomes)
     return [outcome.table.stem for outcome in batch.outcomes if outcome.tracked_now]
 
 

@@ -15,6 +15,8 @@ from flocktrack.sources.prefetch import Prefetch
 
 QUEUE_BYTES = 64_000_000
 QUEUE_FRAMES = 96
+SAMPLE_BYTES = 32_000_000  # big pictures get fewer samples...
+FEWEST_SAMPLES = 12  # ...down to this many
 TIME_TOLERANCE_S = 1e-6
 
 Sampler = Callable[[int], Sequence[Frame]]
@@ -90,6 +92,7 @@ class Recording:
 
 def _sample(footage: Footage, start: float, end: float, count: int) -> list[Frame]:
     """Up to `count` frames from all over the file, in order; at least two thirds are from the chosen stretch."""
+    count = min(count, max(FEWEST_SAMPLES, SAMPLE_BYTES // (footage.size[0] * footage.size[1])))
     last = footage.last_time()
     start, end = min(start, last), min(max(start, end - 1 / footage.fps), last)
     rest = last - (end - start)

@@ -20,10 +20,10 @@ from flocktrack.sources.decoder import Stamped, Timeline, decode
 from flocktrack.sources.levels import Window
 from flocktrack.sources.packets import Packets
 from flocktrack.sources.pictures import Converter, luma
-from flocktrack.sources.recording import Sampler
+from flocktrack.sources.recording import FEWEST_SAMPLES, Sampler
 
 ONE_THREAD_PIXELS = 1_300_000  # up to here one thread keeps up with the tracker, and more would only cost
-ENOUGH_KEYFRAMES = 0.4  # as a share of the samples asked for
+ENOUGH_KEYFRAMES = 9  # with fewer, samples must come from between them too
 STEP_FRAMES = 30  # this far ahead, decoding on is cheaper than seeking
 
 
@@ -165,8 +165,8 @@ class Video:
             keys = {packets.keyframe_before(first + ticks, first)[1] - first if ticks else 0 for ticks in targets}
         span = targets[-1] - targets[0]
         plan: list[float] = sorted(key for key in keys if key >= targets[0] or len(targets) == 1)
-        if len(plan) < ENOUGH_KEYFRAMES * len(targets):
-            return np.linspace(targets[0], targets[-1], max(2, (len(targets) + 1) // 2)).tolist()
+        if len(plan) < min(ENOUGH_KEYFRAMES, 0.6 * len(targets)):
+            return np.linspace(targets[0], targets[-1], min(len(targets), FEWEST_SAMPLES)).tolist()
         if targets[-1] - plan[-1] > span / 8 and len(plan) < len(targets):
             plan.append(targets[-1])
         return plan
