@@ -86,6 +86,8 @@ class LiveSource:
 
     live = True
     loss = None
+    size: tuple[int, int]
+    fps: float
 
     def __init__(self, address: str, camera: CameraSettings, end: float | None = None) -> None:
         self.name = public_name(address) if is_url(address) else address
