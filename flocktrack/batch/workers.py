@@ -64,7 +64,7 @@ def cluster_workers(address: str) -> Iterator[Submit]:
     try:
         from distributed import Client
     except ImportError:
-        raise FlocktrackError('--scheduler needs Dask. Install it with: pip install "flocktrack[cluster]"') from None
+        raise FlocktrackError('--scheduler needs Dask. In the checkout, run: pip install ".[cluster]"') from None
     try:
         client = Client(address, timeout=CONNECT_S, set_as_default=False)
     except (OSError, ValueError, TypeError, AssertionError):
