@@ -22,30 +22,29 @@ class Groups(NamedTuple):
 
 
 def chain(bodies: Bodies, gap: float, near: float = 0.0) -> Groups:
-    """Join bodies that are at most `gap` apart, closest first (Kruskal's algorithm).
+    """Join bodies that are at most `gap` apart, closest first.
 
     Bodies whose centres are within `near` are joined without measuring a link.
     """
-    parent = list(range(len(bodies.areas)))
-    links, remaining = [], len(parent) - 1
-
-    def root(body: int) -> int:
-        while parent[body] != body:
-            parent[body] = body = parent[parent[body]]
-        return body
-
-    for first, second, apart in _pairs_within(bodies, gap) if remaining else ():
-        if (a := root(first)) == (b := root(second)):
+    group = list(range(len(bodies.areas)))
+    members, links = {body: [body] for body in group}, []
+    for first, second, apart in _pairs_within(bodies, gap):
+        if group[first] == group[second]:
             continue
         if apart > near:
             link = _link(bodies, first, second)
             if abs(link.end - link.start) > gap:
                 continue
             links.append(link)
-        parent[b] = a
-        if not (remaining := remaining - 1):
+        kept, gone = group[first], group[second]
+        if len(members[kept]) < len(members[gone]):
+            kept, gone = gone, kept
+        for body in members[gone]:
+            group[body] = kept
+        members[kept] += members.pop(gone)
+        if len(members) == 1:
             break
-    return Groups([root(body) for body in range(len(parent))], links)
+    return Groups(group, links)
 
 
 def _pairs_within(bodies: Bodies, gap: float) -> Iterator[tuple[int, int, float]]:

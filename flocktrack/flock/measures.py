@@ -25,11 +25,10 @@ class Moments(NamedTuple):
         return math.sqrt((1 + size) / (1 - size)) if size < 1 else math.nan
 
 
-def moments(ring: Array) -> Moments | None:
-    """Of the area inside a polygon; None if it has none."""
+def moments(ring: Array, size: float) -> Moments | None:
+    """Of the area inside a polygon, given its rough `size`; None if it has none."""
     anchor = complex(ring[0])
-    size = float(np.abs(ring - anchor).max())  # OpenCV takes a tiny area for none, whatever the unit
-    m = cv2.moments(as_pairs(((ring - anchor) / (size or 1.0)).astype(np.complex64)))
+    m = cv2.moments(as_pairs((ring - anchor) * (1 / size)))  # OpenCV takes a tiny area for none, whatever the unit
     if m["m00"] <= 0 or m["mu20"] + m["mu02"] <= 0:
         return None
     stretch = complex(m["mu20"] - m["mu02"], 2 * m["mu11"]) / (m["mu20"] + m["mu02"])
@@ -37,9 +36,9 @@ def moments(ring: Array) -> Moments | None:
 
 
 def elongation(curve: Array, travel: complex) -> float:
-    turned = as_pairs(curve * travel.conjugate()).T.copy()
-    along, across = turned.max(1) - turned.min(1)
-    return float(along / across)
+    turned = as_pairs(curve * travel.conjugate())
+    ((along, across),) = (cv2.reduce(turned, 0, cv2.REDUCE_MAX) - cv2.reduce(turned, 0, cv2.REDUCE_MIN)).tolist()
+    return along / across if across else math.nan
 
 
 def spread(bodies: Bodies, members: Array, centre: complex) -> float:
@@ -69,4 +68,4 @@ def furthest(bodies: Bodies, centre: complex, body_length: float) -> complex:
 
 def clearance(curve: Array, point: complex) -> float:
     """The distance from `point` to the curve; negative inside it."""
-    return -cv2.pointPolygonTest(as_pairs((curve - point).astype(np.complex64)), (0.0, 0.0), True)
+    return -cv2.pointPolygonTest(as_pairs(curve), (point.real, point.imag), True)

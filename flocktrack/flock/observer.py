@@ -55,11 +55,14 @@ class Observer:
         # Between bodies closer than this, the disc cannot sag far enough to part them.
         groups = chain(bodies, gap, near=min(gap, 2 * math.sqrt(gap * width)))
         group_count = len(set(groups.of_body))
-        members = self._choose(bodies, groups) if group_count > 1 else np.ones(len(bodies.areas), bool)
-        member_points = members.repeat(bodies.starts[1:] - bodies.starts[:-1])
-        links = [link for link in groups.links if members[link.body]]
-        ring = boundary(bodies.points[member_points], links, gap, width / 2, self._spline.samples)
-        if (region := measures.moments(ring)) is None:
+        members, member_points = np.ones(len(bodies.areas), bool), np.ones(len(bodies.points), bool)
+        points, links = bodies.points, groups.links
+        if group_count > 1:
+            members = self._choose(bodies, groups)
+            member_points = members.repeat(np.diff(bodies.starts))
+            points, links = points[member_points], [link for link in links if members[link.body]]
+        ring = boundary(points, links, gap, width / 2, self._spline.samples)
+        if (region := measures.moments(ring, length)) is None:
             return None, []
 
         flags = [Flag.AT_IMAGE_EDGE] if any(members[body] for body in bodies.at_edge) else []

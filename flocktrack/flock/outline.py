@@ -5,7 +5,7 @@ import numpy as np
 from flocktrack.records import Array, as_complex, as_pairs
 
 CONTROL_POINTS = 32
-SAMPLES_PER_SPAN = 5
+SAMPLES_PER_SPAN = 4
 
 
 class Spline:
@@ -17,13 +17,13 @@ class Spline:
         offset = np.arange(self.samples)[:, None] / SAMPLES_PER_SPAN - np.arange(controls)
         spans = np.abs((offset + controls / 2) % controls - controls / 2)
         basis = (np.maximum(2 - spans, 0) ** 3 - 4 * np.maximum(1 - spans, 0) ** 3) / 6
-        self._fit = np.linalg.solve(basis.T @ basis, basis.T)
-        self._draw = np.vstack([basis, basis[:1]])
+        self._fit = np.linalg.solve(basis.T @ basis, basis.T).astype(np.float32)
+        self._draw = np.vstack([basis, basis[:1]]).astype(np.float32)
         self._shares = np.arange(landmarks) / landmarks
 
     def fit(self, ring: Array) -> Array:
         """The curve through `samples` points; it ends on its first point again."""
-        return as_complex(self._draw @ (self._fit @ as_pairs(ring)))
+        return as_complex(self._draw.dot(self._fit.dot(as_pairs(ring))))
 
     def landmarks(self, curve: Array, centre: complex, direction: complex) -> tuple[Array, float]:
         """Points at equal arc length, the first where a ray from `centre` last leaves the curve; and the perimeter."""

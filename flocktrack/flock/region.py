@@ -24,39 +24,42 @@ def boundary(points: Array, links: Sequence[Link], radius: float, neck: float, c
     Where the closing would fall into pieces, it keeps a strip `neck` wide along each link.
     """
     touched = _roll_disc(points, radius)
-    for retries in range(3, -1, -1):
-        chords = np.concatenate((touched[1:], touched[:1])) - touched
-        half_turns = np.arcsin(np.minimum(np.abs(chords) * (0.5 / radius), 1)) + 1e-9
-        if (
-            not retries
-            or half_turns.max() < DEEP
-            or (more := _with_missed(touched, chords, half_turns, points)) is None
-        ):
+    chords, half_turns = _arcs(touched, radius)
+    for _ in range(3):
+        if half_turns.max() < DEEP or len(more := _with_missed(touched, chords, half_turns, points)) == len(touched):
             break
-        touched = more
+        touched, (chords, half_turns) = more, _arcs(more, radius)
     ends = half_turns.cumsum()  # arc length, in diameters
-    along = np.arange(count) * (ends[-1] / count)
+    along = np.arange(0.5, count, dtype=np.float32) * (ends[-1] / count)
     arc = ends.searchsorted(along)
-    half_turn = half_turns[arc]
-    turned = along - ends[arc] + half_turn
-    ring = touched[arc] + chords[arc] * (np.sin(turned) / np.sin(half_turn)) * np.exp(1j * (half_turn - turned))
+    start, chord, half_turn = touched[arc], chords[arc], half_turns[arc]
+    left = ends[arc] - along
+    turned = half_turn - left
+    ring = start + chord * (np.sin(turned) / np.sin(half_turn)) * (np.cos(left) + 1j * np.sin(left))
     if links:
-        _stop_at_links(ring, touched[arc] + chords[arc] * (turned / half_turn), links, neck)
+        _stop_at_links(ring, start + chord * (turned / half_turn), links, neck)
     return ring
+
+
+def _arcs(touched: Array, radius: float) -> tuple[Array, Array]:
+    """The chord from each point to the next, and half the angle of the disc's rim over it."""
+    chords = np.concatenate((touched[1:], touched[:1])) - touched
+    return chords, np.arcsin(np.minimum(np.abs(chords) * (0.5 / radius), 1)) + 1e-6
 
 
 def _roll_disc(points: Array, radius: float) -> Array:
     """The points that the disc touches, in order."""
-    xs, ys = points.real, points.imag
-    low = complex(xs.min(), ys.min())
-    extent = complex(xs.max(), ys.max()) - low
-    cell = max(radius / CELLS_PER_RADIUS, extent.real / MAX_CELLS, extent.imag / MAX_CELLS)
-    reach = max(radius / cell, 2) + 0.5
+    reach = CELLS_PER_RADIUS + 0.5
+    spots = (points - points[0]) * (CELLS_PER_RADIUS / radius)
+    left, top, width, height = cv2.boundingRect(as_pairs(spots))
+    if (shrink := MAX_CELLS / max(width, height)) < 1:  # the gap is tiny beside the flock
+        spots, reach = spots * shrink, max(CELLS_PER_RADIUS * shrink, 2) + 0.5
+        left, top, width, height = cv2.boundingRect(as_pairs(spots))
     margin = int(reach) + 2
-    spots = as_pairs((points - (low - margin * cell * (1 + 1j))) * (1 / cell))
-    column, row = (spots + 0.5).astype(np.intp).T
+    spots += complex(margin - left + 0.5, margin - top + 0.5)  # so that truncating rounds
+    column, row = as_pairs(spots).astype(np.intp).T
 
-    empty = np.ones((int(extent.imag / cell) + 2 * margin + 2, int(extent.real / cell) + 2 * margin + 2), np.uint8)
+    empty = np.ones((height + 2 * margin, width + 2 * margin), np.uint8)
     empty[row, column] = 0
     blocked = (cv2.distanceTransform(empty, cv2.DIST_L2, 5) < reach).view(np.uint8)
     path = max(cv2.findContours(blocked, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0], key=len)
@@ -65,37 +68,42 @@ def _roll_disc(points: Array, radius: float) -> Array:
         outer = depth[row, column] < reach + 3
         points, spots = points[outer], spots[outer]
 
-    centres = path[::-1, 0].astype(np.float32)
-    nearness = centres @ spots.T
-    nearness -= 0.5 * np.einsum("ij,ij->i", spots, spots)
-    nearest = nearness.argmax(1)
-    arrivals = np.concatenate(([True], nearest[1:] != nearest[:-1]))
-    nearest, at = nearest[arrivals], as_complex(spots)[nearest[arrivals]]
+    centres = as_complex(path[::-1, 0].astype(np.float32)) + (0.5 + 0.5j)
+    nearest = _nearest(centres, spots)
     # Where the path turns in a notch, it can waver between two bodies. A step back has the disc on its left.
-    back = ((as_complex(centres)[arrivals][1:] - at[1:]) * (at[1:] - at[:-1]).conj()).imag > reach
+    at = spots[nearest]
+    back = ((centres[1:] - at[1:]) * (at[1:] - at[:-1]).conj()).imag > reach
     if back.any():
-        nearest = nearest[~(np.append(back, False) | np.append(False, back))]
-    return points[nearest].astype(complex)
+        runs = np.append(0, nearest[1:] != nearest[:-1]).cumsum()
+        nearest = nearest[~np.isin(runs, [runs[:-1][back], runs[1:][back]])]
+    return points[nearest]
 
 
-def _with_missed(touched: Array, chords: Array, half_turns: Array, points: Array) -> Array | None:
-    """In a deep bay, the raster can miss a body that the disc runs into. Add those; None if there are none."""
+def _nearest(these: Array, those: Array) -> Array:
+    """For each of these points, which of those is nearest: the one with the greatest a . b - b . b / 2."""
+    first, second = np.ones((len(these), 3), np.float32), np.empty((3, len(those)), np.float32)
+    first[:, :2], second[:2], second[2] = as_pairs(these), as_pairs(those).T, np.abs(those) ** 2 * -0.5
+    return first.dot(second).argmax(1)
+
+
+def _with_missed(touched: Array, chords: Array, half_turns: Array, points: Array) -> Array:
+    """In a deep bay, the raster can miss a body that the disc runs into."""
     deep = (half_turns >= DEEP).nonzero()[0]
     to_centres = chords[deep] * (0.5 - 0.5j / np.tan(half_turns[deep]))
-    inside = np.abs(points - (touched[deep] + to_centres)[:, None]) / np.abs(to_centres)[:, None]
-    missed = inside.min(1) < 0.995
-    return np.insert(touched, deep[missed] + 1, points[inside.argmin(1)[missed]]) if missed.any() else None
+    apart = np.abs(points - (touched[deep] + to_centres)[:, None])
+    missed = apart.min(1) < 0.995 * np.abs(to_centres)
+    return np.insert(touched, deep[missed] + 1, points[apart.argmin(1)[missed]]) if missed.any() else touched
 
 
 def _stop_at_links(ring: Array, feet: Array, links: Sequence[Link], neck: float) -> None:
     """Pull back each point of `ring` whose sag, from its foot on the chord, has gone through a link."""
-    starts, ends = np.array([link[1:] for link in links]).T[:, :, None]
-    spans = ends - starts + 1e-12
+    starts, ends = np.array([link[1:] for link in links], np.complex64).T[:, :, None]
+    spans = ends - starts + 1e-9 * neck
     foot, tip = (feet - starts) / spans, (ring - starts) / spans  # now each link runs from 0 to 1
     half_neck = 0.5 * neck / np.abs(spans)
-    sag = tip.imag - foot.imag + 1e-30
+    sag = tip.imag - foot.imag + 1e-20
     share, slack = -foot.imag / sag, half_neck / np.abs(sag)
-    place = foot.real + np.clip(share, 0, 1) * (tip.real - foot.real)
+    place = foot.real + np.minimum(np.maximum(share, 0), 1) * (tip.real - foot.real)
     # A link counts a little past its ends, to meet the next one across the body between them.
     allowed = np.where((share > -slack) & (np.abs(place - 0.5) < 0.5 + 5 * half_neck), share - slack, 1).min(0)
-    ring[:] = feet + (ring - feet) * np.clip(allowed, 0, 1)
+    ring[:] = feet + (ring - feet) * np.minimum(np.maximum(allowed, 0), 1)

@@ -42,12 +42,10 @@ class Distortion:
     def remove(self, points: Array) -> Array:
         if self._table is None or not len(points):
             return points
+        if len(points) > 32000:  # more than remap takes at a time
+            return np.concatenate([self.remove(half) for half in np.array_split(points, 2)])
         cells = ((points + TABLE_MARGIN) * (1 / TABLE_STEP)).astype(np.float32, copy=False)[None]
-        parts = [  # remap takes fewer than 32768 points at a time
-            cv2.remap(self._table, cells[:, i : i + 32000], None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-            for i in range(0, len(points), 32000)
-        ]
-        return points + np.concatenate(parts, axis=1, dtype=points.dtype)[0]
+        return points + cv2.remap(self._table, cells, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)[0]
 
     def apply(self, points: Array) -> Array:
         """The inverse of `remove`; NaN far outside the picture, where the polynomial folds back into it."""

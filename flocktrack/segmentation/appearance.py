@@ -75,7 +75,7 @@ def learn_appearance(
     # One body of the other kind is a herder. Several, again and again, are animals with another coat.
     others = [sum(blob.sign != sign and blob.area > size.area / 2 for blob in blobs) for blobs in found if blobs]
     signs = frozenset({1, -1} if np.median(others) >= 2 else {sign})
-    thresholds = thresholds._replace(mend=int(size.width_px / 10), least_area=SPECK * size.area)
+    thresholds = thresholds._replace(mend=max(int(blur), int(size.width_px / 20)), least_area=SPECK * size.area)
     return Appearance(thresholds, size, signs, contrasts[sign])
 
 

@@ -13,7 +13,6 @@ DARKEST = 16  # below this grey level, ratios are noise
 SMOOTHING = (5, 5)
 GROUND_SHARE = 0.04  # a smooth patch that covers this much of the picture is ground, not a body
 CHECK_EVERY_S = 0.4
-EVEN = 0.04  # gains that differ by less are taken as one
 CLIPPING = 235
 _UNIT = 64  # gains are rounded to 1/64 of the exposure when they are applied
 
@@ -31,7 +30,7 @@ class Correction(NamedTuple):
 
     def apply(self, window: Array) -> Array:
         if self.field is None:
-            return cv2.convertScaleAbs(window, alpha=self.scale)
+            return window if self.scale == 1 else cv2.convertScaleAbs(window, alpha=self.scale)
         return cv2.divide(window, self.field, scale=self.scale)
 
 
@@ -78,15 +77,15 @@ class Light:
         self.exposure = _median(self.gain)
         return difference
 
-    def correction(self, box: Box) -> Correction:
-        """For a window whose corner is a cell's."""
+    def correction(self, box: Box, slack: float) -> Correction:
+        """For a window whose corner is a cell's. Gains that are off by the share `slack` are close enough."""
         assert self.gain is not None
         (left, top, right, bottom), cell = box, self.cell
         gains = self.gain[top // cell : -(-bottom // cell), left // cell : -(-right // cell)]
         least, most, *_ = cv2.minMaxLoc(gains)
         white = CLIPPING / most if most > 1.1 else 255
-        if most < (1 + EVEN) * least:
-            return Correction(None, 2 / (least + most), white)
+        if most - least < 2 * slack * least:
+            return Correction(None, 1 if 1 - slack < least <= most < 1 + slack else 2 / (least + most), white)
         coded = cv2.convertScaleAbs(gains, alpha=_UNIT / self.exposure)
         field = cv2.resize(coded, None, fx=cell, fy=cell)[: bottom - top, : right - left]
         return Correction(field, _UNIT / self.exposure, white)

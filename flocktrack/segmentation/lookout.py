@@ -29,7 +29,7 @@ class Lookout:
         self.light = Light(cell := cell_size((height, width)))
         self._grid = -(-width // cell), -(-height // cell)
         self.arena_cells = cv2.dilate(AT_REST.sample(arena, cell // 2 * (1 + 1j), self._grid, cell), SQUARE)
-        self.pose = AT_REST
+        self.pose, self._usual_change = AT_REST, noise
         self.displacement = 0j  # of the picture's middle from the background's
         self._sweeps, self._swept, self._located = 0, -math.inf, -math.inf
         self.aim()
@@ -46,12 +46,14 @@ class Lookout:
         """Follow the camera; False if it has moved too far."""
         self._patches = patches = self._probes.read(grey, self.pose)
         change = cv2.norm(patches, self._patches_at_sweep, cv2.NORM_L1) / patches.size
-        self._unchanged = change < 1.3 * self._noise * self.light.exposure and self.pose is AT_REST
+        self._unchanged = change < 1.2 * self._usual_change * self.light.exposure and self.pose is AT_REST
         if self._steadier and not (self._unchanged and time_s - self._located < LOCATE_EVERY_S):
             self._located = time_s
             if (pose := self._steadier.locate(grey, self.pose, patches)) is None:
                 self._swept = self._located = -math.inf
                 return False
+            if pose is AT_REST:  # so this change was only noise
+                self._usual_change += 0.1 * (min(change / self.light.exposure, 2 * self._noise) - self._usual_change)
             self.pose, self.displacement = pose, self._steadier.displacement(pose)
         return True
 

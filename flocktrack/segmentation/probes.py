@@ -6,7 +6,7 @@ import numpy as np
 from flocktrack.records import Array, as_pairs
 from flocktrack.segmentation.pose import AT_REST, Pose
 
-SIDE = 14  # samples
+SIDE = 12  # samples
 COLUMNS, ROWS = 6, 4  # one patch from each part of the picture
 MARGIN = 0.02  # of the picture's longer side
 

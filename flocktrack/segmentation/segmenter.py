@@ -1,7 +1,7 @@
 """Finds the blobs of each frame, doing fine work only where there are bodies."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 import numpy as np
 
@@ -15,7 +15,8 @@ from flocktrack.segmentation.threshold import Thresholds, find_blobs
 from flocktrack.segmentation.upkeep import Upkeep
 from flocktrack.segmentation.windows import mark, windows
 
-MARGIN = 0.6  # body lengths round what is known of the bodies
+MARGIN = 0.25  # body lengths round what is known of the bodies
+SLACK = 0.3  # of the bare ground's tolerance: an error of the light that is not worth undoing
 ADAPTATIONS_PER_AIM = 12  # the probes follow the ground's slow change too, but seldom, so that they cannot drift
 
 
@@ -31,7 +32,8 @@ class Segmenter:
         self._size: tuple[int, int] = self.background.picture.shape[::-1]
         self._windows: list[tuple[Box, Correction]] = []
         self._blobs: list[Blob] = []
-        self._pixels = math.inf  # of the last frame's blobs
+        self._pixels = math.inf  # of the last frame's animals
+        self._signs: Set[int] = {1, -1}  # theirs
         self._adaptations = 0
 
     def update(
@@ -42,14 +44,17 @@ class Segmenter:
         if not lookout.steady(grey, time_s):
             self.patches, self._blobs, self._pixels = [], [], math.inf
             return None
-        margin = 1 + math.ceil(MARGIN * (animals.size.length_px if animals else 0) / lookout.light.cell)
+        margin = 1 + round(MARGIN * (animals.size.length_px if animals else 0) / lookout.light.cell)
+        if healing := self._upkeep.healing_is_due(time_s):
+            thresholds = thresholds._replace(signs=(1, -1))  # a ghost has the other sign than its animal
+        self._signs = animals.signs if animals else {1, -1}
         found = None if lookout.is_due(time_s) else self._segment(grey, thresholds)
-        if found is None or self._has_lost(found, 0.1) or self._cuts(found):
+        if found is None or self._animal_pixels(found) < 0.9 * self._pixels or self._cuts(found):
             found = self._search(grey, lookout.sweep(grey, time_s, thresholds), margin, thresholds)
-        if self._upkeep.healing_is_due(time_s):
+        if healing:
             found = [self._upkeep.heal(*pair, thresholds, animals) for pair in zip(self.patches, found, strict=True)]
         self._blobs = [blob for blobs in found for blob in blobs]
-        self._pixels = sum(blob.pixels for blob in self._blobs)
+        self._pixels = self._animal_pixels(found)
 
         if self._upkeep.adapting_is_due(time_s):
             self._adapt(grey, margin, thresholds)
@@ -71,8 +76,8 @@ class Segmenter:
     def _adapt(self, grey: Array, margin: int, thresholds: Thresholds) -> None:
         light, whole = self.lookout.light, (0, 0, *self._size)
         bodies = mark(np.zeros_like(self.lookout.arena_cells), self._blobs, light.cell)
-        surroundings = windows(bodies, light.cell, 4 * margin, self._size)
-        self._upkeep.adapt(self._patch(grey, whole, light.correction(whole)), self._blobs, surroundings, thresholds)
+        surroundings = windows(bodies, light.cell, 8 * margin, self._size)
+        self._upkeep.adapt(self._patch(grey, whole, light.correction(whole, 0)), self._blobs, surroundings, thresholds)
         self._adaptations += 1
         if self._adaptations % ADAPTATIONS_PER_AIM == 0:
             self.lookout.aim()
@@ -81,9 +86,9 @@ class Segmenter:
         light, known = self.lookout.light, self._blobs
         for attempt in range(4):
             boxes = windows(mark(hints, known, light.cell), light.cell, margin * 2**attempt, self._size)
-            self._windows = [(box, light.correction(box)) for box in boxes]
+            self._windows = [(box, light.correction(box, SLACK * thresholds.bare / 255)) for box in boxes]
             found = self._segment(grey, thresholds)
-            if not attempt and self._has_lost(found, 0.3):
+            if not attempt and self._animal_pixels(found) < 0.7 * self._pixels:
                 hints |= self.lookout.arena_cells  # they may be anywhere
             elif not self._cuts(found):
                 break
@@ -98,8 +103,8 @@ class Segmenter:
         left, top = box[:2]
         return self.background.patch(left, top, correction.apply(self.lookout.pose.crop(grey, box)), correction.white)
 
-    def _has_lost(self, found: list[list[Blob]], share: float) -> bool:
-        return sum([blob.pixels for blobs in found for blob in blobs]) < (1 - share) * self._pixels
+    def _animal_pixels(self, found: list[list[Blob]]) -> float:
+        return sum([blob.pixels for blobs in found for blob in blobs if blob.sign in self._signs])
 
     def _cuts(self, found: list[list[Blob]]) -> bool:
         """Whether a window cuts a blob where the picture goes on."""

@@ -134,8 +134,9 @@ def _area(mask: Array) -> int:
 
 
 def _shifted(mask: Array, offset: complex) -> Array:
-    matrix = np.array(((1, 0, offset.real), (0, 1, offset.imag)))
-    return cv2.warpAffine(mask.view(np.uint8), matrix, mask.shape[::-1], flags=cv2.INTER_NEAREST)
+    (height, width), x, y = mask.shape, round(offset.real), round(offset.imag)
+    padded = cv2.copyMakeBorder(mask.view(np.uint8), max(y, 0), max(-y, 0), max(x, 0), max(-x, 0), cv2.BORDER_CONSTANT)
+    return padded[max(-y, 0) :, max(-x, 0) :][:height, :width]
 
 
 def _cores(mask: Array) -> Array:

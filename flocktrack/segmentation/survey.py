@@ -90,7 +90,7 @@ def _level(pictures: Sequence[Array], empty: Array | None) -> list[Array]:
     for light, grid in zip(lights, grids, strict=True):
         light.measure(grid, reference)
     whole = (0, 0, *pictures[0].shape[::-1])
-    return [light.correction(whole).apply(picture) for light, picture in zip(lights, pictures, strict=True)]
+    return [light.correction(whole, 0.01).apply(picture) for light, picture in zip(lights, pictures, strict=True)]
 
 
 def _noise(pictures: Sequence[Array], background: Array, view: View) -> float:

@@ -58,7 +58,7 @@ class Steadier:
             usual = complex(median_high([s.real for _, s in found]), median_high([s.imag for _, s in found]))
             strays = [abs(shift - usual) for _, shift in found]
             typical = median_high(strays)
-            if pose is AT_REST and abs(usual) < STILL and typical < 2 * STILL:
+            if pose is AT_REST and abs(usual) < 2 * STILL and typical < AGREEMENT:
                 return pose
             limit = max(AGREEMENT, 2 * typical)
             pose = self._moved(pose, [pair for pair, stray in zip(found, strays, strict=True) if stray <= limit])

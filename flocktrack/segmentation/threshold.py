@@ -25,6 +25,7 @@ class Thresholds(NamedTuple):
     blur: bool = False  # for noisy footage
     mend: int = 0  # cracks up to twice this many pixels wide are closed
     least_area: float = 0.0  # on the ground; smaller blobs are specks
+    signs: tuple[int, ...] = (1, -1)  # the kinds of blob to look for, light first
 
     @property
     def bare(self) -> float:
@@ -40,7 +41,7 @@ def find_blobs(patch: Patch, thresholds: Thresholds, view: View) -> list[Blob]:
         patch = patch._replace(seen=cv2.GaussianBlur(patch.seen, (3, 3), 0))
     blobs: list[Blob] = []
     light = None
-    for sign in (1, -1):
+    for sign in thresholds.signs:
         difference = difference_of(patch, sign)
         weak, strong = thresholds.levels(sign)
         if sign > 0 and patch.white < 255:  # light coats clip in glare, which takes from their contrast

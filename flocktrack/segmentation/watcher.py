@@ -16,6 +16,7 @@ from flocktrack.segmentation.pose import Rest
 from flocktrack.segmentation.robot import Follower, Moment, Split
 from flocktrack.segmentation.segmenter import Segmenter
 from flocktrack.segmentation.survey import survey
+from flocktrack.segmentation.threshold import Thresholds
 
 GLANCE_EVERY_S = 0.1
 GLANCES = 5  # a body must differ in this many glances running to be taken for a robot that the survey missed
@@ -59,7 +60,7 @@ class Watcher:
     def update(self, grey: Array, time_s: float) -> Sighting | None:
         """The frame's bodies; None until any have been seen, and while the camera is too far from its place."""
         known = self.appearance
-        thresholds = known.thresholds if known else noise_thresholds(self.noise, self._config.threshold)
+        thresholds = self._thresholds(time_s)
         if (blobs := self.segmenter.update(grey, time_s, thresholds, known)) is None:
             self.sway = None
             return None
@@ -81,9 +82,25 @@ class Watcher:
         at_edge = self.segmenter.at_edge(split.animals)
         return Sighting(split.animals, known.size, at_edge, split.robot, split.touching, self._rest.offset)
 
+    def _thresholds(self, time_s: float) -> Thresholds:
+        """Blobs of the sign that neither animals nor robot have are of use only when a robot is looked for."""
+        if self.appearance is None:
+            return noise_thresholds(self.noise, self._config.threshold)
+        signs, thresholds = self.appearance.signs, self.appearance.thresholds
+        if self.follower:
+            signs = signs | {self.follower.look.sign}
+        elif self._start is not None or time_s - self._glanced >= GLANCE_EVERY_S:
+            return thresholds
+        # Dark bodies are told from shadows with the help of the light ones.
+        return (
+            thresholds
+            if len(signs) == 2 or (thresholds.shade and -1 in signs)
+            else thresholds._replace(signs=(*signs,))
+        )
+
     def _sample(self, time_s: float) -> None:
         self._sampled = time_s
-        self._samples.append([patch._replace(ground=patch.ground.copy()) for patch in self.segmenter.patches])
+        self._samples.append([patch._replace(seen=patch.seen.copy()) for patch in self.segmenter.patches])
         if len(self._samples) >= (KEPT_SAMPLES if self.appearance else 4):
             self._learn(list(self._samples))
             self._samples.clear()
