@@ -24,7 +24,7 @@ from flocktrack.shape.model import ShapeModel, TooFewShapes
 from flocktrack.sources import IMAGE_SUFFIXES, open_source, read_still
 
 MIN_PICTURE_SIDE = 16
-SURVEY_FRAMES = 21
+SURVEY_FRAMES = 25
 LIVE_SURVEY_S, LIVE_SURVEY_FRAMES = 2.0, 9
 MODEL_LEARNING_S = 30.0
 GAP_S = 0.5  # a longer pause, which is also far longer than usual, is a gap in the footage

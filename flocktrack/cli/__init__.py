@@ -1,5 +1,6 @@
 """The `flocktrack` command. Commands import what they need inside their functions, so that each starts quickly."""
 
+import gc
 import io
 import os
 import sys
@@ -37,8 +38,11 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are small, and idle BLAS threads spin
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show must not end a run
+    gc.set_threshold(50_000)  # at the default, importing is a tenth slower
     try:
         build_app()()
     except FlocktrackError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(1)
+    finally:
+        gc.freeze()  # so that leaving does not comb through every module for cycles

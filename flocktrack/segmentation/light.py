@@ -21,6 +21,12 @@ def cell_size(shape: tuple[int, ...]) -> int:
     return max(2, round(max(shape) / CELLS_ACROSS))
 
 
+def measure_gains(seen: Array, background: Array) -> Array:
+    """From one grid of pixels alone."""
+    ratio = _floored(seen) / _floored(background)
+    return _fill(ratio, _open_ground(ratio))
+
+
 class Correction(NamedTuple):
     """Brings a window to the background's light."""
 
@@ -41,24 +47,16 @@ class Light:
     the light round them seep in, so clouds pass over a flock without taking it in.
     """
 
-    def __init__(self, cell: int) -> None:
-        self.cell = cell
-        self.gain: Array | None = None
-        self.exposure = 1.0
+    def __init__(self, cell: int, gain: Array | None = None) -> None:
+        self.cell, self.gain = cell, gain
+        self.exposure = 1.0 if gain is None else _median(gain)
         self._checked, self._odd_cells = -np.inf, 0
-
-    def measure(self, seen: Array, background: Array) -> Array:
-        """Find the gains from one grid of pixels alone."""
-        ratio = _floored(seen) / _floored(background)
-        self.gain = _fill(ratio, _open_ground(ratio))
-        self.exposure = _median(self.gain)
-        return self.gain
 
     def update(self, seen: Array, background: Array, tolerance: float, time_s: float) -> Array:
         """Follow the light in a grid of pixels; return their differences from the background with the light undone."""
         ground = _floored(background)
         ratio = _floored(seen) / ground
-        gain = self.measure(seen, background) if self.gain is None else self.gain
+        gain = measure_gains(seen, background) if self.gain is None else self.gain
         change = ratio / gain
         step = _median(change)  # a sudden change of exposure
         gain = gain * step

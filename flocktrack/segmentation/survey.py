@@ -11,7 +11,7 @@ from flocktrack.records import Array, View
 from flocktrack.segmentation.appearance import Sample, noise_thresholds
 from flocktrack.segmentation.background import Background, median
 from flocktrack.segmentation.ghosts import cover, find_ghosts, looks_the_same
-from flocktrack.segmentation.light import Light, cell_size
+from flocktrack.segmentation.light import Light, cell_size, measure_gains
 from flocktrack.segmentation.pose import AT_REST, Pose
 from flocktrack.segmentation.probes import Probes
 from flocktrack.segmentation.sway import Steadier
@@ -78,19 +78,17 @@ def _level(pictures: Sequence[Array], empty: Array | None) -> list[Array]:
     cell = cell_size(pictures[0].shape)
     rows, columns = (-(-side // cell) for side in pictures[0].shape)
     grids = [AT_REST.sample(picture, cell // 2 * (1 + 1j), (columns, rows), cell) for picture in pictures]
-    reference = median(grids) if empty is None else AT_REST.sample(empty, cell // 2 * (1 + 1j), (columns, rows), cell)
-    lights = [Light(cell) for _ in pictures]
-    if empty is None:  # a median of pictures in different light has seams, so level once against one of them
-        first = grids[int(np.argsort([grid.mean() for grid in grids])[len(grids) // 2])]
-        gains = np.array([Light(cell).measure(grid, first) for grid in grids])
+    if empty is None:  # measure against one picture, then take out the clouds that it had
+        usual = grids[int(np.argsort([grid.mean() for grid in grids])[len(grids) // 2])]
+        gains = np.array([measure_gains(grid, usual) for grid in grids])
         exposures = np.quantile(gains[:, ::4, ::4], SUNNY, axis=(1, 2), keepdims=True)
         sunny = np.sort(gains / exposures, axis=0)[int(SUNNY * (len(gains) - 1))] * np.median(exposures)
         gains /= cv2.blur(sunny.astype(np.float32), (5, 5))
-        reference = median([cv2.divide(grid, gain, dtype=cv2.CV_8U) for grid, gain in zip(grids, gains, strict=True)])
-    for light, grid in zip(lights, grids, strict=True):
-        light.measure(grid, reference)
+    else:
+        reference = AT_REST.sample(empty, cell // 2 * (1 + 1j), (columns, rows), cell)
+        gains = np.array([measure_gains(grid, reference) for grid in grids])
     whole = (0, 0, *pictures[0].shape[::-1])
-    return [light.correction(whole, 0.01).apply(picture) for light, picture in zip(lights, pictures, strict=True)]
+    return [Light(cell, gain).correction(whole, 0.01).apply(p) for gain, p in zip(gains, pictures, strict=True)]
 
 
 def _noise(pictures: Sequence[Array], background: Array, view: View) -> float:

@@ -7,25 +7,23 @@ from queue import Empty, Queue
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
-BATCHES = 4
 
 
 class Prefetch(Generic[T]):
-    """Starts at once and keeps about `capacity` items ready. They cross in batches, as waking a thread is costly."""
+    """Starts at once, and keeps up to `capacity` items ready. No item may be None."""
 
     def __init__(self, items: Generator[T, None, None], capacity: int) -> None:
-        self._batch_size = max(1, capacity // (BATCHES + 2))  # each thread also has a batch in hand
-        self._queue: Queue[list[T] | BaseException | None] = Queue(min(BATCHES, max(1, capacity - 2)))
+        self._queue: Queue[T | BaseException | None] = Queue(max(1, capacity))
         self._closed = False
         self._thread = threading.Thread(target=self._fill, args=(items,), name="flocktrack-decode", daemon=True)
         self._thread.start()
 
     def __iter__(self) -> Iterator[T]:
         try:
-            while not self._closed and (batch := self._queue.get()) is not None:
-                if isinstance(batch, BaseException):
-                    raise batch
-                yield from batch
+            while not self._closed and (item := self._queue.get()) is not None:
+                if isinstance(item, BaseException):
+                    raise item
+                yield item
         finally:
             self.close()
 
@@ -43,18 +41,13 @@ class Prefetch(Generic[T]):
                 self._queue.get_nowait()
 
     def _fill(self, items: Generator[T, None, None]) -> None:
-        batch: list[T] = []
         ending = None
         try:
             with closing(items):
                 for item in items:
                     if self._closed:
                         return
-                    batch.append(item)
-                    if len(batch) == self._batch_size:
-                        self._queue.put(batch)
-                        batch = []
+                    self._queue.put(item)
         except BaseException as error:
             ending = error
-        self._queue.put(batch)
         self._queue.put(ending)

@@ -14,9 +14,10 @@ from flocktrack.records import Frame
 from flocktrack.sources.prefetch import Prefetch
 
 QUEUE_BYTES = 64_000_000
-QUEUE_FRAMES = 96
+QUEUE_FRAMES = 10  # more would push the decoder's pictures out of the processor's cache
 SAMPLE_BYTES = 32_000_000  # big pictures get fewer samples...
-FEWEST_SAMPLES = 12  # ...down to this many
+FRAMES_PER_SAMPLE = 250  # ...and so do short clips...
+FEWEST_SAMPLES = 13  # ...down to this many
 TIME_TOLERANCE_S = 1e-6
 
 Sampler = Callable[[int], Sequence[Frame]]
@@ -92,8 +93,9 @@ class Recording:
 
 def _sample(footage: Footage, start: float, end: float, count: int) -> list[Frame]:
     """Up to `count` frames from all over the file, in order; at least two thirds are from the chosen stretch."""
-    count = min(count, max(FEWEST_SAMPLES, SAMPLE_BYTES // (footage.size[0] * footage.size[1])))
     last = footage.last_time()
+    affordable = min(SAMPLE_BYTES / (footage.size[0] * footage.size[1]), last * footage.fps / FRAMES_PER_SAMPLE)
+    count = min(count, max(FEWEST_SAMPLES, int(affordable)))
     start, end = min(start, last), min(max(start, end - 1 / footage.fps), last)
     rest = last - (end - start)
     outside = min(count // 3, int(np.ceil(count * rest / last))) if rest > 0 else 0

@@ -22,7 +22,7 @@ from flocktrack.sources.packets import Packets
 from flocktrack.sources.pictures import Converter, luma
 from flocktrack.sources.recording import FEWEST_SAMPLES, Sampler
 
-ONE_THREAD_PIXELS = 1_300_000  # up to here one thread keeps up with the tracker, and more would only cost
+ONE_THREAD_PIXELS = 2_200_000  # up to here, on two cores, the tracker has use for the other one
 ENOUGH_KEYFRAMES = 9  # with fewer, samples must come from between them too
 STEP_FRAMES = 30  # this far ahead, decoding on is cheaper than seeking
 
