@@ -1,14 +1,12 @@
 """The shape commands on a million shapes, and the report and exports of a day-long run."""
 
-import subprocess
-import sys
 from collections.abc import Iterator
 from pathlib import Path
-from time import perf_counter
 from timeit import repeat
 
 import numpy as np
 
+from benchmarks.tools import command
 from flocktrack.records import columns
 from flocktrack.shape.model import ShapeModel
 from flocktrack.tables import format_numbers
@@ -64,15 +62,5 @@ def _write(path: Path, rows: list[str], frames: int) -> None:
 
 
 # A child's ru_maxrss starts from its parent's, so the child reads its own peak.
-_WITH_PEAK = (
-    "import atexit, flocktrack.cli;"
-    "atexit.register(lambda: print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]));"
-    "flocktrack.cli.main()"
-)
-
-
 def _command(folder: Path, arguments: str) -> str:
-    """The whole command's time and peak memory."""
-    start = perf_counter()
-    printed = subprocess.check_output([sys.executable, "-c", _WITH_PEAK, *arguments.split()], cwd=folder)
-    return f"{perf_counter() - start:.1f} s, {int(printed.split()[-1]) / 1024:.0f} MB"
+    return str(command(*arguments.split(), folder=folder))

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-import av
 import numpy as np
 from msgspec.structs import replace
 
+from benchmarks.tools import repeat
 from flocktrack import Tracker, open_source, track_to_csv
 from flocktrack.runfile import load_run_file
 from flocktrack.simulation import Scene, simulate
@@ -33,7 +33,7 @@ def measure(folder: Path) -> Iterator[tuple[str, str]]:
     for column, case in enumerate(cases, 1):
         ratio = statistics.median(times[column] / times[0] for times in rounds)
         yield f"Tracking 720p flat out with the viewer and {case}", f"{ratio:.2f} x without it"
-    _repeat_video(clip / "video.mp4", clip / "hour.mp4", 360)
+    repeat(clip / "video.mp4", clip / "hour.mp4", 360)
     for name, repeats, video in (("an hour of 720p", 360, "hour.mp4"), ("a day's rows, no video", 8640, "none.mp4")):
         yield from _replay(name, _repeat_track(clip / "out.csv", repeats, clip / video))
     (clip / "hour.mp4").unlink()
@@ -98,19 +98,6 @@ def _get(url: str, path: str) -> Any:
     connection = http.client.HTTPConnection(urlsplit(url).netloc)
     connection.request("GET", f"/api/{path}")
     return json.load(connection.getresponse())
-
-
-def _repeat_video(clip: Path, out: Path, repeats: int) -> None:
-    with av.open(out, "w") as long:
-        for repeat in range(repeats):
-            with av.open(clip) as short:
-                template = short.streams.video[0]
-                stream = long.streams[0] if repeat else long.add_stream_from_template(template)
-                shift = round(repeat * SCENE.duration / template.time_base)
-                for packet in short.demux(template):
-                    if packet.size:
-                        packet.pts, packet.dts, packet.stream = packet.pts + shift, packet.dts + shift, stream
-                        long.mux(packet)
 
 
 def _repeat_track(table: Path, repeats: int, video: Path) -> Path:

@@ -19,8 +19,7 @@ class Doubt:
         self._quirky: bool | None = None  # some cameras bend the rules in every frame, from the first
         if not codec.is_open:
             # Patch holes from the frame before, which suits a fixed camera; guessing at motion is not repeatable.
-            # Smoothing block edges takes a seventh of the time, and is left out where no later frame builds on it.
-            codec.options = {"ec": "favor_inter", "skip_loop_filter": "noref"}
+            codec.options = {"ec": "favor_inter"}
             if self._name in ("mjpeg", "hevc"):  # these two report nothing otherwise
                 codec.options["err_detect"] = "explode"
 

@@ -11,6 +11,11 @@ from flocktrack.sources.damage import Decoded, Doubt
 from flocktrack.sources.packets import Packets
 
 REORDER_REACH = 8  # frames by which the order of showing can differ from the order of decoding
+SHORTCUTS = {
+    "h264": {"skip_loop_filter": "noref"},  # block edges stay unsmoothed in frames that no other builds on
+    "mpeg4": {"idct": "xvid"},  # the quickest inverse transform that the standard allows
+    "mjpeg": {"idct": "xvid"},
+}
 
 Stamped = tuple[float, av.VideoFrame, bool]  # led by ticks since the first frame
 
@@ -21,6 +26,7 @@ def decode(packets: Packets, chosen: Iterable[av.Packet], threads: int, hurry_to
     doubt, hurrying = Doubt(codec), hurry_to > -inf
     if not codec.is_open:
         codec.thread_count, codec.thread_type = threads, "FRAME"
+        codec.options |= SHORTCUTS.get(codec.name, {})
     codec.skip_frame, packets.broken = "DEFAULT", False
     for packet in chain(chosen, [None]):
         if hurrying and packet is not None:
