@@ -215,7 +215,7 @@ def test_a_cut_file_keeps_what_is_left_and_says_so(tmp_path, suffix):
 
 @pytest.mark.parametrize("name", ["h264.mp4", "h264.mkv", "h264.ts", "h264.avi", "mpeg4.avi", "mjpeg.avi", "hevc.mp4"])
 def test_damage_is_flagged_and_the_rest_keeps_its_times(tmp_path, monkeypatch, name):
-    monkeypatch.setattr("flocktrack.sources.video.ONE_THREAD_PIXELS", 0)
+    monkeypatch.setattr("flocktrack.sources.video.ONE_THREAD_WORK", 0)
     codec = {"h264": "libx264", "hevc": "libx265"}.get(name[:4], name[:5])
     pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
     quality = {"crf": "15"} if codec.startswith("libx") else {}

@@ -22,7 +22,7 @@ from flocktrack.sources.packets import Packets
 from flocktrack.sources.pictures import Converter, luma
 from flocktrack.sources.recording import FEWEST_SAMPLES, Sampler
 
-ONE_THREAD_PIXELS = 2_200_000  # up to here, on two cores, the tracker has use for the other one
+ONE_THREAD_WORK = 7500  # about a millisecond a frame: below it, on two cores, the tracker has better use for the other
 ENOUGH_KEYFRAMES = 9  # with fewer, samples must come from between them too
 STEP_FRAMES = 30  # this far ahead, decoding on is cheaper than seeking
 
@@ -36,7 +36,8 @@ class Video:
         packets = Packets(path)
         codec = packets.stream.codec_context
         self._cores = min(threads or usable_cores(), 4)
-        self._threads = self._cores if codec.width * codec.height > ONE_THREAD_PIXELS or self._cores > 2 else 1
+        busy = self._cores > 2 or (self._cores == 2 and _work_per_frame(packets) > ONE_THREAD_WORK)
+        self._threads = self._cores + 2 if busy else 1  # frame threads often wait for each other
         frames = decode(packets, packets, self._threads)
         head = list(islice(frames, 5 if codec.has_b_frames else 1))
         if not head:
@@ -239,6 +240,13 @@ class Video:
         if until == inf:
             self._marks = marks
         return np.sort(found or [0])
+
+
+def _work_per_frame(packets: Packets) -> float:
+    """A rough price of decoding, in compressed bytes of H.264. The older codecs' bytes are much cheaper."""
+    codec = packets.stream.codec_context
+    cheap = codec.name in ("mpeg4", "mpeg2video", "mjpeg")
+    return codec.width * codec.height / 400 + (packets.container.bit_rate or 0) / 8 / packets.fps / (10 if cheap else 1)
 
 
 def usable_cores() -> int:
