@@ -20,9 +20,9 @@ from flocktrack.outputs.recording import check_video_name
 from flocktrack.outputs.table import TableWriter
 from flocktrack.records import DEFAULT_MODES, UNSOUND, Flag, Frame, Result
 from flocktrack.runfile import ModelIdentity, RunFile, load_run_file, model_file_of, run_file_of
+from flocktrack.shape import training
 from flocktrack.shape.model import ShapeModel, TooFewShapes
-from flocktrack.shape.training import train
-from flocktrack.sources import Source, open_source
+from flocktrack.sources import LiveSource, Source, open_source
 from flocktrack.tracker import ModelLike, Tracker, with_shape
 
 
@@ -43,6 +43,7 @@ class Run:
 
     A recording's rows go to OUT.partial.csv, and become OUT.csv once the shape model's cells are filled in. So a run
     that is stopped keeps its rows and leaves an earlier result whole. Live rows go straight to OUT.csv.
+    With neither a `model` nor `train`, the model's cells stay empty.
     """
 
     def __init__(
@@ -55,6 +56,7 @@ class Run:
         overwrite: bool = False,
         overlay: StrPath | None = None,
         recording: StrPath | None = None,
+        train: bool = True,
     ) -> None:
         self.source, self.out, self.tracker = source, Path(out), Tracker(config, model)
         if not self.out.name or self.out.name == "..":
@@ -65,7 +67,7 @@ class Run:
         self._overlay = Path(overlay) if overlay else None
         self._recording = Path(recording).absolute() if recording else None
         self._model_file = None if model is None or isinstance(model, ShapeModel) else Path(model)
-        self._own_model = None if model else model_file_of(self.out)
+        self._own_model = model_file_of(self.out) if train and not model else None
         self._model = self.tracker.model
         self.began_writing = False
         self._started = datetime.now().astimezone()
@@ -131,7 +133,7 @@ class Run:
         notes: tuple[str, ...] = ()
         if self._own_model:
             try:
-                self._keep(train([self.table]).model)
+                self._keep(training.train([self.table]).model)
             except TooFewShapes:
                 self._own_model.unlink(missing_ok=True)  # it would be an earlier run's
                 notes = ("Too few sound outlines to train a model, so the b cells are empty. Give a --model.",)
@@ -169,12 +171,13 @@ class Run:
 
     def _describe(self, table: TableWriter) -> RunFile:
         tracker, source, model = self.tracker, self.source, self._model
+        camera = source if isinstance(source, LiveSource) else None
         model_file = str(self._model_file.absolute()) if self._model_file else None
         return RunFile(
             source=source.name,
             live=source.live,
             recording=str(self._recording) if self._recording else None,
-            started=(getattr(source, "started", None) or self._started).isoformat(timespec="milliseconds"),
+            started=((camera and camera.started) or self._started).isoformat(timespec="milliseconds"),
             image_size=tracker.ground.size,
             unit=tracker.ground.unit,
             handedness=tracker.ground.handedness,
@@ -182,7 +185,7 @@ class Run:
             measured=advice.measured(tracker),
             calibration=tracker.calibration,
             model=ModelIdentity(id=model.id, file=model_file) if model else None,
-            counts=replace(table.counts, dropped=getattr(source, "dropped", 0)),
+            counts=replace(table.counts, dropped=camera.dropped if camera else 0),
             loss=source.loss,
             warnings=tuple(advice.warnings(tracker, table.counts, table.split)) if table.counts.frames else (),
         )

@@ -85,7 +85,7 @@ def test_any_group_gets_a_simple_anticlockwise_outline_round_every_member(seed):
 def test_measures_follow_a_change_of_place_heading_and_unit(seed):
     rng = np.random.default_rng(seed)
     centres, pose = rng.normal(size=12) * 0.8 + 0.3j * rng.normal(size=12), np.exp(7j * rng.random())
-    unit = 10.0 ** rng.integers(-3, 4)
+    unit = 10.0 ** int(rng.integers(-3, 4))
     before = observe(bodies_at(centres))
     after = observe(bodies_at((centres * pose + 9 - 4j) * unit, pose, 0.5 * unit, 0.22 * unit), 1.5 * unit)
     assert complex(after.x, after.y) / unit == pytest.approx(complex(before.x, before.y) * pose + 9 - 4j, abs=0.02)

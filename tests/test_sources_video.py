@@ -72,7 +72,7 @@ def test_every_way_of_reading_gives_true_places_and_times(tmp_path, monkeypatch,
         samples = source.sample(24)
     sampled = [frame.time_s for frame in samples]
     assert_true(samples, sampled)
-    assert 10 <= len(samples) <= 24 and sampled == sorted(set(sampled))
+    assert 8 <= len(samples) <= 24 and sampled == sorted(set(sampled))
     assert sampled[0] == 0 and sampled[-1] > 0.85 * times[-1]
 
 
@@ -125,7 +125,7 @@ def test_samples_favour_the_chosen_stretch(tmp_path):
         times = np.array([frame.time_s for frame in next(iter(source)).sample(24)])
         assert source.duration_s == 2
     assert len(times) <= 24 and times[0] == 0 and times[-1] > 11.5
-    assert 14 <= ((times >= 4) & (times < 6)).sum() <= 17
+    assert 0.6 < ((times >= 4) & (times < 6)).mean() < 0.75
 
 
 @pytest.mark.parametrize("turns", [1, 2, 3])

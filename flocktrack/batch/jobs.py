@@ -40,18 +40,10 @@ def measure_gap(source: str, config: Config, threads: int) -> float | None:
     return tracker.gap
 
 
-class _OutlinesOnly(Run):
-    """The model comes later, from all recordings together."""
-
-    def _finish_recording(self, table: Any) -> Any:
-        self._own_model = None
-        return super()._finish_recording(table)
-
-
 def track_one(source: str, table: Path, config: Config, threads: int) -> dict[str, float | None]:
     """Write a CSV with empty b cells, and return its duration and the means of its main measures."""
     with open_source(source, config, threads=threads) as frames:
-        _OutlinesOnly(frames, table, config, overwrite=True).execute()
+        Run(frames, table, config, overwrite=True, train=False).execute()
     sums, counts, last_s = np.zeros(len(AVERAGED)), np.zeros(len(AVERAGED)), 0.0
     for block in Table(table, ["time_s"]).blocks():
         values = block.numbers(["time_s", *AVERAGED])

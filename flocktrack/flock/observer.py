@@ -29,7 +29,7 @@ class Observer:
     """Takes local coordinates, and adds `origin` to every place that it reports."""
 
     def __init__(self, gap: float, outline: OutlineSettings, origin: complex) -> None:
-        self._gap, self._rule, self._origin = gap, outline.reference, origin
+        self._gap, self._rule, self._origin = float(gap), outline.reference, origin
         self._spline = Spline(outline.landmarks)
         self.forget()
 

@@ -13,7 +13,7 @@ import numpy as np
 from flocktrack.flock.groups import Link
 from flocktrack.records import Array, as_complex, as_pairs
 
-CELLS_PER_RADIUS = 7
+CELLS_PER_RADIUS = 9
 MAX_CELLS = 300
 DEEP = 0.5  # half the angle of an arc, in radians
 

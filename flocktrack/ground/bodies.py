@@ -7,7 +7,7 @@ import numpy as np
 from flocktrack.ground.plane import Ground
 from flocktrack.records import Bodies, Sighting, as_complex, as_pairs
 
-POINTS_PER_ANIMAL = 22  # more do not change the outline
+POINTS_PER_ANIMAL = 28  # more do not change the outline
 
 
 def place_animals(seen: Sighting, ground: Ground) -> Bodies | None:

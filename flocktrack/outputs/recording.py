@@ -62,7 +62,7 @@ class VideoWriter(_VideoFile):
     def __init__(self, path: StrPath, fps: float = 25, *, crf: int = 20, durable: bool = False) -> None:
         super().__init__(path, durable)
         self._rate = Fraction(min(max(fps, 0.01), 1000)).limit_denominator(1001)
-        self._options = {"preset": "superfast", "crf": str(crf), "tune": "zerolatency"}
+        self._options = {"preset": "ultrafast", "crf": str(crf), "tune": "zerolatency"}
         self._stream: VideoStream | None = None
         self._last_ms = -1
 
