@@ -72,7 +72,7 @@ def test_every_way_of_reading_gives_true_places_and_times(tmp_path, monkeypatch,
         samples = source.sample(24)
     sampled = [frame.time_s for frame in samples]
     assert_true(samples, sampled)
-    assert 8 <= len(samples) <= 24 and sampled == sorted(set(sampled))
+    assert 9 <= len(samples) <= 24 and sampled == sorted(set(sampled))
     assert sampled[0] == 0 and sampled[-1] > 0.85 * times[-1]
 
 

@@ -132,7 +132,7 @@ def _size_in_huddle(blob: Blob) -> AnimalSize | None:
     corners = cv2.approxPolyDP(blob.contour, 1.2, True)[:, 0].astype(float)
     sides = np.diff(corners, axis=0, append=corners[:2])
     dents = np.count_nonzero(sides[:-1, 0] * sides[1:, 1] > sides[:-1, 1] * sides[1:, 0])
-    length = 1.2 * len(blob.contour) / max(dents, 1)
+    length = 1.2 * len(blob.contour) / max(int(dents), 1)
     if dents < 5 or blob.pixels < 2 * length**2:
         return None
     scale = float(np.sqrt(blob.area / blob.pixels))

@@ -65,7 +65,7 @@ class Lookout:
         now, then = (
             cv2.reduce(p, 1, cv2.REDUCE_SUM, dtype=cv2.CV_32F) for p in (self._patches, self._patches_at_sweep)
         )
-        return np.count_nonzero(np.abs(now - then) > RELIT * then) > 3
+        return int(np.count_nonzero(np.abs(now - then) > RELIT * then)) > 3
 
     def sweep(self, grey: Array, time_s: float, thresholds: Thresholds) -> Array:
         """Measure the light, and mark the cells in which a body shows."""

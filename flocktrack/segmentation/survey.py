@@ -19,6 +19,7 @@ from flocktrack.segmentation.threshold import Thresholds, find_blobs
 from flocktrack.segmentation.windows import windows
 
 SUNNY = 0.75  # the quantile of a place's light over time that is taken for its light without cloud
+UNEVEN = 0.15
 
 
 class Survey(NamedTuple):
@@ -35,7 +36,7 @@ def survey(pictures: Sequence[Array], empty: Array | None, chosen: ThresholdSett
     poses, trackable = _register(pictures, empty)
     if empty is not None and not trackable and (alone := _register(pictures, None))[1]:
         empty, (poses, trackable) = None, alone
-    whole = (0, 0, *pictures[0].shape[::-1])
+    whole = 0, 0, pictures[0].shape[1], pictures[0].shape[0]
     steadied = [pose.crop(picture, whole) for picture, pose in zip(pictures, poses, strict=True) if pose]
     levelled = _level(steadied, empty)
     background = Background(median(levelled) if empty is None else empty)
@@ -78,17 +79,27 @@ def _level(pictures: Sequence[Array], empty: Array | None) -> list[Array]:
     cell = cell_size(pictures[0].shape)
     rows, columns = (-(-side // cell) for side in pictures[0].shape)
     grids = [AT_REST.sample(picture, cell // 2 * (1 + 1j), (columns, rows), cell) for picture in pictures]
-    if empty is None:  # measure against one picture, then take out the clouds that it had
-        usual = grids[int(np.argsort([grid.mean() for grid in grids])[len(grids) // 2])]
-        gains = np.array([measure_gains(grid, usual) for grid in grids])
-        exposures = np.quantile(gains[:, ::4, ::4], SUNNY, axis=(1, 2), keepdims=True)
-        sunny = np.sort(gains / exposures, axis=0)[int(SUNNY * (len(gains) - 1))] * np.median(exposures)
-        gains /= cv2.blur(sunny.astype(np.float32), (5, 5))
+    if empty is None:
+        gains = _against_each_other(grids)
     else:
         reference = AT_REST.sample(empty, cell // 2 * (1 + 1j), (columns, rows), cell)
         gains = np.array([measure_gains(grid, reference) for grid in grids])
-    whole = (0, 0, *pictures[0].shape[::-1])
+    whole = 0, 0, pictures[0].shape[1], pictures[0].shape[0]
     return [Light(cell, gain).correction(whole, 0.01).apply(p) for gain, p in zip(gains, pictures, strict=True)]
+
+
+def _against_each_other(grids: Sequence[Array]) -> Array:
+    """Measure the gains against one picture, then take out the clouds that it had."""
+    usual = grids[int(np.argsort([grid.mean() for grid in grids])[len(grids) // 2])]
+    gains = np.array([measure_gains(grid, usual) for grid in grids])
+    exposures = np.quantile(gains[:, ::4, ::4], SUNNY, axis=(1, 2), keepdims=True)
+    shapes = gains / exposures
+    gains /= cv2.blur(np.sort(shapes, axis=0)[int(SUNNY * (len(gains) - 1))] * np.median(exposures), (5, 5))
+    if np.ptp(shapes) < UNEVEN:
+        return gains
+    # That picture's animals hid some of its clouds, so measure again, against the ground that is now known.
+    ground = median([cv2.divide(grid, gain, dtype=cv2.CV_8U) for grid, gain in zip(grids, gains, strict=True)])
+    return np.array([measure_gains(grid, ground) for grid in grids])
 
 
 def _noise(pictures: Sequence[Array], background: Array, view: View) -> float:

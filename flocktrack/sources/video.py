@@ -166,7 +166,7 @@ class Video:
             keys = {packets.keyframe_before(first + ticks, first)[1] - first if ticks else 0 for ticks in targets}
         span = targets[-1] - targets[0]
         plan: list[float] = sorted(key for key in keys if key >= targets[0] or len(targets) == 1)
-        if len(plan) < min(ENOUGH_KEYFRAMES, 0.6 * len(targets)):
+        if len(plan) < min(ENOUGH_KEYFRAMES, 0.7 * len(targets)):
             return np.linspace(targets[0], targets[-1], min(len(targets), FEWEST_SAMPLES)).tolist()
         if targets[-1] - plan[-1] > span / 8 and len(plan) < len(targets):
             plan.append(targets[-1])
