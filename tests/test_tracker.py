@@ -168,10 +168,46 @@ def test_a_small_knock_is_corrected_and_a_large_one_flagged_in_every_row(tmp_pat
     assert all(r.flags == ("camera_moved",) and not (r.flock or r.robot) for r in between(results, 3))
 
 
+@pytest.mark.parametrize("texture", [0, 0.1, 0.2, 0.3, 0.5])
+def test_a_still_camera_over_plain_ground_is_never_taken_for_knocked(texture, tmp_path):
+    scene, rng = small(noise=0, duration=5, robot="none"), np.random.default_rng(0)
+    footage = Footage(scene)
+    flattening = (1 - texture) * (115.0 - footage.empty())
+
+    def plain(frame):
+        grey = frame.grey + flattening + rng.normal(0, 3, frame.grey.shape)
+        return replace(
+            frame, grey=grey.clip(0, 255).astype(np.uint8), sample=lambda n: [*map(plain, footage.sample(n))]
+        )
+
+    results, truth, _ = run(scene, tmp_path, frames=lambda frames: map(plain, frames))
+    assert not any("camera_moved" in result.flags for result in results)
+    assert score(results, truth).overlap > 0.93
+
+
+def test_at_nightfall_the_flock_is_right_or_unknown(tmp_path):
+    results, truth, _ = run(small(drift=-0.99, duration=12, noise=3), tmp_path)
+    assert score(between(results, 0, 8), truth).overlap > 0.93
+    assert all(r.flock.area < 1.3 * truth["area"][r.index] for r in results if r.flock)
+
+
+def test_a_time_lapse_misses_no_body(tmp_path):
+    scene = small(fps=1, duration=30, size=(1280, 720), arena_radius=12, robot_shape="dog", robot_size=1.2)
+    found = score(*run(scene, tmp_path)[:2])
+    assert (found.overlap > 0.93, found.robot) == (True, 1)
+
+
 def test_someone_outside_the_arena_is_ignored(tmp_path):
     results, truth, _ = run(small(walker=True, zoom=0.8, robot="none", size=(640, 480)), tmp_path)
     found = score(results, truth)
     assert (found.groups, found.robot) == (1, 1)
+
+
+def test_a_dog_and_its_shepherd_both_stay_out_of_the_flock(tmp_path):
+    scene = small(seed=1, walker=True, zoom=0.8, size=(640, 480), robot_size=1.0)
+    results, truth, _ = run(scene, tmp_path, "arena=")
+    found = score(results, truth)
+    assert (found.overlap > 0.93, found.groups, found.robot) == (True, 1, 1)
 
 
 def test_with_a_background_image_a_flock_that_never_moves_is_found(tmp_path):

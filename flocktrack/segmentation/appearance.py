@@ -72,9 +72,7 @@ def learn_appearance(
         return None
     sign = _main_sign(found)
     size = _animal_size([[blob for blob in blobs if blob.sign == sign] for blobs in found], contrasts[sign], view)
-    # One body of the other kind is a herder. Several, again and again, are animals with another coat.
-    others = [sum(blob.sign != sign and blob.area > size.area / 2 for blob in blobs) for blobs in found if blobs]
-    signs = frozenset({1, -1} if np.median(others) >= 2 else {sign})
+    signs = frozenset({1, -1} if _has_both_coats(found, sign, size) else {sign})
     thresholds = thresholds._replace(mend=max(int(blur), int(size.width_px / 20)), least_area=SPECK * size.area)
     return Appearance(thresholds, size, signs, contrasts[sign])
 
@@ -101,6 +99,25 @@ def _main_sign(found: Sequence[Sequence[Blob]]) -> int:
     """Animals outnumber a herder; when they huddle into one blob, they still have the longer edge."""
     blobs = [blob for sample in found for blob in sample]
     return 1 if sum(blob.sign * len(blob.contour) * np.sqrt(blob.contrast) for blob in blobs) >= 0 else -1
+
+
+def _has_both_coats(found: Sequence[Sequence[Blob]], sign: int, size: AnimalSize) -> bool:
+    """Bodies of the other sign are animals if there are several among the rest; a dog and a shepherd keep off."""
+    counts = []
+    for blobs in filter(None, found):
+        others = [blob for blob in blobs if blob.sign != sign and blob.area > size.area / 2]
+        flock = [blob for blob in blobs if blob.sign == sign]
+        mingling = sum(distance_px(blob, flock) < 2 * size.length_px for blob in others[:4])
+        counts.append(len(others) if len(others) > 3 else mingling)
+    return bool(np.median(counts) >= 2)
+
+
+def distance_px(blob: Blob, others: Sequence[Blob]) -> float:
+    """From a blob's middle to the nearest edge of the others."""
+    x, y, width, height = blob.box
+    return -max(
+        (cv2.pointPolygonTest(o.contour, (x + width / 2, y + height / 2), True) for o in others), default=-math.inf
+    )
 
 
 def _animal_size(samples: Sequence[Sequence[Blob]], contrast: float, view: View) -> AnimalSize:

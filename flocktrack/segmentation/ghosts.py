@@ -8,13 +8,17 @@ import numpy as np
 from flocktrack.records import Array, Blob
 from flocktrack.segmentation.background import SQUARE, Patch
 
+NOISY = 4.5  # grey levels; noise above this looks like edges
 BLUNT = 0.6  # the sharpness below which a blob's outline belongs to the background
 
 
-def find_ghosts(patch: Patch, blobs: Sequence[Blob], weak: float) -> list[Array]:
+def find_ghosts(patch: Patch, blobs: Sequence[Blob], weak: float, noise: float) -> list[Array]:
     """The contours of the ghosts among `blobs`, and of those that have merged with a body."""
     if not blobs:
         return []
+    if noise > NOISY:
+        patch = patch._replace(seen=cv2.blur(patch.seen, (3, 3)), ground=cv2.blur(patch.ground, (3, 3)))
+        weak /= 2
     seen_edges, ground_edges = (cv2.morphologyEx(p, cv2.MORPH_GRADIENT, SQUARE) for p in (patch.seen, patch.ground))
     stale = cv2.compare(ground_edges, cv2.max(cv2.add(seen_edges, seen_edges), weak), cv2.CMP_GT)
     filled = patch.mask(blobs)

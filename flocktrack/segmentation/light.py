@@ -12,6 +12,7 @@ CELLS_ACROSS = 160
 DARKEST = 16  # below this grey level, ratios are noise
 SMOOTHING = (5, 5)
 GROUND_SHARE = 0.04  # a smooth patch that covers this much of the picture is ground, not a body
+RESTLESS = 0.03  # a change of gain between sweeps
 CHECK_EVERY_S = 0.4
 CLIPPING = 235
 _UNIT = 64  # gains are rounded to 1/64 of the exposure when they are applied
@@ -71,7 +72,9 @@ class Light:
                 difference = (ratio / gain - 1) * ground
                 odd = np.abs(difference) > tolerance
             self._checked, self._odd_cells = time_s, int(np.count_nonzero(odd))
-        self.gain = cv2.blur(cv2.copyTo(gain, odd.view(np.uint8), ratio), SMOOTHING)
+        self.gain = cv2.blur(cv2.copyTo(gain, odd.view(np.uint8), ratio.copy()), SMOOTHING)
+        if np.count_nonzero(cv2.absdiff(self.gain, gain) > RESTLESS * gain) > odd.size / 100:  # clouds are passing
+            self.gain = _seep(self.gain, ratio, tolerance / ground, 8)
         self.exposure = _median(self.gain)
         return difference
 
@@ -122,7 +125,12 @@ def _fill(ratio: Array, known: Array) -> Array:
     for side in (45, 15, 5):
         share = cv2.blur(weights, (side, side))
         field = (cv2.blur(values, (side, side)) + 0.02 * field) / (share + 0.02)
-    for _ in range(15):  # creep into the flock, along the ground between the animals
-        fitting = known | (np.abs(ratio - field) < 0.06 * field)
-        field = cv2.blur(cv2.copyTo(ratio, fitting.view(np.uint8), field), SMOOTHING)
+    return _seep(field, ratio, np.where(known, np.inf, 0.06).astype(np.float32), 15)
+
+
+def _seep(field: Array, ratio: Array, tolerance: Array, steps: int) -> Array:
+    """Carry the light in under the bodies, and along the ground between them. `tolerance` is a share of the gain."""
+    for _ in range(steps):
+        fitting = cv2.compare(cv2.absdiff(ratio, field), tolerance * field, cv2.CMP_LT)
+        field = cv2.blur(cv2.copyTo(ratio, fitting, field), SMOOTHING)
     return field

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from flocktrack.records import Blob
-from flocktrack.segmentation.appearance import Appearance
+from flocktrack.segmentation.appearance import Appearance, distance_px
 
 ODD_TONE = 0.3  # of the animals' contrast
 BULKY = 1.5  # times an animal's area
@@ -60,11 +60,12 @@ def identify(samples: Sequence[Sequence[Blob]], animals: Appearance, insist: boo
     always = 0.5 if insist else 0.85
     tests: list[tuple[Callable[[Sequence[Blob], Appearance], list[Blob]], float]] = [
         (_foreign, 0.1),
-        (_odd_toned, 0.1 if insist else 0.3),
+        (_odd_toned, 0.1 if insist else 0.4),
         (partial(_bulky, times=SURELY_BULKY), 0.12),
         (partial(_bulky, times=1.2 if insist else BULKY), always),
         (_small_outsider, always),
     ]
+    best: list[Blob] = []
     for test, needed in tests:
         odd = [test(blobs, animals) for blobs in samples]
         alone = [blobs[0] for blobs in odd if len(blobs) == 1]
@@ -75,9 +76,9 @@ def identify(samples: Sequence[Sequence[Blob]], animals: Appearance, insist: boo
         steady = [
             blob for blob in alone if blob.sign == alone[len(alone) // 2].sign and 1 / slack < blob.area / usual < slack
         ]
-        if len(steady) >= max(min(2, len(samples)), needed * len(samples)):
-            return steady
-    return []
+        if len(steady) >= max(min(2, len(samples)), needed * len(samples), 1.5 * len(best)):
+            best = steady
+    return best
 
 
 def newcomer(blobs: Sequence[Blob], animals: Appearance) -> Blob | None:
@@ -87,9 +88,14 @@ def newcomer(blobs: Sequence[Blob], animals: Appearance) -> Blob | None:
 
 
 def _foreign(blobs: Sequence[Blob], animals: Appearance) -> list[Blob]:
-    foreign = [blob for blob in blobs if blob.sign not in animals.signs]
+    foreign = [blob for blob in blobs if blob.sign not in animals.signs and _is_plain(blob)]
     largest = max((blob.area for blob in foreign), default=0)
-    return [blob for blob in foreign if blob.area > max(largest / 2, 0.25 * animals.size.area)]
+    foreign = [blob for blob in foreign if blob.area > max(largest / 5, 0.25 * animals.size.area)]
+    if 1 < len(foreign) <= 3:  # of a dog and its shepherd, the dog works closer to the flock
+        flock = [blob for blob in blobs if blob.sign in animals.signs]
+        nearest = min(foreign, key=lambda blob: distance_px(blob, flock))
+        return [nearest] if distance_px(nearest, flock) > animals.size.length_px else foreign
+    return foreign
 
 
 def _odd_toned(blobs: Sequence[Blob], animals: Appearance, strictness: float = 1.0) -> list[Blob]:
@@ -97,8 +103,10 @@ def _odd_toned(blobs: Sequence[Blob], animals: Appearance, strictness: float = 1
     for sign in animals.signs:
         kind = [blob for blob in blobs if blob.sign == sign and blob.area > 0.4 * animals.size.area]
         if len(kind) >= 3:
-            tones = np.array([blob.tone for blob in kind], float)
-            off = np.abs(tones - np.sort(tones)[len(kind) // 2])
+            # Patchy light changes a body's tone, and patchy ground its ratio to the ground. The robot differs in both.
+            tones, grounds = np.array([(blob.tone, max(1, blob.tone - sign * blob.contrast)) for blob in kind]).T
+            both = np.array([tones, tones / grounds * grounds.mean()])
+            off = np.abs(both - np.sort(both)[:, [len(kind) // 2]]).min(0)
             limit = strictness * max(ODD_TONE * animals.contrast, 1.5 * np.sort(off)[-2])
             odd += [blob for blob, apart in zip(kind, off, strict=True) if apart > limit]
     return odd
@@ -118,6 +126,11 @@ def _small_outsider(blobs: Sequence[Blob], animals: Appearance) -> list[Blob]:
     others = np.concatenate([blob.contour for blob in blobs if blob is not smallest])
     depth = cv2.pointPolygonTest(cv2.convexHull(others), smallest.contour[0, 0].tolist(), True)
     return [smallest] if depth < -animals.size.length_px / 2 and is_compact(smallest) else []
+
+
+def _is_plain(blob: Blob) -> bool:
+    """A patch of misjudged light has a ragged edge."""
+    return cv2.arcLength(blob.contour, True) < 1.4 * cv2.arcLength(cv2.convexHull(blob.contour), True)
 
 
 def is_compact(blob: Blob) -> bool:

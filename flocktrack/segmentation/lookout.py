@@ -49,7 +49,10 @@ class Lookout:
         self._unchanged = change < 1.2 * self._usual_change * self.light.exposure and self.pose is AT_REST
         if self._steadier and not (self._unchanged and time_s - self._located < LOCATE_EVERY_S):
             self._located = time_s
-            if (pose := self._steadier.locate(grey, self.pose, patches)) is None:
+            pose = self._steadier.locate(grey, self.pose, patches)
+            if pose is None and not self._steadier.contradicts(patches, self._noise / self.light.exposure):
+                pose = self.pose
+            if pose is None or not self._steadier.in_reach(pose):
                 self._swept = self._located = -math.inf
                 return False
             if pose is AT_REST:  # so this change was only noise

@@ -16,6 +16,7 @@ from flocktrack.segmentation.upkeep import Upkeep
 from flocktrack.segmentation.windows import mark, windows
 
 MARGIN = 0.25  # body lengths round what is known of the bodies
+TIME_LAPSE_S = 0.3  # between frames further apart than this, bodies can go anywhere
 SLACK = 0.3  # of the bare ground's tolerance: an error of the light that is not worth undoing
 ADAPTATIONS_PER_AIM = 12  # the probes follow the ground's slow change too, but seldom, so that they cannot drift
 
@@ -28,13 +29,13 @@ class Segmenter:
         self.background, self._view = surveyed.background, view
         self.lookout = Lookout(self.background, view.arena, surveyed.trackable, surveyed.noise)
         self.patches: list[Patch] = []
-        self._upkeep = Upkeep(self.background, view)
+        self._upkeep = Upkeep(self.background, surveyed.noise, view)
         self._size: tuple[int, int] = self.background.picture.shape[::-1]
         self._windows: list[tuple[Box, Correction]] = []
         self._blobs: list[Blob] = []
         self._pixels = math.inf  # of the last frame's animals
         self._signs: Set[int] = {1, -1}  # theirs
-        self._adaptations = 0
+        self._adaptations, self._time, self._noise = 0, -math.inf, surveyed.noise
 
     def update(
         self, grey: Array, time_s: float, thresholds: Thresholds, animals: Appearance | None
@@ -44,6 +45,9 @@ class Segmenter:
         if not lookout.steady(grey, time_s):
             self.patches, self._blobs, self._pixels = [], [], math.inf
             return None
+        if time_s - self._time > TIME_LAPSE_S:
+            self._pixels = math.inf
+        self._time, thresholds = time_s, thresholds.above(self._noise / lookout.light.exposure)
         margin = 1 + round(MARGIN * (animals.size.length_px if animals else 0) / lookout.light.cell)
         if healing := self._upkeep.healing_is_due(time_s):
             thresholds = thresholds._replace(signs=(1, -1))  # a ghost has the other sign than its animal

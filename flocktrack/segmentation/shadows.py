@@ -38,7 +38,8 @@ class Shade(NamedTuple):
             return bodies | self._uncast(dark, bodies if light is None else bodies | light) if self.offset else bodies
         # A dark patch that no light body casts is a body as dark as shade, and its own shadow.
         if light is not None:
-            cast = cv2.dilate(_shifted(light, self.offset) | _shifted(light, self.offset / 2), SQUARE, iterations=2)
+            light = cv2.erode(light, SQUARE)  # specks cast nothing
+            cast = cv2.dilate(_shifted(light, self.offset) | _shifted(light, self.offset / 2), SQUARE, iterations=3)
             count, labels = cv2.connectedComponents(dark)
             free = np.full(count, 255, np.uint8)
             free[0] = free[labels[cast > 0]] = 0

@@ -1,6 +1,7 @@
 """Learning the ground from frames in which the animals are present."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import cv2
@@ -43,20 +44,22 @@ def survey(pictures: Sequence[Array], empty: Array | None, chosen: ThresholdSett
     noise = _noise(levelled, background.picture, view)
     thresholds = noise_thresholds(noise, chosen)
     if empty is None:
-        _clear_resting(levelled, background, thresholds, view)
+        _clear_resting(levelled, background, noise, thresholds, view)
     samples = [_differences(picture, background, thresholds, view) for picture in levelled]
     swaying = empty is None and sum(pose not in (None, AT_REST) for pose in poses[:4]) >= 2
     return Survey(background, trackable, swaying, noise, samples, empty is not None)
 
 
-def _clear_resting(pictures: Sequence[Array], background: Background, thresholds: Thresholds, view: View) -> None:
+def _clear_resting(
+    pictures: Sequence[Array], background: Background, noise: float, thresholds: Thresholds, view: View
+) -> None:
     """A median takes a resting flock for ground. Pictures in which it has moved show the real ground there."""
     weak = thresholds.light.strong
     for picture in (pictures[-1], *pictures):
         others = [other for other in pictures if other is not picture]
         at_an_end = picture is pictures[0] or picture is pictures[-1]
         for patch in _differences(picture, background, thresholds, view):
-            ghosts = find_ghosts(patch, find_blobs(patch, thresholds, view), weak)
+            ghosts = find_ghosts(patch, find_blobs(patch, thresholds, view), weak, noise)
             # What is there before and after one single picture has not moved: something has passed over it.
             ghosts = [g for g in ghosts if at_an_end or any(looks_the_same(patch, g, o, weak / 2) for o in others)]
             if ghosts:
@@ -65,13 +68,24 @@ def _clear_resting(pictures: Sequence[Array], background: Background, thresholds
 
 def _register(pictures: Sequence[Array], empty: Array | None) -> tuple[list[Pose | None], bool]:
     """Each picture's pose, None for those of another view; and whether poses can be measured at all."""
+    probes = Probes(median(pictures[:: 1 + len(pictures) // 5]) if empty is None else empty)  # not on the animals
     for reference in pictures[:3] if empty is None else [empty]:  # a recording may open on a fade or a hand
-        steadier = Steadier(reference, Probes(reference))
-        poses = [steadier.locate(picture, AT_REST) for picture in pictures]
-        matched = [(p, pose) for p, pose in zip(pictures, poses, strict=True) if pose and p is not reference]
-        if matched and sum(bool(steadier.refine(*pair)) for pair in matched[:6]) >= len(matched[:6]) * 0.8:
+        steadier = Steadier(reference, probes)
+        found = (steadier.locate(picture, AT_REST) for picture in pictures)
+        poses = [pose if pose and steadier.in_reach(pose) else None for pose in found]
+        matched = [(p, pose) for p, pose in zip(pictures, poses, strict=True) if pose and p is not reference][:6]
+        sure = matched and sum(bool(steadier.refine(*pair)) for pair in matched) >= 0.8 * len(matched)
+        if sure and _are_other_views([p for p, pose in zip(pictures, poses, strict=True) if not pose], probes):
             return poses, True
     return [AT_REST] * len(pictures), False
+
+
+def _are_other_views(unmatched: Sequence[Array], probes: Probes) -> bool:
+    """After a knock the pictures match each other. If they do not, the ground is too plain for matching."""
+    if len(unmatched) < 3:
+        return True
+    pairs = list(pairwise(unmatched))[:4]
+    return sum(bool(Steadier(first, probes).locate(second, AT_REST)) for first, second in pairs) > len(pairs) * 0.7
 
 
 def _level(pictures: Sequence[Array], empty: Array | None) -> list[Array]:

@@ -35,13 +35,24 @@ class Steadier:
         self._variances = patches.var((1, 2)).tolist()
 
     def locate(self, grey: Array, last: Pose, patches: Array | None = None) -> Pose | None:
-        """The camera's pose, or None if it is out of reach or the view is another one."""
+        """The camera's pose, however far it is from `last`; None if the view cannot be matched."""
         if (pose := self.refine(grey, last, patches)) is None:
             overview = self._overview_of(grey)
             pose = self.refine(grey, Pose(1, complex(*cv2.phaseCorrelate(self._overview, overview)[0]) * self._shrink))
             if pose is None and self._likeness(overview, last) > LIKENESS:
                 pose = last  # too dark or blurred to measure finely, but it has not moved much
-        return pose if pose and abs(self.displacement(pose)) <= self._reach else None
+        return pose
+
+    def in_reach(self, pose: Pose) -> bool:
+        return abs(self.displacement(pose)) <= self._reach
+
+    def contradicts(self, patches: Array, noise: float) -> bool:
+        """Whether the patches with texture well above the noise look different now. Plain ground shows nothing."""
+        textured = {
+            c for c, variance in zip(self._centres, self._variances, strict=True) if variance > (2 * noise) ** 2
+        }
+        in_place = {centre for centre, shift in self._shifts(patches, LIKENESS) if abs(shift) < 1.5}
+        return len(textured) >= 3 and len(textured & in_place) < 0.4 * len(textured)
 
     def displacement(self, pose: Pose) -> complex:
         return pose.apply(self._middle) - self._middle

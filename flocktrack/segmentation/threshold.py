@@ -32,6 +32,13 @@ class Thresholds(NamedTuple):
         """The difference up to which a pixel is taken for bare ground."""
         return 0.8 * min(self.light.weak, self.dark.weak)
 
+    def above(self, noise: float) -> "Thresholds":
+        """Raised clear of the noise, which undoing a failing light magnifies."""
+        if min(self.light.weak, self.dark.weak) >= 2 * noise:
+            return self
+        light, dark = (Levels(max(weak, 2 * noise), max(strong, 4 * noise)) for weak, strong in (self.light, self.dark))
+        return self._replace(light=light, dark=dark, blur=True)
+
     def levels(self, sign: int) -> Levels:
         return self.light if sign > 0 else self.dark
 

@@ -19,13 +19,16 @@ OVERSIZED = 0.03  # a blob of no animal's sign that covers this much of the pict
 
 
 class Upkeep:
-    def __init__(self, background: Background, view: View) -> None:
-        self._background, self._view = background, view
+    def __init__(self, background: Background, noise: float, view: View) -> None:
+        self._background, self._noise, self._view = background, noise, view
         self._before: Array | None = None  # the background before anything was healed
-        self._healed, self._adapted = -math.inf, math.inf
+        self._now = self._healed = self._changed = -math.inf
+        self._adapted = math.inf
 
     def healing_is_due(self, time_s: float) -> bool:
-        due = time_s - self._healed >= HEAL_EVERY_S
+        """Just after a change, every frame is checked: more of the ghost may show, or it may prove a mistake."""
+        self._now = time_s
+        due = time_s - self._healed >= HEAL_EVERY_S or time_s - self._changed < 2 * HEAL_EVERY_S
         self._healed = time_s if due else self._healed
         return due
 
@@ -37,12 +40,13 @@ class Upkeep:
     def heal(self, patch: Patch, blobs: list[Blob], thresholds: Thresholds, animals: Appearance | None) -> list[Blob]:
         """Take into the background those blobs that are no bodies, and return the patch's blobs after that."""
         weak = min(thresholds.light.weak, thresholds.dark.weak)
-        ghosts = find_ghosts(patch, blobs, weak)
+        ghosts = find_ghosts(patch, blobs, weak, self._noise)
         mistaken = [blob.contour for blob in blobs if animals and self._is_light(blob, animals)]
         if self._before is not None:  # a stone that was healed away by mistake shows again
             mistaken += [blob.contour for blob in blobs if looks_the_same(patch, blob.contour, self._before, weak / 2)]
         if not (ghosts or mistaken):
             return blobs
+        self._changed = self._now
         if self._before is None:
             self._before = self._background.picture.copy()
         self._background.absorb(patch, cover(patch, ghosts, weak) | cv2.dilate(patch.fill(mistaken), SQUARE))
