@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from flocktrack.records import Flag
 from flocktrack.runfile import Counts
 from flocktrack.tracker import Tracker
@@ -23,7 +25,7 @@ def measured(tracker: Tracker) -> dict[str, float]:
         found |= {"body_area": size.area, "light_weak": thresholds.light.weak, "light_strong": thresholds.light.strong}
         found |= {"dark_weak": thresholds.dark.weak, "dark_strong": thresholds.dark.strong}
         found |= {"shadow_ratio": thresholds.shade.ratio} if thresholds.shade else {}
-    found |= {"robot_area": watcher.follower.look.area} if watcher.follower else {}
+    found |= {"robot_area": watcher.casting.follower.look.area} if watcher.casting.follower else {}
     return {name: float(f"{value:.4g}") for name, value in found.items()}
 
 
@@ -55,6 +57,13 @@ def warnings(tracker: Tracker, counts: Counts, split: int) -> Iterator[str]:
                 f"The animals have little contrast with the ground ({animals.contrast:.0f} grey levels against noise "
                 f"of {watcher.noise:.1f}), so they may be missed. Use more light, or ground of another tone."
             )
+        if (shade := animals.thresholds.shade) and shade.coat and -1 in animals.signs:
+            ground = float(np.median(watcher.segmenter.background.picture[::8, ::8]))
+            if shade.coat > 0.8 * shade.ratio * ground:
+                yield (
+                    "The animals are nearly as dark as their shadows, so the paler ones may be missed. Film under "
+                    "cloud or a high sun, or on lighter ground."
+                )
     if split > OFTEN * flocks:
         yield (
             f"The flock was split in {split / flocks:.0%} of frames, and the shape is only that of its largest group. "

@@ -71,6 +71,12 @@ class Blob(NamedTuple):
     pixels: float
     area: float  # on the ground
 
+    @property
+    def middle(self) -> complex:
+        """Of its box."""
+        x, y, width, height = self.box
+        return complex(x + width / 2, y + height / 2)
+
 
 class AnimalSize(NamedTuple):
     """A typical animal: on the ground, and in pixels."""

@@ -145,6 +145,14 @@ def test_an_empty_scene_has_no_flock_until_one_arrives(live, tmp_path):
     assert score(between(results, 12), truth).overlap > 0.93
 
 
+@pytest.mark.parametrize("tone", [45, 215])
+def test_live_a_flock_that_arrives_long_after_the_robot_is_learnt(tone, tmp_path):
+    scene = small(seed=7, arrival=25, duration=36, fps=10, robot_tone=tone)
+    results, truth, _ = run(scene, tmp_path, live=True)
+    found = score(between(results, 32), truth)
+    assert (found.overlap > 0.93, found.groups, found.robot) == (True, 1, 1)
+
+
 def test_a_robot_alone_is_no_flock(tmp_path):
     results = run(small(seed=7, arrival=5, duration=14), tmp_path)[0]
     assert all(result.flock is None and "no_flock" in result.flags for result in between(results, 0, 4.5))

@@ -107,17 +107,15 @@ def _has_both_coats(found: Sequence[Sequence[Blob]], sign: int, size: AnimalSize
     for blobs in filter(None, found):
         others = [blob for blob in blobs if blob.sign != sign and blob.area > size.area / 2]
         flock = [blob for blob in blobs if blob.sign == sign]
-        mingling = sum(distance_px(blob, flock) < 2 * size.length_px for blob in others[:4])
+        mingling = sum(distance_px(blob.middle, flock) < 2 * size.length_px for blob in others[:4])
         counts.append(len(others) if len(others) > 3 else mingling)
     return bool(np.median(counts) >= 2)
 
 
-def distance_px(blob: Blob, others: Sequence[Blob]) -> float:
-    """From a blob's middle to the nearest edge of the others."""
-    x, y, width, height = blob.box
-    return -max(
-        (cv2.pointPolygonTest(o.contour, (x + width / 2, y + height / 2), True) for o in others), default=-math.inf
-    )
+def distance_px(point: complex, blobs: Sequence[Blob]) -> float:
+    """To the nearest edge; negative inside a blob."""
+    depths = (cv2.pointPolygonTest(blob.contour, (point.real, point.imag), True) for blob in blobs)
+    return -max(depths, default=-math.inf)
 
 
 def _animal_size(samples: Sequence[Sequence[Blob]], contrast: float, view: View) -> AnimalSize:

@@ -93,8 +93,8 @@ def _foreign(blobs: Sequence[Blob], animals: Appearance) -> list[Blob]:
     foreign = [blob for blob in foreign if blob.area > max(largest / 5, 0.25 * animals.size.area)]
     if 1 < len(foreign) <= 3:  # of a dog and its shepherd, the dog works closer to the flock
         flock = [blob for blob in blobs if blob.sign in animals.signs]
-        nearest = min(foreign, key=lambda blob: distance_px(blob, flock))
-        return [nearest] if distance_px(nearest, flock) > animals.size.length_px else foreign
+        nearest = min(foreign, key=lambda blob: distance_px(blob.middle, flock))
+        return [nearest] if distance_px(nearest.middle, flock) > animals.size.length_px else foreign
     return foreign
 
 

@@ -1,31 +1,25 @@
-"""Sorts each frame's blobs into animals and robot, learning what it does not know yet as it goes."""
+"""Joins the parts of segmentation, and goes on learning where the survey could not see the whole footage."""
 
 import math
-from collections import deque
 from collections.abc import Sequence
 
-import cv2
-import numpy as np
-
 from flocktrack.config import Config
-from flocktrack.records import Array, Blob, Sighting, View
+from flocktrack.records import Array, Sighting, View
 from flocktrack.segmentation.appearance import Appearance, Sample, learn_appearance, noise_thresholds, solid_blobs
-from flocktrack.segmentation.look import identify, is_compact, look_of, newcomer
+from flocktrack.segmentation.casting import Casting
 from flocktrack.segmentation.perspective import with_perspective
 from flocktrack.segmentation.pose import Rest
-from flocktrack.segmentation.robot import Follower, Moment, Split
+from flocktrack.segmentation.robot import Moment
 from flocktrack.segmentation.segmenter import Segmenter
 from flocktrack.segmentation.survey import survey
 from flocktrack.segmentation.threshold import Thresholds
 
-GLANCE_EVERY_S = 0.1
-GLANCES = 5  # a body must differ in this many glances running to be taken for a robot that the survey missed
-KEPT_SAMPLES = 12
-RELEARN_EVERY_S = 60.0
+FIRST_LESSON, LESSON = 4, 12  # samples
+SHORTEST_S, LONGEST_S = 0.1, 5.0  # between samples; the interval doubles with each lesson
 
 
 class Watcher:
-    """`pictures` are surveyed first. If they are only the start of the footage, learning goes on afterwards."""
+    """`pictures` are surveyed first; `whole` says that they come from all over the footage."""
 
     def __init__(
         self,
@@ -36,120 +30,75 @@ class Watcher:
         view: View,
         start: complex | None,
     ) -> None:
-        self._config, self._view, self._start = config, view, start
         found = survey(pictures, empty, config.threshold, view)
         self.noise, self.used_image = found.noise, found.used_image
+        self._chosen, self._rough = config.threshold, noise_thresholds(found.noise, config.threshold)
         if not view.calibrated:
-            blobs = [
-                solid_blobs(sample, noise_thresholds(self.noise, config.threshold), view) for sample in found.samples
-            ]
-            self._view = view = with_perspective(view, blobs)
-        self.segmenter = Segmenter(found, view)
+            view = with_perspective(view, [solid_blobs(sample, self._rough, view) for sample in found.samples])
+        self.segmenter, self.casting = Segmenter(found, view), Casting(config.robot, view, start)
         self.appearance: Appearance | None = None
+        self.surveyed: list[Sighting] = []  # the animals in the samples from which the appearance was learnt
         self.sway: complex | None = None  # in pixels from rest; None while the camera is too far away
-        self._rest = Rest(found.swaying)
-        self.follower: Follower | None = None
-        self.surveyed: list[Sighting] = []  # the animals in the samples from which the appearance was first learnt
-        self._samples: deque[Sample] = deque(maxlen=KEPT_SAMPLES)
-        self._suspects: list[Blob] = []  # the first and the latest sightings of a body that may be a robot
-        self._glanced = self._sampled = -math.inf
-        self._interval = 0.1  # between samples; it doubles each time that they are learnt from
+        self._view, self._rest = view, Rest(found.swaying)
+        self._samples: list[Sample] = []
+        self._sampled, self._interval = -math.inf, SHORTEST_S
+        self._bodies = 0  # in a typical sample
         self._learn(found.samples)
         self._settled = whole and self.appearance is not None
 
     def update(self, grey: Array, time_s: float) -> Sighting | None:
         """The frame's bodies; None until any have been seen, and while the camera is too far from its place."""
-        known = self.appearance
-        thresholds = self._thresholds(time_s)
-        if (blobs := self.segmenter.update(grey, time_s, thresholds, known)) is None:
+        known, segmenter = self.appearance, self.segmenter
+        sampling = not self._settled and time_s - self._sampled >= SHORTEST_S
+        signs = {1, -1} if sampling else self.casting.signs_to_see(time_s)
+        if (blobs := segmenter.update(grey, time_s, self._thresholds(signs), known)) is None:
             self.sway = None
             return None
-        self._rest.update(self.segmenter.lookout.displacement, time_s)
-        self.sway = self.segmenter.lookout.displacement - self._rest.offset
-        if blobs and not self._settled and time_s - self._sampled >= self._interval:
-            self._sample(time_s)
-        if known is None:
-            return None
-        if self._start is not None and blobs:
-            self._take_pointed(time_s, self._start, blobs)
-            self._start = None  # it says where the robot is at first; whatever comes there later is not the robot
-        if self.follower is None and self._config.robot.present != "false":
-            self._look_for_robot(time_s, blobs)
-        if self.follower:
-            split = self.follower.split(Moment(time_s, blobs, self.segmenter.patches, known))
-        else:
-            split = Split([blob for blob in blobs if blob.sign in known.signs])
-        at_edge = self.segmenter.at_edge(split.animals)
-        return Sighting(split.animals, known.size, at_edge, split.robot, split.touching, self._rest.offset)
+        self._rest.update(segmenter.lookout.displacement, time_s)
+        self.sway = segmenter.lookout.displacement - self._rest.offset
+        seen = None
+        if known:
+            animals, robot, touching = self.casting.split(Moment(time_s, blobs, segmenter.patches, known))
+            seen = Sighting(animals, known.size, segmenter.at_edge(animals), robot, touching, self._rest.offset)
+        if sampling and blobs:
+            self._sample(time_s, len(blobs))
+        return seen
 
-    def _thresholds(self, time_s: float) -> Thresholds:
-        """Blobs of the sign that neither animals nor robot have are of use only when a robot is looked for."""
+    def _thresholds(self, also: set[int]) -> Thresholds:
+        """For the animals' signs and some others; the rest would be wasted work."""
         if self.appearance is None:
-            return noise_thresholds(self.noise, self._config.threshold)
-        signs, thresholds = self.appearance.signs, self.appearance.thresholds
-        if self.follower:
-            signs = signs | {self.follower.look.sign}
-        elif self._start is not None or time_s - self._glanced >= GLANCE_EVERY_S:
-            return thresholds
-        # Dark bodies are told from shadows with the help of the light ones.
-        return (
-            thresholds
-            if len(signs) == 2 or (thresholds.shade and -1 in signs)
-            else thresholds._replace(signs=(*signs,))
-        )
+            return self._rough
+        signs, thresholds = self.appearance.signs | also, self.appearance.thresholds
+        needs_light = thresholds.shade and -1 in signs  # to tell which shadows the light bodies cast
+        return thresholds if len(signs) == 2 or needs_light else thresholds._replace(signs=(*signs,))
 
-    def _sample(self, time_s: float) -> None:
+    def _sample(self, time_s: float, bodies: int) -> None:
+        if self._interval > SHORTEST_S and self._is_crowd(bodies):
+            self._interval, self._samples = SHORTEST_S, []
+        if time_s - self._sampled < self._interval:
+            return
         self._sampled = time_s
         self._samples.append([patch._replace(seen=patch.seen.copy()) for patch in self.segmenter.patches])
-        if len(self._samples) >= (KEPT_SAMPLES if self.appearance else 4):
-            self._learn(list(self._samples))
-            self._samples.clear()
+        if len(self._samples) >= (LESSON if self.appearance else FIRST_LESSON):
+            self._learn(self._samples)
+            self._samples = []
             if self.appearance:
-                self._interval = min(2 * self._interval, RELEARN_EVERY_S / KEPT_SAMPLES)
+                self._interval = min(2 * self._interval, LONGEST_S)
+
+    def _is_crowd(self, bodies: int) -> bool:
+        """Many more bodies than were learnt from: the flock has arrived, or the sun has brought out shadows."""
+        return bodies >= 2 * self._bodies + 2
 
     def _learn(self, samples: Sequence[Sample]) -> None:
-        new, old = learn_appearance(samples, self.noise, self._config.threshold, self._view), self.appearance
-        if new is None:
+        if (new := learn_appearance(samples, self.noise, self._chosen, self._view)) is None:
             return
-        if old and (new.size.area > 1.5 * old.size.area or not new.signs >= old.signs) and self._interval > 1:
-            return  # the flock is huddled or away, so these samples teach less than the earlier ones did
-        self.appearance = new
         found = [solid_blobs(sample, new.thresholds, self._view) for sample in samples]
-        robots: list[Blob] = []
-        if (robot := self._config.robot).present != "false":
-            robots = identify(found, new, robot.present == "true" or robot.start is not None)
-            if robots and not (self.follower and old and old.signs == new.signs):
-                self._adopt(robots, [blob for blobs in found for blob in blobs])
-        if not self.surveyed:
-            taken = set(map(id, robots))
-            self.surveyed = [
-                Sighting([blob for blob in blobs if blob.sign in new.signs and id(blob) not in taken], new.size)
-                for blobs in found
-            ]
-
-    def _take_pointed(self, time_s: float, start: complex, blobs: list[Blob]) -> None:
-        assert self.appearance
-        depths = [cv2.pointPolygonTest(blob.contour, (start.real, start.imag), True) for blob in blobs]
-        pointed = blobs[int(np.argmax(depths))]
-        if max(depths) > -1.5 * self.appearance.size.length_px and (self.follower is None or is_compact(pointed)):
-            self._adopt([pointed], blobs, time_s)
-
-    def _look_for_robot(self, time_s: float, blobs: list[Blob]) -> None:
-        assert self.appearance
-        if time_s - self._glanced < GLANCE_EVERY_S:
-            return
-        self._glanced, odd, length = time_s, newcomer(blobs, self.appearance), self.appearance.size.length_px
-        if odd is None or (self._suspects and not 0.75 < odd.area / self._suspects[-1].area < 1.33):
-            self._suspects = []
-        if odd:
-            self._suspects = [*self._suspects[:1], *self._suspects[1:][-GLANCES:], odd]
-            # Animals at rest can lie in one neat heap, so it must also travel.
-            if len(self._suspects) >= GLANCES and math.dist(self._suspects[0].box[:2], odd.box[:2]) > length / 2:
-                self._adopt(self._suspects[-GLANCES:], blobs, time_s)
-
-    def _adopt(self, robots: Sequence[Blob], everything: Sequence[Blob], now: float = -math.inf) -> None:
-        assert self.appearance
-        taken = set(map(id, robots))
-        look = look_of(robots, [blob for blob in everything if id(blob) not in taken], self.appearance)
-        example = robots[-1] if now > -math.inf else min(robots, key=lambda blob: abs(blob.area - look.area))
-        self.follower = Follower(look, self._view, example, now)
+        counts = sorted(len(blobs) for blobs in found if blobs)
+        if (bodies := counts[len(counts) // 2]) < 0.6 * self._bodies:
+            return  # the flock is huddled or away, so these samples teach less than the earlier ones did
+        if self.appearance and (self._is_crowd(bodies) or new.signs != self.appearance.signs):
+            self.casting.follower = None
+        self.appearance, self._bodies = new, bodies
+        robots = set(map(id, self.casting.study(found, new)))
+        animals = ([blob for blob in blobs if blob.sign in new.signs and id(blob) not in robots] for blobs in found)
+        self.surveyed = [Sighting(blobs, new.size) for blobs in animals]
