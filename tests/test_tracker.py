@@ -218,6 +218,23 @@ def test_a_dog_and_its_shepherd_both_stay_out_of_the_flock(tmp_path):
     assert (found.overlap > 0.93, found.groups, found.robot) == (True, 1, 1)
 
 
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"spacing": 0.8, "animals": 20, "coat_tone": 25, "robot_tone": 60},  # a grey robot is not a huddle's shadow
+        {"animals": 3, "coat_tone": 40, "coat_spread": 14, "robot": "none"},  # nor is a paler animal a darker one's
+        {"shadow_length": 0.9, "robot_tone": 63, "robot_size": 2.2},  # a robot as dark as shade
+        {"shadow_length": 0.3, "robot_tone": 30},
+        {"shadow_length": 2.0, "robot": "none"},
+    ],
+)
+def test_bodies_and_shadows_are_not_taken_for_each_other(fields, tmp_path):
+    results, truth, tracker = run(small(seed=2, **fields), tmp_path)
+    assert ("shadow_ratio" in advice.measured(tracker)) == ("shadow_length" in fields)
+    found = score(results, truth)
+    assert (found.overlap > 0.92, found.robot > 0.9) == (True, True)
+
+
 def test_with_a_background_image_a_flock_that_never_moves_is_found(tmp_path):
     scene = small(rest=(0, 9), duration=2, robot="none")
     cv2.imwrite(str(tmp_path / "empty.png"), Footage(scene).empty())

@@ -55,7 +55,9 @@ def learn_appearance(
     if len(occupied) < min(3, len(samples)) or not occupied:
         return None
     everything = [blob for blobs in rough for blob in blobs]
-    busiest = [max(sample, key=lambda p: sum(b.pixels for b in blobs if p.holds(b))) for sample, blobs in occupied]
+    busiest = [
+        max(sample, key=lambda p: sum(len(b.contour) for b in blobs if p.holds(b))) for sample, blobs in occupied
+    ]
     ground = float(np.median([cv2.mean(patch.ground)[0] for patch in busiest]))
     contrasts = _contrasts(everything, len(occupied), ground)
     reach = 2.5 * np.sqrt(np.median([blob.pixels for blob in everything]))

@@ -113,7 +113,10 @@ def _displacement(bodies: Array, shadows: Array, reach_px: float) -> complex:
         return 0j
     shift, first, second = complex(x - reach, y - reach), first > 0.5, second > 0.5
     paired = min(_share_met(first, _shifted(second, -shift)), _share_met(second, _shifted(first, shift)))
-    return shift / scale if paired > PAIRED else 0j
+    # Any one patch can be laid on any other, so with so few the shadow must also touch its body.
+    few = cv2.connectedComponents(first.view(np.uint8))[0] <= 3
+    attached = not few or _share_met(second, cv2.dilate(first.view(np.uint8), SQUARE, iterations=2)) > PAIRED
+    return shift / scale if paired > PAIRED and attached else 0j
 
 
 def _hugs(bodies: Array, shadows: Array, reach_px: float) -> bool:
@@ -127,7 +130,8 @@ def _share_met(these: Array, those: Array) -> float:
     """The share of one mask that lies in parts which the other mask overlaps."""
     count, labels = cv2.connectedComponents(these.view(np.uint8))
     sizes, overlaps = (np.bincount(part, minlength=count)[1:] for part in (labels.ravel(), labels[those > 0]))
-    return float(sizes[overlaps > 0.08 * sizes].sum() / max(1, sizes.sum()))
+    weights = np.sqrt(sizes)  # neither specks nor one large robot should decide
+    return float(weights[overlaps > 0.08 * sizes].sum() / max(1, weights.sum()))
 
 
 def _area(mask: Array) -> int:
