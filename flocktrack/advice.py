@@ -34,9 +34,9 @@ def warnings(tracker: Tracker, counts: Counts, split: int) -> Iterator[str]:
     watcher, config, flocks = tracker.watcher, tracker.config, max(counts.with_flock, 1)
     if moved := counts.flags.get(Flag.CAMERA_MOVED):
         yield (
-            f"The camera was knocked out of place, or its view blocked, in {moved} frames. They are flagged "
-            "camera_moved and left empty. Fix the camera firmly; to use that stretch, calibrate for its view and "
-            "track it with --start."
+            f"The camera was knocked out of place, covered or in the dark in {moved} frames. They are flagged "
+            "camera_moved and left empty. If it has moved, calibrate for the new view and track that stretch with "
+            "--start."
         )
     if watcher and config.background.image and not watcher.used_image:
         yield "`background.image` shows another view than the footage, so the ground was learnt instead. Take it again."
@@ -47,6 +47,12 @@ def warnings(tracker: Tracker, counts: Counts, split: int) -> Iterator[str]:
             "`background.image`."
         )
     elif watcher and (animals := watcher.appearance):
+        lone = [s for s in watcher.surveyed if len(s.animals) == 1 and s.animals[0].area < 2 * animals.size.area]
+        if len(lone) > len(watcher.surveyed) / 2 or max((len(s.animals) for s in watcher.surveyed), default=2) == 0:
+            yield (
+                "The flock is a single body. It may be the robot, with animals that never move or are too few to tell "
+                "it by. Check an --overlay; give a `background.image`, or point out the robot with `robot.start`."
+            )
         if animals.size.length_px < FEW_PIXELS:
             yield (
                 f"The animals are only about {animals.size.length_px:.0f} pixels long, so outlines are coarse and "
@@ -64,10 +70,15 @@ def warnings(tracker: Tracker, counts: Counts, split: int) -> Iterator[str]:
                     "The animals are nearly as dark as their shadows, so the paler ones may be missed. Film under "
                     "cloud or a high sun, or on lighter ground."
                 )
+    if (config.threshold.weak or config.threshold.strong) and counts.with_flock < counts.frames / 2:
+        yield "The flock was seldom found under the `threshold` settings. Remove them, to have them measured."
+    if watcher and watcher.casting.missed_start:
+        yield f"No body was at `robot.start` at first, so it was not used. Give it in {tracker.ground.unit}."
     if split > OFTEN * flocks:
         yield (
             f"The flock was split in {split / flocks:.0%} of frames, and the shape is only that of its largest group. "
-            f"If these animals belong together, raise `flock.gap` from {tracker.gap:g} {tracker.ground.unit}."
+            f"If these animals belong together, raise `flock.gap` from {tracker.gap:g} {tracker.ground.unit}. "
+            "If some are not animals, shut them out with `arena`."
         )
     if (cut := counts.flags.get(Flag.AT_IMAGE_EDGE, 0)) > OFTEN * flocks:
         yield (

@@ -11,6 +11,7 @@ from flocktrack.files import StrPath
 from flocktrack.settings import Section, key_name, parse_yaml, read_yaml, validate
 
 MAX_LANDMARKS = 200
+MAX_CORNERS = 500
 MAX_PICTURE_SIDE = 8192
 
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
@@ -26,9 +27,11 @@ class Arena(Section, frozen=True):
 
     def __post_init__(self) -> None:
         round_ = self.centre is not None and self.radius is not None and self.polygon is None
-        cornered = self.centre is None and self.radius is None and len(self.polygon or ()) >= 3
+        cornered = self.centre is None and self.radius is None and 3 <= len(self.polygon or ()) <= MAX_CORNERS
         if not (round_ or cornered):
-            raise ValueError("`arena` needs either `centre` and `radius`, or a `polygon` of three or more corners.")
+            raise ValueError(
+                f"`arena` needs either `centre` and `radius`, or a `polygon` of 3 to {MAX_CORNERS} corners."
+            )
 
 
 class BackgroundSettings(Section, frozen=True):

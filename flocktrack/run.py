@@ -59,8 +59,8 @@ class Run:
         train: bool = True,
     ) -> None:
         self.source, self.out, self.tracker = source, Path(out), Tracker(config, model)
-        if not self.out.name or self.out.name == "..":
-            raise FlocktrackError(f"{out}: this is a folder. Give the name of a file.")
+        if self.out.suffix.lower() != ".csv":
+            raise FlocktrackError(f"{out}: the output is a CSV file. Give a name that ends in .csv.")
         self.table = self.out if source.live else partial_file_of(self.out)
         self.modes = max(DEFAULT_MODES, len(self.tracker.model.modes) if self.tracker.model else 0)
         self.extended = self.tracker.model.extended_modes if self.tracker.model else 0
@@ -81,7 +81,9 @@ class Run:
             check_video_name(overlay)
         if not source.live:
             earlier = None if overwrite else load_run_file(self.table)
-            again = overwrite or bool(earlier and earlier.source == source.name)  # its rows are about to be made anew
+            again = overwrite or bool(
+                earlier and not earlier.finished and earlier.source == source.name
+            )  # its rows are about to be made anew
             check_outputs([self.table, run_file_of(self.table)], [*inputs, *self.outputs], again)
 
     def execute(self, listeners: Iterable[Listener] = ()) -> RunFile:

@@ -128,7 +128,6 @@ class Tracker:
         """Survey a recording at once; a live camera, when it has shown enough."""
         if frame.sample:
             samples = [sample for sample in frame.sample(SURVEY_FRAMES) if sample.time_s != frame.time_s]
-            samples.sort(key=lambda sample: sample.time_s < frame.time_s)
             pictures = [frame.grey, *(sample.grey for sample in samples)]
         else:
             kept = self._first_frames

@@ -58,6 +58,11 @@ def test_collinear_marks_are_refused(world):
         Ground(marks(seen(world), np.array(world, complex)), SIZE)
 
 
+def test_latitude_and_longitude_are_refused():
+    with pytest.raises(FlocktrackError, match="latitude"):
+        Ground(marks(seen(), WORLD * 1e-5 + (52 - 1j)), SIZE)
+
+
 def test_four_marks_with_two_swapped_are_refused():
     with pytest.raises(FlocktrackError, match="swapped"):
         Ground(marks(seen()[[1, 0, 2, 3]], WORLD[:4]), SIZE)

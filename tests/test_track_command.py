@@ -63,7 +63,7 @@ def test_with_no_settings_lengths_are_pixels_and_the_overlay_shows_the_track(flo
         pictures = [frame.to_ndarray(format="rgb24").astype(int) for frame in video.decode(video=0)]
     assert len(pictures) == 50
     for picture, (x, y) in zip(pictures, np.rint(column(table, "x7", "y7")).astype(int), strict=True):
-        assert picture[y, x, 1] - picture[y, x, 0] > 20
+        assert (picture[y - 1 : y + 2, x - 1 : x + 2] @ (-1, 1, 0)).max() > 20  # green, where the footage is grey
 
 
 def test_a_model_brings_its_gap_and_gives_the_same_b(flocktrack, tmp_path):
@@ -86,9 +86,12 @@ def test_results_do_not_depend_on_threads(tmp_path):
     ("arguments", "words"),
     [
         (["-o", "old.csv"], "old.csv: already exists"),
-        (["-o", "clip.mp4", "--overwrite"], "one of the inputs"),
+        (["-o", "clip.mp4", "--overwrite"], "ends in .csv"),
         (["--overlay", "./clip.mp4", "--overwrite"], "one of the inputs"),
-        (["-c", "c.yaml", "-o", "c.yaml", "--overwrite"], "one of the inputs"),
+        (["-c", "c.run.yaml", "-o", "c.csv", "--overwrite"], "one of the inputs"),
+        (["-o", "results"], "ends in .csv"),
+        (["-o", "x" * 300 + ".csv"], "too long"),
+        (["--set", "arena.polygon=[[0,0],[99,99],[99,0],[0,99]]"], "cross"),
         (["--overlay", "a.gif"], ".mp4"),
         (["-o", "nowhere/a.csv"], "there is no folder"),
         (["--set", "flock.gpa=2"], "Did you mean `flock.gap`"),
@@ -99,7 +102,7 @@ def test_results_do_not_depend_on_threads(tmp_path):
 def test_a_refused_run_says_why_and_touches_nothing(arguments, words, flocktrack, tmp_path):
     (tmp_path / "clip.mp4").write_bytes(SAMPLE.read_bytes())
     (tmp_path / "old.csv").write_text("precious")
-    (tmp_path / "c.yaml").write_text("flock: {gap: 50}")
+    (tmp_path / "c.run.yaml").write_text("flock: {gap: 50}")
     cv2.imwrite(str(tmp_path / "tiny.png"), np.zeros((6, 8), np.uint8))
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     (line,) = flocktrack("track", "clip.mp4", *arguments, code=1).stderr.splitlines()
@@ -124,6 +127,14 @@ def test_a_stopped_run_keeps_its_rows_and_the_earlier_result(ending, flocktrack,
     assert (tmp_path / "a.csv").read_text() == "precious"
     flocktrack("train", partial, "-o", "m.json")
     assert json.loads((tmp_path / "m.json").read_text())["modes"]
+
+
+def test_a_stretch_in_which_the_flock_rests_is_tracked_as_in_the_whole(tmp_path):
+    simulate(small(seed=74, rest=(0, 8.4), duration=12), tmp_path, truth=False)
+    whole, part = (
+        api.track(tmp_path / "video.mp4", tmp_path / "config.yaml", **span) for span in ({}, {"start": 5, "end": 7})
+    )
+    assert [r.flock.area for r in part] == pytest.approx([whole[r.index].flock.area for r in part], rel=0.05)
 
 
 def test_an_empty_arena_gives_rows_without_a_flock_or_a_model(flocktrack, tmp_path):

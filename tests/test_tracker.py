@@ -182,15 +182,49 @@ def test_a_still_camera_over_plain_ground_is_never_taken_for_knocked(texture, tm
     footage = Footage(scene)
     flattening = (1 - texture) * (115.0 - footage.empty())
 
-    def plain(frame):
-        grey = frame.grey + flattening + rng.normal(0, 3, frame.grey.shape)
-        return replace(
-            frame, grey=grey.clip(0, 255).astype(np.uint8), sample=lambda n: [*map(plain, footage.sample(n))]
-        )
-
-    results, truth, _ = run(scene, tmp_path, frames=lambda frames: map(plain, frames))
+    plain = altered(lambda grey, _: (grey + flattening + rng.normal(0, 3, grey.shape)).clip(0, 255).astype(np.uint8))
+    results, truth, _ = run(scene, tmp_path, frames=plain)
     assert not any("camera_moved" in result.flags for result in results)
     assert score(results, truth).overlap > 0.93
+
+
+def altered(change):
+    """For `run`: every frame, the survey's too, goes through change(grey, time_s)."""
+
+    def frames(footage):
+        def one(frame):
+            return replace(
+                frame, grey=change(frame.grey.copy(), frame.time_s), sample=lambda n: [*map(one, footage.sample(n))]
+            )
+
+        return map(one, footage)
+
+    return frames
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda grey, t: cv2.convertScaleAbs(grey, alpha=min(1, t / 1.5)),
+        lambda grey, t: cv2.circle(grey, (150 + int(200 * t), 180), 140, 25, -1) if t < 0.8 else grey,
+    ],
+    ids=["fade", "dark hand"],
+)
+def test_a_spoilt_start_gives_no_wrong_rows_and_leaves_no_trace(change, tmp_path):
+    results, truth, _ = run(small(seed=1), tmp_path, frames=altered(change))
+    assert all(abs(r.flock.area / truth["area"][r.index] - 1) < 0.25 for r in results if r.flock)
+    later = between(results, 2)
+    assert score(later, truth).overlap > 0.93
+    assert max(math.dist((r.robot.x, r.robot.y), truth["robot"][r.index]) for r in later) < 0.05
+
+
+def test_a_burnt_in_clock_is_no_animal(tmp_path):
+    def stamp(grey, t):
+        return cv2.putText(grey, f"2026-05-01 12:00:{t + 7:05.2f}", (10, 24), cv2.FONT_HERSHEY_SIMPLEX, 0.7, 255, 2)
+
+    results, truth, _ = run(small(seed=1, duration=14), tmp_path, "arena=", frames=altered(stamp))
+    found = score(results, truth)
+    assert (found.overlap > 0.93, found.groups) == (True, 1)
 
 
 def test_at_nightfall_the_flock_is_right_or_unknown(tmp_path):
@@ -268,6 +302,9 @@ def test_a_live_run_learns_a_model_from_30_seconds_of_flock(tmp_path):
         ({"zoom": 5, "robot": "none", "animals": 20}, "flock.gap=1.5", "Widen the view"),
         ({"animals": 0, "robot": "none"}, "flock.gap=1.5", "No flock was found"),
         ({"knock": (2, 40, 0)}, "flock.gap=1.5", "knocked"),
+        ({"animals": 1, "robot": "none"}, "flock.gap=1.5", "single body"),
+        ({}, "robot.start=[4, 4]", "No body was at"),
+        ({}, "threshold.strong=250", "`threshold`"),
         ({}, "flock.gap=1.5", None),
     ],
 )

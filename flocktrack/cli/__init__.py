@@ -44,5 +44,9 @@ def main() -> None:
     except FlocktrackError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(1)
+    except OSError as error:  # such as a folder that may not be entered, or a name that is too long
+        name = f"{error.filename}: " if error.filename else ""
+        print(f"error: {name}{error.strerror or error}. Check the name and its permissions.", file=sys.stderr)
+        sys.exit(1)
     finally:
         gc.freeze()  # so that leaving does not comb through every module for cycles

@@ -72,8 +72,10 @@ def execute(run: "Run", listeners: "list[Listener]") -> "RunFile":
         with _stopping(run):
             return run.execute([*listeners, *progress_bars(run.source)])
     except KeyboardInterrupt:
-        kept = next((f" The rows so far are in {path}." for path in (run.table, run.out) if path.exists()), "")
-        raise FlocktrackError(f"interrupted.{kept if run.began_writing else ''}") from None
+        kept = f" The rows so far are in {run.table}." if run.began_writing else ""
+        if run.began_writing and not run.table.exists():
+            kept = f" {run.out} is complete, but no overlay was written."
+        raise FlocktrackError(f"interrupted.{kept}") from None
 
 
 @contextmanager

@@ -25,7 +25,9 @@ def view_of(ground: Ground, arena: Arena | None) -> View:
     if arena:
         inside = inside & _within(arena, ground.origin, local[:-1, :-1] + (across + down) / 2)
     if not inside.any():
-        raise FlocktrackError(f"`arena` lies outside the picture. Give it in world coordinates ({ground.unit}).")
+        raise FlocktrackError(
+            f"`arena` lies outside the picture, or is tiny. Give it in world coordinates ({ground.unit})."
+        )
     mask = cv2.resize(inside.astype(np.uint8) * 255, None, fx=CELL, fy=CELL, interpolation=cv2.INTER_NEAREST)
     return View(mask[:height, :width], pixel_area * inside, CELL, ground.to_local, ground.calibrated)
 
@@ -36,8 +38,19 @@ def _within(arena: Arena, origin: Array, points: Array) -> Array:
         centre_x, centre_y = (arena.centre - origin).tolist()
         return (x - centre_x) ** 2 + (y - centre_y) ** 2 <= arena.radius**2
     corners = (np.array(arena.polygon) - origin).tolist()
+    _refuse_crossing(np.array([complex(*corner) for corner in corners]))
     inside = np.zeros(x.shape, bool)
     for (x0, y0), (x1, y1) in zip(corners, corners[1:] + corners[:1], strict=True):
         if y0 != y1:  # a ray towards +x crosses an odd number of sides
             inside ^= ((y < y0) != (y < y1)) & (x < x0 + (y - y0) * ((x1 - x0) / (y1 - y0)))
     return inside
+
+
+def _refuse_crossing(corners: Array) -> None:
+    sides = np.roll(corners, -1) - corners
+    ends_of_others = [
+        ((ends - corners[:, None]) * sides.conj()[:, None]).imag for ends in (corners, np.roll(corners, -1))
+    ]
+    straddles = ends_of_others[0] * ends_of_others[1] < -1e-9 * np.abs(sides).max() ** 4
+    if (straddles & straddles.T).any():
+        raise FlocktrackError("The sides of `arena.polygon` cross. List its corners in order round the edge.")

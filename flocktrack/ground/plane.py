@@ -55,6 +55,8 @@ class Ground:
         if calibration.points:
             image = self._ideal(transform(scaling, np.array([mark.image for mark in calibration.points])))
             world = np.array([mark.world for mark in calibration.points])
+            if np.ptp(world, axis=0).max() < 0.02 and 1 < np.abs(world).max() <= 180:
+                raise FlocktrackError("the marks look like latitude and longitude. Convert them to metres, as in UTM.")
             names = [mark.name or str(i) for i, mark in enumerate(calibration.points, 1)]
             self.origin, on_ground = world.mean(0), image.mean(0)
             self._matrix = fit_homography(image, world - self.origin, names, float(np.hypot(*self.size)))

@@ -18,6 +18,7 @@ class Casting:
 
     def __init__(self, settings: RobotSettings, view: View, start: complex | None) -> None:
         self.follower: Follower | None = None
+        self.missed_start = False
         self._view, self._start = view, start
         self._wanted, self._insist = settings.present != "false", settings.present == "true" or start is not None
         self._suspects: list[Blob] = []  # the first and the latest sightings of a body that may be a robot
@@ -51,6 +52,7 @@ class Casting:
     def _take_pointed(self, now: Moment, start: complex) -> None:
         pointed = min(now.blobs, key=lambda blob: distance_px(start, [blob]))
         near = distance_px(start, [pointed]) < 1.5 * now.animals.size.length_px
+        self.missed_start = not near
         if near and (self.follower is None or is_compact(pointed)):
             self._follow([pointed], now.blobs, now.animals, now.time_s)
 

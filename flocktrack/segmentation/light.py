@@ -78,6 +78,12 @@ class Light:
         self.exposure = _median(self.gain)
         return difference
 
+    def is_blind(self, seen: Array, background: Array) -> bool:
+        """Whether the picture is nearly black, or a large part of it is darker than any cloud makes it."""
+        assert self.gain is not None
+        black = self.exposure < 0.5 and _median(seen) < 2 * DARKEST < _median(background)
+        return black or bool(np.count_nonzero(self.gain < 0.3 * self.exposure) > GROUND_SHARE * self.gain.size)
+
     def correction(self, box: Box, slack: float) -> Correction:
         """For a window whose corner is a cell's. Gains that are off by the share `slack` are close enough."""
         assert self.gain is not None

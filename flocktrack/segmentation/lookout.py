@@ -70,13 +70,15 @@ class Lookout:
         )
         return int(np.count_nonzero(np.abs(now - then) > RELIT * then)) > 3
 
-    def sweep(self, grey: Array, time_s: float, thresholds: Thresholds) -> Array:
-        """Measure the light, and mark the cells in which a body shows."""
+    def sweep(self, grey: Array, time_s: float, thresholds: Thresholds) -> Array | None:
+        """Measure the light, and mark the cells in which a body shows. None if too little can be seen."""
         cell = self.light.cell
         corner = complex(*(int((0.5 + self._sweeps / PLASTIC**power) % 1 * cell) for power in (1, 2)))
         ground = AT_REST.sample(self._background.picture, corner, self._grid, cell)
-        difference = self.light.update(
-            self.pose.sample(grey, corner, self._grid, cell), ground, thresholds.bare, time_s
-        )
+        seen = self.pose.sample(grey, corner, self._grid, cell)
+        difference = self.light.update(seen, ground, thresholds.bare, time_s)
+        if self.light.is_blind(seen, ground):
+            self.light.gain, self._swept = None, -math.inf
+            return None
         self._sweeps, self._swept, self._patches_at_sweep = self._sweeps + 1, time_s, self._patches
         return cv2.subtract(self.arena_cells, cv2.inRange(difference, -thresholds.dark.strong, thresholds.light.strong))

@@ -87,10 +87,16 @@ class Follower:
         """Look where it was heading."""
         size, look = now.animals.size, self.look
         reach = size.length_px * (0.3 + 4 * elapsed)
-        alone_below = self._area * (1.5 if look.foreign else 1.05) + FRAGMENT * min(size.area, self._area)
+        alone_below = max(self._area, look.area if look.foreign else 0) * (
+            1.5 if look.foreign else 1.05
+        ) + FRAGMENT * min(size.area, self._area)
         near = [(gap, blob) for blob in kin if (gap := _outside(blob, expected, reach)) < reach]
         for _, blob in sorted(near, key=lambda pair: pair[0])[:3]:
-            if blob.area < alone_below and look.fits(blob, self._area, 3 if look.foreign else 1.6):
+            if (
+                blob.area < alone_below
+                and (look.foreign or look.fits(blob, self._area, 1.6))
+                and blob.area > self._area / 3
+            ):
                 return Find(_centre(blob), blob)
             if blob.area > 0.8 * self._area and (find := self._cut(now, blob, expected, reach)):
                 return find
@@ -138,6 +144,8 @@ class Follower:
             mask = cv2.morphologyEx(mask, cv2.MORPH_OPEN, SQUARE)
         least = now.animals.thresholds.least_area
         rest = trace(patch, mask, difference_of(patch, host.sign), host.sign, 0, least, self._view)
+        if not rest and look.distinct and is_compact(host) and look.fits(host, look.area, 1.35):
+            return Find(_centre(host), host)  # it was alone after all, so its size has been misjudged
         return Find(match.place, host, [] if look.foreign else rest)
 
     def _clear(self, blobs: list[Blob], place: complex, animals: Appearance) -> tuple[list[Blob], bool]:

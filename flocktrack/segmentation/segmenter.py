@@ -40,10 +40,10 @@ class Segmenter:
     def update(
         self, grey: Array, time_s: float, thresholds: Thresholds, animals: Appearance | None
     ) -> list[Blob] | None:
-        """The frame's blobs, or None if the camera has moved too far to say."""
+        """The frame's blobs, or None if the camera has moved too far, or is blind."""
         lookout = self.lookout
         if not lookout.steady(grey, time_s):
-            self.patches, self._blobs, self._pixels = [], [], math.inf
+            self._give_up()
             return None
         if time_s - self._time > TIME_LAPSE_S:
             self._pixels = math.inf
@@ -54,7 +54,10 @@ class Segmenter:
         self._signs = animals.signs if animals else {1, -1}
         found = None if lookout.is_due(time_s) else self._segment(grey, thresholds)
         if found is None or self._animal_pixels(found) < 0.9 * self._pixels or self._cuts(found):
-            found = self._search(grey, lookout.sweep(grey, time_s, thresholds), margin, thresholds)
+            if (hints := lookout.sweep(grey, time_s, thresholds)) is None:
+                self._give_up()
+                return None
+            found = self._search(grey, hints, margin, thresholds)
         if healing:
             found = [self._upkeep.heal(*pair, thresholds, animals) for pair in zip(self.patches, found, strict=True)]
         self._blobs = [blob for blobs in found for blob in blobs]
@@ -76,6 +79,9 @@ class Segmenter:
 
     def mask(self) -> Array:
         return self.background.patch(0, 0, self.background.picture).mask(self._blobs)
+
+    def _give_up(self) -> None:
+        self.patches, self._blobs, self._pixels = [], [], math.inf
 
     def _adapt(self, grey: Array, margin: int, thresholds: Thresholds) -> None:
         light, whole = self.lookout.light, (0, 0, *self._size)

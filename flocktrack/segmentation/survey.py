@@ -33,9 +33,9 @@ class Survey(NamedTuple):
 
 
 def survey(pictures: Sequence[Array], empty: Array | None, chosen: ThresholdSettings, view: View) -> Survey:
-    """The first picture sets the view; `empty`, if it shows that view, is the background."""
-    poses, trackable = _register(pictures, empty)
-    if empty is not None and not trackable and (alone := _register(pictures, None))[1]:
+    """The first picture sets the view, and the rest are in order of time. `empty` serves if it shows that view."""
+    poses, trackable = _register(pictures, empty, view.calibrated)
+    if empty is not None and not trackable and (alone := _register(pictures, None, view.calibrated))[1]:
         empty, (poses, trackable) = None, alone
     whole = 0, 0, pictures[0].shape[1], pictures[0].shape[0]
     steadied = [pose.crop(picture, whole) for picture, pose in zip(pictures, poses, strict=True) if pose]
@@ -57,7 +57,7 @@ def _clear_resting(
     weak = thresholds.light.strong
     for picture in (pictures[-1], *pictures):
         others = [other for other in pictures if other is not picture]
-        at_an_end = picture is pictures[0] or picture is pictures[-1]
+        at_an_end = any(picture is end for end in (*pictures[:2], pictures[-1]))
         for patch in _differences(picture, background, thresholds, view):
             ghosts = find_ghosts(patch, find_blobs(patch, thresholds, view), weak, noise)
             # What is there before and after one single picture has not moved: something has passed over it.
@@ -66,16 +66,22 @@ def _clear_resting(
                 background.absorb(patch, cover(patch, ghosts, weak))
 
 
-def _register(pictures: Sequence[Array], empty: Array | None) -> tuple[list[Pose | None], bool]:
+def _register(pictures: Sequence[Array], empty: Array | None, calibrated: bool) -> tuple[list[Pose | None], bool]:
     """Each picture's pose, None for those of another view; and whether poses can be measured at all."""
     probes = Probes(median(pictures[:: 1 + len(pictures) // 5]) if empty is None else empty)  # not on the animals
-    for reference in pictures[:3] if empty is None else [empty]:  # a recording may open on a fade or a hand
+    for reference in pictures[:4] if empty is None else [empty]:  # a recording may open on a fade or a hand
         steadier = Steadier(reference, probes)
         found = (steadier.locate(picture, AT_REST) for picture in pictures)
         poses = [pose if pose and steadier.in_reach(pose) else None for pose in found]
         matched = [(p, pose) for p, pose in zip(pictures, poses, strict=True) if pose and p is not reference][:6]
         sure = matched and sum(bool(steadier.refine(*pair)) for pair in matched) >= 0.8 * len(matched)
-        if sure and _are_other_views([p for p, pose in zip(pictures, poses, strict=True) if not pose], probes):
+        # A calibration is for the first view, as far as is known. Without one, a view that is soon left is no use.
+        fleeting = not calibrated and empty is None and poses.count(None) > 0.75 * len(poses)
+        if (
+            sure
+            and not fleeting
+            and _are_other_views([p for p, pose in zip(pictures, poses, strict=True) if not pose], probes)
+        ):
             return poses, True
     return [AT_REST] * len(pictures), False
 

@@ -4,8 +4,9 @@ import math
 from collections.abc import Sequence
 
 from flocktrack.config import Config
-from flocktrack.records import Array, Sighting, View
+from flocktrack.records import Array, Blob, Sighting, View
 from flocktrack.segmentation.appearance import Appearance, Sample, learn_appearance, noise_thresholds, solid_blobs
+from flocktrack.segmentation.captions import without_captions
 from flocktrack.segmentation.casting import Casting
 from flocktrack.segmentation.perspective import with_perspective
 from flocktrack.segmentation.pose import Rest
@@ -14,6 +15,7 @@ from flocktrack.segmentation.segmenter import Segmenter
 from flocktrack.segmentation.survey import survey
 from flocktrack.segmentation.threshold import Thresholds
 
+LARGE = 0.005  # of the picture
 FIRST_LESSON, LESSON = 4, 12  # samples
 SHORTEST_S, LONGEST_S = 0.1, 5.0  # between samples; the interval doubles with each lesson
 
@@ -30,6 +32,7 @@ class Watcher:
         view: View,
         start: complex | None,
     ) -> None:
+        view = without_captions(view, pictures)
         found = survey(pictures, empty, config.threshold, view)
         self.noise, self.used_image = found.noise, found.used_image
         self._chosen, self._rough = config.threshold, noise_thresholds(found.noise, config.threshold)
@@ -42,12 +45,12 @@ class Watcher:
         self._view, self._rest = view, Rest(found.swaying)
         self._samples: list[Sample] = []
         self._sampled, self._interval = -math.inf, SHORTEST_S
-        self._bodies = 0  # in a typical sample
+        self._bodies, self._most_area = 0, math.inf  # in a typical sample, and in a full one
         self._learn(found.samples)
         self._settled = whole and self.appearance is not None
 
     def update(self, grey: Array, time_s: float) -> Sighting | None:
-        """The frame's bodies; None until any have been seen, and while the camera is too far from its place."""
+        """The frame's bodies; None until any have been seen, and while the camera is out of place or blocked."""
         known, segmenter = self.appearance, self.segmenter
         sampling = not self._settled and time_s - self._sampled >= SHORTEST_S
         signs = {1, -1} if sampling else self.casting.signs_to_see(time_s)
@@ -57,12 +60,19 @@ class Watcher:
         self._rest.update(segmenter.lookout.displacement, time_s)
         self.sway = segmenter.lookout.displacement - self._rest.offset
         seen = None
-        if known:
+        if known and self._is_blocked(blobs, grey.size):
+            self.sway = None
+        elif known:
             animals, robot, touching = self.casting.split(Moment(time_s, blobs, segmenter.patches, known))
             seen = Sighting(animals, known.size, segmenter.at_edge(animals), robot, touching, self._rest.offset)
         if sampling and blobs:
             self._sample(time_s, len(blobs))
         return seen
+
+    def _is_blocked(self, blobs: Sequence[Blob], picture_pixels: int) -> bool:
+        """Whether something far larger than all the bodies together is in view: a hand, a lorry, a fade."""
+        large = sum([blob.area for blob in blobs if blob.pixels > LARGE * picture_pixels])
+        return large > 3 * self._most_area
 
     def _thresholds(self, also: set[int]) -> Thresholds:
         """For the animals' signs and some others; the rest would be wasted work."""
@@ -99,6 +109,7 @@ class Watcher:
         if self.appearance and (self._is_crowd(bodies) or new.signs != self.appearance.signs):
             self.casting.follower = None
         self.appearance, self._bodies = new, bodies
+        self._most_area = sorted(sum(blob.area for blob in blobs) for blobs in found)[int(0.85 * len(found))]
         robots = set(map(id, self.casting.study(found, new)))
         animals = ([blob for blob in blobs if blob.sign in new.signs and id(blob) not in robots] for blobs in found)
         self.surveyed = [Sighting(blobs, new.size) for blobs in animals]
