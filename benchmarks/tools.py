@@ -26,7 +26,9 @@ class Cost(NamedTuple):
 def python(code: str, *arguments: object, folder: Path | None = None) -> Cost:
     """Of a whole process, start-up included."""
     began = perf_counter()
-    printed = subprocess.check_output([sys.executable, "-c", f"{_PEAK}\n{code}", *map(str, arguments)], cwd=folder)
+    printed = subprocess.check_output(
+        [sys.executable, "-c", f"{_PEAK}\n{code}", *map(str, arguments)], cwd=folder, stderr=subprocess.PIPE
+    )
     return Cost(perf_counter() - began, int(printed.split()[-1]) / 1024)
 
 

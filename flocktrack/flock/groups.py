@@ -78,4 +78,4 @@ def usual_gap(samples: Sequence[Bodies], body_length: float) -> float:
     """
     lengths = [abs(link.end - link.start) for bodies in samples for link in chain(bodies, np.inf).links]
     spacing = np.percentile(lengths, 70) if lengths else 0.0
-    return float(f"{max(3 * body_length, 3 * spacing):.2g}")
+    return float(f"{max(3 * body_length, 3.5 * spacing):.2g}")

@@ -13,7 +13,7 @@ from flocktrack.errors import FlocktrackError
 from flocktrack.records import Frame
 from flocktrack.sources.prefetch import Prefetch
 
-QUEUE_BYTES = 110_000_000
+QUEUE_BYTES = 70_000_000
 HEAD_START_FRAMES = 150  # decoded while the tracker surveys
 QUEUE_FRAMES = 10  # more would push the decoder's pictures out of the processor's cache
 SAMPLE_BYTES = 32_000_000  # big pictures get fewer samples...
