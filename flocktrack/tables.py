@@ -176,7 +176,7 @@ class Block:
         except msgspec.ValidationError:
             values = list(map(to_number, cells))
         numbers = np.fromiter(values, float, len(values)).reshape(len(self), len(names))
-        for row, column in np.argwhere(abs(numbers) > MAX_NUMBER)[:1]:
+        for row, column in np.argwhere(abs(numbers) > MAX_NUMBER)[:1].tolist():
             where = f"{self.table.path}, line {self.lines[row]}, column `{names[column]}`"
             raise not_a_number(where, cells[row * len(names) + column])
         return numbers

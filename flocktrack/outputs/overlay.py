@@ -38,7 +38,7 @@ class Overlay:
 def save_still(video: Path, time_s: float, picture: Path) -> None:
     """One frame of an overlay, as a PNG."""
     with av.open(str(video.absolute())) as container:
-        frame = next(frame for frame in container.decode(video=0) if frame.time >= time_s)
+        frame = next(frame for frame in container.decode(video=0) if (frame.time or 0) >= time_s)
     with replacing(picture) as scratch:
         scratch.write_bytes(cv2.imencode(".png", frame.to_ndarray(format="bgr24"))[1].tobytes())
 

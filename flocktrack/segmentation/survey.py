@@ -128,7 +128,7 @@ def _noise(pictures: Sequence[Array], background: Array, view: View) -> float:
     sparse = np.s_[::step, ::step]
     inside = view.arena[sparse] > 0
     counts = sum(np.bincount(cv2.absdiff(p[sparse], background[sparse])[inside], minlength=256) for p in pictures)
-    return max(1.0, float(np.interp(0.68, np.cumsum(counts) / max(1, np.sum(counts)), np.arange(256) + 0.5)))
+    return max(1.0, float(np.interp(0.68, np.cumsum(counts) / max(1, int(np.sum(counts))), np.arange(256) + 0.5)))
 
 
 def _differences(picture: Array, background: Background, thresholds: Thresholds, view: View) -> Sample:

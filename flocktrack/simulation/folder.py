@@ -83,7 +83,8 @@ def _encode(footage: Footage, path: Path, options: dict[str, str], on_frame: Cal
         keyframes = {"g": str(max(1, round(KEYFRAME_SECONDS * rate)))}
         stream = container.add_stream("libx264", rate, options | keyframes)
         stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
-        stream.thread_type, stream.thread_count = "FRAME", 2  # a fixed count gives the same file on any machine
+        codec = stream.codec_context
+        codec.thread_type, codec.thread_count = "FRAME", 2  # a fixed count gives the same file on any machine
         for frame in footage:
             cv2.convertScaleAbs(frame.grey, planes[:height], 219 / 255, 16)
             picture = av.VideoFrame.from_ndarray(planes.copy(), format="yuv420p")

@@ -1,7 +1,7 @@
 """From a decoded video frame to an upright grey picture with square pixels."""
 
-from fractions import Fraction
 from functools import cache
+from typing import SupportsFloat
 
 import cv2
 import numpy as np
@@ -27,10 +27,10 @@ def check_size(name: object, width: int, height: int) -> None:
 class Converter:
     """Set up from a stream's first frame. Ordinary video passes through as a view of its luma plane."""
 
-    def __init__(self, name: object, first: VideoFrame, aspect: Fraction | None, field_order: int) -> None:
+    def __init__(self, name: object, first: VideoFrame, aspect: SupportsFloat | None, field_order: int) -> None:
         self._name = name
         self._stored = first.width, first.height
-        self._square = max(1, round(first.width * (aspect or 1))), first.height
+        self._square = max(1, round(first.width * float(aspect or 1))), first.height
         self._turns = round(first.rotation / 90) % 4
         self._first_field = int(field_order in _BOTTOM_FIELD_FIRST)
         self.size = (self._square[1], self._square[0]) if self._turns % 2 else self._square
@@ -69,7 +69,7 @@ def luma(frame: VideoFrame) -> Array:
     plane = frame.planes[0]
     if plane.line_size < 0:  # stored bottom row first
         return frame.to_ndarray()[: frame.height]
-    grey = np.ndarray((frame.height, frame.width), dtype, plane, 0, (plane.line_size, dtype.itemsize))  # type: ignore[arg-type]
+    grey = np.ndarray((frame.height, frame.width), dtype, plane, 0, (plane.line_size, dtype.itemsize))  # type: ignore[arg-type, unused-ignore]
     grey.setflags(write=False)  # the decoder predicts later frames from this memory
     return grey
 

@@ -112,7 +112,9 @@ class Receiver:
         codec, rate = stream.codec_context, self._camera.fps or stream.guessed_rate or 25
         layout = codec.width, codec.height, codec.pix_fmt
         fps = float(rate) if rate <= 1000 else 25.0
-        coding = Coding(codec.name, codec.extradata or b"", layout, stream.sample_aspect_ratio, fps)
+        ratio = stream.sample_aspect_ratio
+        aspect = Fraction(ratio.numerator, ratio.denominator) if ratio else None
+        coding = Coding(codec.name, codec.extradata or b"", layout, aspect, fps)
         tick = float(stream.time_base or 0)
         opened = before = time.monotonic()
         self.clock.restart()
