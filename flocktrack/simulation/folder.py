@@ -82,8 +82,8 @@ def _encode(footage: Footage, path: Path, options: dict[str, str], on_frame: Cal
     with av.open(str(path.absolute()), "w", format="mp4") as container:
         keyframes = {"g": str(max(1, round(KEYFRAME_SECONDS * rate)))}
         stream = container.add_stream("libx264", rate, options | keyframes)
-        stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
         codec = stream.codec_context
+        codec.width, codec.height, codec.pix_fmt = width, height, "yuv420p"
         codec.thread_type, codec.thread_count = "FRAME", 2  # a fixed count gives the same file on any machine
         for frame in footage:
             cv2.convertScaleAbs(frame.grey, planes[:height], 219 / 255, 16)
