@@ -16,6 +16,7 @@ import numpy as np
 Array = np.ndarray[Any, Any]
 Row = dict[str, Any]  # one CSV line by column name; None for an empty cell
 DEFAULT_MODES = 8
+TIME_LAPSE_S = 0.3  # between frames further apart than this, bodies can go anywhere
 
 
 class Flag(StrEnum):

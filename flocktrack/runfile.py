@@ -3,10 +3,13 @@
 from pathlib import Path
 from typing import Literal
 
+from msgspec.structs import replace
+
 from flocktrack.calibration import Calibration
 from flocktrack.config import Config
 from flocktrack.errors import FlocktrackError
 from flocktrack.files import StrPath
+from flocktrack.records import Flag
 from flocktrack.settings import Section, read_yaml, validate, write_yaml
 from flocktrack.version import __version__
 
@@ -45,6 +48,12 @@ class RunFile(Section, frozen=True, kw_only=True):
     counts: Counts = Counts()
     loss: str | None = None  # what part of the input was cut or damaged
     warnings: tuple[str, ...] = ()
+
+    def refitted(self, model: ModelIdentity, implausible: int) -> "RunFile":
+        """As it reads once every row has been fitted under `model`."""
+        flags = self.counts.flags | {Flag.IMPLAUSIBLE.value: implausible, Flag.LEARNING_MODEL.value: 0}
+        counts = replace(self.counts, flags={flag: count for flag, count in flags.items() if count})
+        return replace(self, model=model, counts=counts)
 
     def save(self, table: StrPath) -> None:
         write_yaml(run_file_of(table), self)

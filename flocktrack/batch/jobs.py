@@ -5,12 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from msgspec.structs import replace
 
 from flocktrack.config import Config
 from flocktrack.errors import FlocktrackError
 from flocktrack.outputs.fitted import write_fitted
-from flocktrack.records import Flag
 from flocktrack.run import Run
 from flocktrack.runfile import ModelIdentity, load_run_file
 from flocktrack.shape.model import ShapeModel
@@ -57,6 +55,4 @@ def fit_one(table: Path, model_file: Path) -> None:
     """Fill in the model's cells, in place."""
     model, run = ShapeModel.load(model_file), load_run_file(table)
     assert run
-    flags = run.counts.flags | {Flag.IMPLAUSIBLE.value: write_fitted([table], model, table)}
-    counts = replace(run.counts, flags={flag: count for flag, count in flags.items() if count})
-    replace(run, model=ModelIdentity(model.id, str(model_file)), counts=counts).save(table)
+    run.refitted(ModelIdentity(model.id, str(model_file)), write_fitted([table], model, table)).save(table)

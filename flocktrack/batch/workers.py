@@ -46,14 +46,11 @@ def local_workers(count: int) -> Iterator[Submit]:
 
 
 def _start_worker(lifeline: Connection) -> None:
-    import cv2
-
     def end_with_the_batch() -> None:
         with suppress(EOFError):
             lifeline.recv()
         os._exit(0)
 
-    cv2.setNumThreads(1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=end_with_the_batch, daemon=True).start()
 

@@ -12,10 +12,9 @@ from flocktrack.flock.groups import Groups, chain
 from flocktrack.flock.motion import MOVING, Pointer, Trail
 from flocktrack.flock.outline import Spline
 from flocktrack.flock.region import boundary
-from flocktrack.records import Array, Bodies, Flag, Flock, Robot, as_pairs
+from flocktrack.records import TIME_LAPSE_S, Array, Bodies, Flag, Flock, Robot, as_pairs
 
 TAKEOVER = 1.25  # another group becomes the flock once it has this many times the body area
-TIME_LAPSE_S = 0.3  # between frames further apart than this, animals can go anywhere
 TOP_SPEED = 8  # body lengths a second
 
 

@@ -8,7 +8,6 @@ from itertools import starmap
 from pathlib import Path
 
 import numpy as np
-from msgspec.structs import replace
 
 from flocktrack.files import StrPath, check_outputs, replacing
 from flocktrack.records import DEFAULT_MODES, MEASURE_COLUMNS, Array, Flag, fit_columns, landmark_columns
@@ -43,9 +42,7 @@ def fit_to_csv(paths: Paths, model: ShapeModel | StrPath, out: StrPath, *, overw
     files = [ShapeFile(path) for path in paths]
     done = _write(files, model, out)
     if len(files) == 1 and (run := files[0].run):
-        flags = run.counts.flags | {Flag.IMPLAUSIBLE.value: done.implausible, Flag.LEARNING_MODEL.value: 0}
-        counts = replace(run.counts, flags={flag: count for flag, count in flags.items() if count})
-        replace(run, model=ModelIdentity(model.id, model_file), counts=counts).save(out)
+        run.refitted(ModelIdentity(model.id, model_file), done.implausible).save(out)
     else:
         run_file_of(out).unlink(missing_ok=True)  # it described the table that has just been replaced
     return done

@@ -11,6 +11,7 @@ import numpy as np
 
 from flocktrack.files import replacing
 from flocktrack.ground.plane import Ground
+from flocktrack.outputs.recording import VideoWriter
 from flocktrack.records import Array, Frame, Row
 from flocktrack.tables import Table
 
@@ -21,8 +22,6 @@ _SHIFT = 4  # OpenCV draws between pixels when given sixteenths
 
 class Overlay:
     def __init__(self, path: Path, ground: Ground, fps: float, live: bool) -> None:
-        from flocktrack.outputs.recording import VideoWriter
-
         self._ground, self._video = ground, VideoWriter(path, fps, durable=live)
 
     def __enter__(self) -> Self:

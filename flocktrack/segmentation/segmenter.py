@@ -5,7 +5,7 @@ from collections.abc import Sequence, Set
 
 import numpy as np
 
-from flocktrack.records import Array, Blob, View
+from flocktrack.records import TIME_LAPSE_S, Array, Blob, View
 from flocktrack.segmentation.appearance import Appearance
 from flocktrack.segmentation.background import Box, Patch
 from flocktrack.segmentation.light import Correction
@@ -16,7 +16,6 @@ from flocktrack.segmentation.upkeep import Upkeep
 from flocktrack.segmentation.windows import mark, windows
 
 MARGIN = 0.25  # body lengths round what is known of the bodies
-TIME_LAPSE_S = 0.3  # between frames further apart than this, bodies can go anywhere
 SLACK = 0.3  # of the bare ground's tolerance: an error of the light that is not worth undoing
 ADAPTATIONS_PER_AIM = 12  # the probes follow the ground's slow change too, but seldom, so that they cannot drift
 
