@@ -18,7 +18,7 @@ from flocktrack.outputs.fitted import write_fitted
 from flocktrack.outputs.overlay import Overlay, stored_rows
 from flocktrack.outputs.recording import check_video_name
 from flocktrack.outputs.table import TableWriter
-from flocktrack.records import DEFAULT_MODES, UNSOUND, Flag, Frame, Result
+from flocktrack.records import DEFAULT_MODES, UNSOUND, Frame, Result
 from flocktrack.runfile import ModelIdentity, RunFile, load_run_file, model_file_of, run_file_of
 from flocktrack.shape import training
 from flocktrack.shape.model import ShapeModel, TooFewShapes
@@ -140,12 +140,8 @@ class Run:
                 self._own_model.unlink(missing_ok=True)  # it would be an earlier run's
                 notes = ("Too few sound outlines to train a model, so the b cells are empty. Give a --model.",)
         run = self._describe(table)
-        if self._own_model and self._model:
-            implausible = write_fitted([self.table], self._model, self.out)
-            flags = {
-                flag: n for flag, n in run.counts.flags.items() if flag not in (Flag.LEARNING_MODEL, Flag.IMPLAUSIBLE)
-            }
-            run = replace(run, counts=replace(run.counts, flags=flags | {"implausible": implausible}))
+        if self._own_model and self._model and run.model:
+            run = run.refitted(run.model, write_fitted([self.table], self._model, self.out))
         else:
             with replacing(self.out) as scratch:
                 self.table.replace(scratch)

@@ -51,4 +51,4 @@ def test_commands_load_only_what_they_use(tmp_path):
     assert not loaded_by("--help", cwd=tmp_path) & {"numpy", "cv2", "av"}
     tracking = loaded_by("track", ROOT / "recordings/sample.mp4", "--end", "1", cwd=tmp_path)
     assert "cv2" in tracking
-    assert not tracking & {"matplotlib", "jinja2", "starlette", "uvicorn", "distributed", "rich"}
+    assert not tracking & {"matplotlib", "jinja2", "starlette", "uvicorn", "distributed", "rich", "pydantic"}

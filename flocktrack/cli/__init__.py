@@ -3,50 +3,50 @@
 import gc
 import io
 import os
+import signal
 import sys
 
-import typer
+import click
 
 from flocktrack.cli import batch, calibrate, demo, replay, results, shapes, simulate, track
 from flocktrack.errors import FlocktrackError
+from flocktrack.version import __version__
 
 
-def build_app() -> typer.Typer:
-    app = typer.Typer(
-        help="Measure the shape of a flock from one fixed camera, live or recorded.",
-        no_args_is_help=True,
-        add_completion=False,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
-    )
-
-    app.command()(demo.demo)
-    app.command()(track.track)
-    app.command()(replay.replay)
-    app.add_typer(calibrate.app, name="calibrate")
-    app.command()(shapes.train)
-    app.command()(shapes.fit)
-    app.command()(shapes.validate)
-    app.command()(results.report)
-    app.command()(results.export)
-    app.command()(batch.batch)
-    app.command()(simulate.simulate)
-    return app
+@click.group(
+    commands=[
+        batch.batch,
+        calibrate.calibrate,
+        demo.demo,
+        replay.replay,
+        results.export,
+        results.report,
+        shapes.fit,
+        shapes.train,
+        shapes.validate,
+        simulate.simulate,
+        track.track,
+    ],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+)
+@click.version_option(__version__)
+def flocktrack() -> None:
+    """Measure the shape of a flock from one fixed camera, live or recorded. Begin with `demo`, then `track`."""
 
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are small, and idle BLAS threads spin
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show must not end a run
+    for number in (signal.SIGINT, signal.SIGTERM):  # either ends a command tidily, also one started in the background
+        signal.signal(number, signal.default_int_handler)
     gc.set_threshold(50_000)  # at the default, importing is a tenth slower
     try:
-        build_app()()
+        flocktrack(prog_name="flocktrack")
     except FlocktrackError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(1)
+        sys.exit(f"error: {error}")
     except OSError as error:  # such as a folder that may not be entered, or a name that is too long
         name = f"{error.filename}: " if error.filename else ""
-        print(f"error: {name}{error.strerror or error}. Check the name and its permissions.", file=sys.stderr)
-        sys.exit(1)
+        sys.exit(f"error: {name}{error.strerror or error}. Check the name and its permissions.")
     finally:
         gc.freeze()  # so that leaving does not comb through every module for cycles

@@ -1,36 +1,46 @@
 """`flocktrack batch`."""
 
-import signal
 import sys
 from collections import Counter
 from pathlib import Path
-from typing import Annotated
 
-from typer import Argument, Exit, Option
+from click import IntRange, argument, command, option
 
-from flocktrack.cli.options import EXIT_INCOMPLETE, ConfigFile, Overrides
+from flocktrack.cli import options
+from flocktrack.cli.summary import EXIT_INCOMPLETE
 from flocktrack.errors import FlocktrackError
 
 
+@command()
+@argument("sources", nargs=-1, required=True)
+@options.output(required=True, metavar="FOLDER", help="Where the results go.")
+@options.config
+@options.overrides
+@options.model
+@option("--jobs", type=IntRange(1), metavar="N", help="Local processes. Default: one a core.")
+@option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+@option("--overwrite", is_flag=True, help="Do everything anew, replacing what is there.")
 def batch(
-    sources: Annotated[list[str], Argument(help="Videos, folders of images, or folders that hold them.")],
-    out: Annotated[Path, Option("--output", "-o", metavar="FOLDER", help="Where the results go.")],
-    config: ConfigFile = None,
-    overrides: Overrides = None,
-    model: Annotated[Path | None, Option(metavar="FILE", help="Shape model; without it, one is trained.")] = None,
-    jobs: Annotated[int | None, Option(min=1, metavar="N", help="Local processes. Default: one a core.")] = None,
-    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Do everything anew, replacing what is there.")] = False,
+    sources: tuple[str, ...],
+    out: Path,
+    config: Path | None,
+    overrides: tuple[str, ...],
+    model: Path | None,
+    jobs: int | None,
+    scheduler: str | None,
+    overwrite: bool,
 ) -> None:
-    """Track many recordings in parallel, under one gap and one model."""
+    """Track many recordings in parallel, under one gap and one model.
+
+    SOURCES are videos, folders of images, or folders that hold them.
+    """
     from flocktrack.batch import track_batch
     from flocktrack.config import load_config
 
     def report(line: str) -> None:
         print(line, file=sys.stderr, flush=True)
 
-    settings = load_config(config, overrides or ())
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    settings = load_config(config, overrides)
     try:
         done = track_batch(
             sources, out, settings, model, jobs=jobs, scheduler=scheduler, overwrite=overwrite, report=report
@@ -51,4 +61,4 @@ def batch(
     for warning in (*losses, *done.warnings):
         print(f"warning: {warning}")
     if states["ok"] < len(done.outcomes):
-        raise Exit(EXIT_INCOMPLETE)
+        sys.exit(EXIT_INCOMPLETE)

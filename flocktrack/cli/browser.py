@@ -2,16 +2,13 @@
 
 import os
 import sys
-from typing import TYPE_CHECKING, Annotated
-
-from typer import Option
+import threading
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from flocktrack.run import Listener, Run
-
-View = Annotated[bool, Option("--view", help="Watch in the browser; a recording then plays at its own pace.")]
-Host = Annotated[str, Option(help="Address to listen on; 0.0.0.0 lets other devices in, by the printed link.")]
-Port = Annotated[int, Option(min=0, max=65535, show_default=False, help="Port; by default 8750, or any free one.")]
 
 
 def viewer_for(run: "Run", host: str, port: int) -> "Listener":
@@ -28,18 +25,12 @@ def announce(url: str, what: str) -> None:
     print(f"{what}: {url}", flush=True)
     has_screen = sys.platform != "linux" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
     if has_screen and sys.stdout.isatty() and "SSH_CONNECTION" not in os.environ:
-        import threading
         import webbrowser
 
         threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
 
 
 def serve_until_interrupted(url: str, what: str) -> None:
-    import signal
-    import time
-    from contextlib import suppress
-
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         announce(url, f"{what} (Ctrl-C ends it)")
         while True:

@@ -1,15 +1,15 @@
-"""flocktrack calibrate ground, and flocktrack calibrate lens"""
+"""`flocktrack calibrate ground` and `flocktrack calibrate lens`."""
 
 import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-from typer import Argument, BadParameter, Option, Typer
+from click import BadParameter, argument, group, option
 
-from flocktrack.cli.browser import Host, Port, serve_until_interrupted
-from flocktrack.cli.options import Overrides, Overwrite
+from flocktrack.cli import options
+from flocktrack.cli.browser import serve_until_interrupted
 from flocktrack.errors import FlocktrackError
 
 if TYPE_CHECKING:
@@ -21,29 +21,41 @@ BOARD_PICTURES = 60  # taken from each video
 GOOD_ERROR = 1.0  # pixels
 GOOD_REACH = 0.6
 
-app = Typer(help="Tell flocktrack how the picture lies on the ground.", no_args_is_help=True, rich_markup_mode=None)
+
+@group()
+def calibrate() -> None:
+    """Tell flocktrack how the picture lies on the ground."""
 
 
-@app.command()
+@calibrate.command()
+@argument("source")
+@options.output(default="calibration.yaml", show_default=True, help="File, or its folder.")
+@options.path("--config", "-c", help="Config to add to; config.yaml beside it by default.")
+@options.path("--points", help="Use no browser, but a CSV: image_x, image_y, world_x, world_y.")
+@options.path("--lens", help="From `calibrate lens`, or OpenCV's own.")
+@option("--unit", metavar="UNIT", help="Of the marks' positions; m by default.")
+@option("--at", type=float, metavar="S", help="Show the frame at this time, not the first.")
+@options.overrides
+@options.host
+@options.port
+@options.overwrite
 def ground(
-    source: Annotated[str, Argument(metavar="SOURCE", help="A video, images, a camera index or a stream URL.")],
-    out: Annotated[Path, Option("--out", "-o", metavar="FILE", help="File, or its folder.")] = Path("calibration.yaml"),
-    config: Annotated[
-        Path | None,
-        Option("--config", "-c", metavar="FILE", help="Config to add to; config.yaml beside it by default."),
-    ] = None,
-    points: Annotated[
-        Path | None, Option(metavar="FILE", help="Use no browser, but a CSV: image_x, image_y, world_x, world_y.")
-    ] = None,
-    lens: Annotated[Path | None, Option(metavar="FILE", help="From `calibrate lens`, or OpenCV's own.")] = None,
-    unit: Annotated[str | None, Option(help="Of the marks' positions; m by default.")] = None,
-    at: Annotated[float | None, Option(metavar="S", help="Show the frame at this time, not the first.")] = None,
-    overrides: Overrides = None,
-    host: Host = "127.0.0.1",
-    port: Port = 0,
-    overwrite: Overwrite = False,
+    source: str,
+    out: Path,
+    config: Path | None,
+    points: Path | None,
+    lens: Path | None,
+    unit: str | None,
+    at: float | None,
+    overrides: tuple[str, ...],
+    host: str,
+    port: int,
+    overwrite: bool,
 ) -> None:
-    """Click marks whose positions you know, and draw the arena."""
+    """Click marks whose positions you know, and draw the arena.
+
+    SOURCE is a video, images, a camera index or a stream URL.
+    """
     from msgspec.structs import replace
 
     from flocktrack.calibration import Calibration, load_lens
@@ -61,7 +73,7 @@ def ground(
     if earlier and earlier.lens and not optics:
         optics = replace(earlier.lens, image_size=earlier.lens.image_size or earlier.image_size)
         print(f"Keeping the lens that is in {out}.")
-    name, frame = _one_frame(source, load_config(files.settings, overrides or ()), at)
+    name, frame = _one_frame(source, load_config(files.settings, overrides), at)
     size = frame.grey.shape[1], frame.grey.shape[0]
     if optics and optics.image_size:
         rescaling(optics.image_size, size, f"{lens or out}: the lens")
@@ -81,14 +93,16 @@ def ground(
     print(f"Saved {files.calibration} and {files.config}.", *advice, sep="\n")
 
 
-@app.command()
-def lens(
-    sources: Annotated[list[Path], Argument(metavar="IMAGES|VIDEO", help="Images, a folder of them, or a video.")],
-    board: Annotated[str, Option(metavar="9x6", help="The chessboard's inner corners, across and down.")] = "9x6",
-    out: Annotated[Path, Option("--out", "-o", metavar="FILE", help="Lens file to write.")] = Path("lens.yaml"),
-    overwrite: Overwrite = False,
-) -> None:
-    """Measure the lens from pictures of a chessboard."""
+@calibrate.command()
+@argument("sources", nargs=-1, required=True, type=Path)
+@option("--board", default="9x6", metavar="9x6", help="The chessboard's inner corners, across and down.")
+@options.output(default="lens.yaml", show_default=True, help="Lens file to write.")
+@options.overwrite
+def lens(sources: tuple[Path, ...], board: str, out: Path, overwrite: bool) -> None:
+    """Measure the lens from pictures of a chessboard.
+
+    SOURCES are images, a folder of them, or a video.
+    """
     from flocktrack.files import check_outputs
     from flocktrack.ground.chessboard import measure_lens
     from flocktrack.settings import write_yaml
@@ -112,9 +126,9 @@ def lens(
 def _one_frame(source: str, settings: "Config", at: float | None) -> tuple[str, "Frame"]:
     from msgspec.structs import replace
 
-    from flocktrack.sources import IMAGE_SUFFIXES, open_source
+    from flocktrack.sources import is_stills, open_source
 
-    if not settings.fps and (Path(source).is_dir() or Path(source).suffix.lower() in IMAGE_SUFFIXES):
+    if not settings.fps and is_stills(source):
         settings = replace(settings, fps=1.0)  # no time is taken from it
     with open_source(source, settings, start=at) as frames:
         for frame in frames:
@@ -123,12 +137,12 @@ def _one_frame(source: str, settings: "Config", at: float | None) -> tuple[str, 
     raise FlocktrackError(f"{frames.name}: gave no sound frame. Check that it plays.")
 
 
-def _board_pictures(sources: list[Path]) -> Iterator["Array"]:
+def _board_pictures(sources: tuple[Path, ...]) -> Iterator["Array"]:
     from flocktrack.config import Config
-    from flocktrack.sources import IMAGE_SUFFIXES, open_source
+    from flocktrack.sources import is_stills, open_source
 
     for path in sources:
-        stills = path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES
+        stills = is_stills(path)
         with open_source(path.absolute(), Config(fps=1.0 if stills else None)) as frames:
             every = 0 if stills else (frames.duration_s or BOARD_PICTURES) / BOARD_PICTURES
             due = 0.0

@@ -1,16 +1,25 @@
 """`flocktrack demo`."""
 
+from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from time import monotonic
 
-from flocktrack.cli.browser import Host, Port, View, announce
-from flocktrack.cli.track import execute, summarise
+from click import command
+
+from flocktrack.cli import options
+from flocktrack.cli.browser import announce
+from flocktrack.cli.summary import summarise
+from flocktrack.cli.track import execute
 from flocktrack.files import writing
 
 
-def demo(view: View = False, host: Host = "127.0.0.1", port: Port = 0) -> None:
+@command()
+@options.view
+@options.host
+@options.port
+def demo(view: bool, host: str, port: int) -> None:
     """Track simulated ducks, into a new folder here."""
     from flocktrack.outputs.overlay import save_still
     from flocktrack.outputs.report import write_report
@@ -41,14 +50,10 @@ def _new_folder() -> Path:
 
 def _play(folder: Path, host: str, port: int) -> None:
     """Track the clip over and over in the viewer, as if a camera showed it."""
-    import signal
-    from contextlib import suppress
-
     from flocktrack.sources import open_source
     from flocktrack.tracker import Tracker
     from flocktrack.viewer import Viewer
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     tracker, indices = Tracker(folder / "config.yaml", folder / "ducks.model.json"), count()
     with (
         suppress(KeyboardInterrupt),

@@ -1,21 +1,24 @@
-"""flocktrack replay"""
+"""`flocktrack replay`."""
 
 import sys
 from pathlib import Path
-from typing import Annotated
 
-from typer import Argument, Option
+from click import argument, command
 
-from flocktrack.cli.browser import Host, Port, serve_until_interrupted
+from flocktrack.cli import options
+from flocktrack.cli.browser import serve_until_interrupted
 
 
-def replay(
-    table: Annotated[Path, Argument(metavar="OUT.csv", help="A track, with its run file beside it.")],
-    video: Annotated[Path | None, Option(metavar="FILE", help="The footage, if it has moved.")] = None,
-    host: Host = "127.0.0.1",
-    port: Port = 0,
-) -> None:
-    """Step through a finished run in the browser."""
+@command()
+@argument("table", type=Path, metavar="OUT.csv")
+@options.path("--video", help="The footage, if it has moved.")
+@options.host
+@options.port
+def replay(table: Path, video: Path | None, host: str, port: int) -> None:
+    """Step through a finished run in the browser.
+
+    OUT.csv is a track, with its run file beside it.
+    """
     from flocktrack.viewer.replay import Replay
 
     with Replay(table, video, host, port) as page:

@@ -1,28 +1,19 @@
-"""report and export."""
+"""`flocktrack report` and `flocktrack export`."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
 
-from typer import Argument, Option
+from click import Choice, argument, command, option
 
-from flocktrack.cli.options import Overwrite
-from flocktrack.cli.shapes import finish, print_left_out
-
-
-class Format(StrEnum):
-    DLC = "dlc"
-    TPS = "tps"
+from flocktrack.cli import options
+from flocktrack.cli.summary import finish, print_left_out
 
 
-def report(
-    source: Annotated[Path, Argument(metavar="OUT.csv|MODEL.json", help="A run or a model.")],
-    out: Annotated[Path, Option("--output", "-o", metavar="REPORT.html", help="The page to write.")],
-    model: Annotated[
-        Path | None, Option(metavar="MODEL.json", help="Show the run under this model, not under its own.")
-    ] = None,
-    overwrite: Overwrite = False,
-) -> None:
+@command()
+@argument("source", type=Path, metavar="OUT.csv|MODEL.json")
+@options.output(required=True, metavar="REPORT.html", help="The page to write.")
+@options.path("--model", metavar="MODEL.json", help="Show the run under this model, not under its own.")
+@options.overwrite
+def report(source: Path, out: Path, model: Path | None, overwrite: bool) -> None:
     """Draw a run or a model on one self-contained web page."""
     from flocktrack.outputs.report import write_report
 
@@ -31,17 +22,18 @@ def report(
     finish(losses)
 
 
-def export(
-    source: Annotated[Path, Argument(metavar="OUT.csv", help="A run.")],
-    format: Annotated[
-        Format, Option(case_sensitive=False, help="dlc for the movement package, tps for geomorph and MorphoJ.")
-    ],
-    out: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The file to write.")],
-    fps: Annotated[
-        float | None, Option(metavar="RATE", help="Rows a second in a dlc file.  [default: the run's own]")
-    ] = None,
-    overwrite: Overwrite = False,
-) -> None:
+@command()
+@argument("source", type=Path, metavar="OUT.csv")
+@option(
+    "--format",
+    type=Choice(["dlc", "tps"], case_sensitive=False),
+    required=True,
+    help="dlc for the movement package, tps for geomorph and MorphoJ.",
+)
+@options.output(required=True, help="The file to write.")
+@option("--fps", type=float, metavar="RATE", help="Rows a second in a dlc file.  [default: the run's own]")
+@options.overwrite
+def export(source: Path, format: str, out: Path, fps: float | None, overwrite: bool) -> None:
     """Write a run in another program's format."""
     from flocktrack.outputs import export as exporting
 

@@ -1,40 +1,48 @@
-"""train, fit and validate."""
+"""`flocktrack train`, `flocktrack fit` and `flocktrack validate`."""
 
-import sys
-from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-from typer import Argument, BadParameter, Exit, Option
+from click import IntRange, UsageError, argument, command, option
 
-from flocktrack.cli.options import EXIT_INCOMPLETE, Overwrite
+from flocktrack.cli import options
+from flocktrack.cli.summary import finish, print_left_out
 
 if TYPE_CHECKING:
     from flocktrack.shape.extension import Extension
     from flocktrack.shape.model import ShapeModel
 
-Shapes = Annotated[list[Path], Argument(metavar="SHAPES...", help="Track CSVs, or landmark files: CSV, TPS or .pts.")]
-Modes = Annotated[int | None, Option(min=1, metavar="N", help="Number of modes.  [default: 8]")]
+shapes_argument = argument("shapes", nargs=-1, required=True, type=Path)
+modes_option = option("--modes", type=IntRange(1), metavar="N", help="Number of modes; 8 by default.")
 
 
+@command()
+@shapes_argument
+@options.output(required=True, metavar="MODEL.json", help="The model to write.")
+@modes_option
+@option("--variance", type=float, metavar="SHARE", help="Keep enough modes to hold this share, such as 0.95.")
+@option("--mirror", is_flag=True, help="Also learn from each outline's mirror image.")
+@option("--extended", is_flag=True, help="Also relate shape to motion and the robot.")
+@options.overwrite
 def train(
-    shapes: Shapes,
-    out: Annotated[Path, Option("--output", "-o", metavar="MODEL.json", help="The model to write.")],
-    modes: Modes = None,
-    variance: Annotated[
-        float | None, Option(metavar="SHARE", help="Keep enough modes to hold this share, such as 0.95.")
-    ] = None,
-    mirror: Annotated[bool, Option("--mirror", help="Also learn from each outline's mirror image.")] = False,
-    extended: Annotated[bool, Option("--extended", help="Also relate shape to motion and the robot.")] = False,
-    overwrite: Overwrite = False,
+    shapes: tuple[Path, ...],
+    out: Path,
+    modes: int | None,
+    variance: float | None,
+    mirror: bool,
+    extended: bool,
+    overwrite: bool,
 ) -> None:
-    """Train one shape model on runs or landmark files."""
+    """Train one shape model on runs or landmark files.
+
+    SHAPES are track CSVs, or landmark files: CSV, TPS or .pts.
+    """
     from flocktrack.files import check_outputs
     from flocktrack.shape import training
     from flocktrack.shape.landmarks import input_files
 
     if modes is not None and variance is not None:
-        raise BadParameter("give --modes or --variance, not both.")
+        raise UsageError("Give --modes or --variance, not both.")
     check_outputs([out], input_files(shapes), overwrite)
     done = training.train(shapes, modes=modes, variance=variance, mirror=mirror, extended=extended)
     model = done.model
@@ -50,13 +58,16 @@ def train(
     finish(done.losses, done.warnings)
 
 
-def fit(
-    shapes: Shapes,
-    model: Annotated[Path, Option(metavar="MODEL.json", help="The model to apply.")],
-    out: Annotated[Path, Option("--output", "-o", metavar="OUT.csv", help="The table to write.")],
-    overwrite: Overwrite = False,
-) -> None:
-    """Apply a model to runs or landmark files, without the video."""
+@command()
+@shapes_argument
+@options.path("--model", required=True, metavar="MODEL.json", help="The model to apply.")
+@options.output(required=True, metavar="OUT.csv", help="The table to write.")
+@options.overwrite
+def fit(shapes: tuple[Path, ...], model: Path, out: Path, overwrite: bool) -> None:
+    """Apply a model to runs or landmark files, without the video.
+
+    SHAPES are track CSVs, or landmark files: CSV, TPS or .pts.
+    """
     from flocktrack.outputs.fitted import fit_to_csv
 
     done = fit_to_csv(shapes, model, out, overwrite=overwrite)
@@ -67,19 +78,19 @@ def fit(
     finish(done.losses)
 
 
+@command()
+@shapes_argument
+@modes_option
+@option("--folds", type=IntRange(2), metavar="K", help="Up to 10 by default; one for each shape is leave-one-out.")
+@option("--threshold", type=float, metavar="SHARE", help="Error allowed for the worst shapes; 0.1 by default.")
+@option("--json", is_flag=True, help="Print the result as JSON.")
 def validate(
-    shapes: Shapes,
-    modes: Modes = None,
-    folds: Annotated[
-        int | None,
-        Option(min=2, metavar="K", help="As many as there are shapes is leave-one-out.  [default: up to 10]"),
-    ] = None,
-    threshold: Annotated[
-        float | None, Option(metavar="SHARE", help="Error allowed for the worst shapes.  [default: 0.1]")
-    ] = None,
-    json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
+    shapes: tuple[Path, ...], modes: int | None, folds: int | None, threshold: float | None, json: bool
 ) -> None:
-    """Check that a model fits shapes that it has not seen."""
+    """Check that a model fits shapes that it has not seen.
+
+    SHAPES are track CSVs, or landmark files: CSV, TPS or .pts.
+    """
     import msgspec
 
     from flocktrack.shape import validation
@@ -101,20 +112,6 @@ def validate(
         print(f"\nWith {done.modes} modes the mean error is {done.mean_error:.2%}, and the worst {done.max_error:.2%}.")
         print(done.verdict)
     finish(done.losses, done.warnings)
-
-
-def print_left_out(left_out: dict[str, int]) -> None:
-    from flocktrack.shape.training import causes
-
-    if left_out:
-        print(f"Left out: {causes(left_out)}.")
-
-
-def finish(losses: tuple[str, ...], warnings: Iterable[str] = ()) -> None:
-    for sentence in (*warnings, *losses):
-        print(f"warning: {sentence}", file=sys.stderr)
-    if losses:
-        raise Exit(EXIT_INCOMPLETE)
 
 
 def _print_modes(letter: str, model: "ShapeModel | Extension") -> None:

@@ -12,7 +12,7 @@ from flocktrack.sources.levels import match_levels
 from flocktrack.sources.live import LiveSource
 from flocktrack.sources.recording import Footage, Recording
 
-__all__ = ["IMAGE_SUFFIXES", "LiveSource", "Recording", "Source", "is_live", "open_source", "read_still"]
+__all__ = ["IMAGE_SUFFIXES", "LiveSource", "Recording", "Source", "is_live", "is_stills", "open_source", "read_still"]
 
 IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".pgm", ".ppm", ".pnm", ".webp"})
 
@@ -43,6 +43,11 @@ def open_source(
     return Recording(_open_footage(Path(str(source)), settings.fps, threads), start, end)
 
 
+def is_stills(path: StrPath) -> bool:
+    """Whether this names an image file or a folder, which carry no times."""
+    return Path(path).is_dir() or Path(path).suffix.lower() in IMAGE_SUFFIXES
+
+
 def read_still(path: StrPath, levels: tuple[int, int] = (0, 255)) -> Array:
     """An image file as grey, on the scale of the frames that `levels` was taken from."""
     from flocktrack.sources.stills import read_image
@@ -54,7 +59,7 @@ def _open_footage(path: Path, fps: float | None, threads: int | None) -> Footage
     with reading(public_name(str(path)) if re.search(":.*@", str(path)) else path):  # an address with no rtsp://
         if path.stat().st_size == 0 and path.is_file():
             raise FlocktrackError(f"{path}: the file is empty. Copy it again from the camera.")
-    if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES:
+    if is_stills(path):
         from flocktrack.sources.images import Images
 
         return Images(path.absolute(), fps, IMAGE_SUFFIXES)

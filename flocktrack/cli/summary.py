@@ -1,0 +1,48 @@
+"""What commands say when they end."""
+
+import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from flocktrack.run import Run
+    from flocktrack.runfile import RunFile
+
+EXIT_INCOMPLETE = 3  # finished, but part of the input was cut, damaged or failed
+
+
+def summarise(run: "Run", done: "RunFile", seconds: float) -> None:
+    counts = done.counts
+    dropped = f", {counts.dropped} dropped" if counts.dropped else ""
+    print(f"Tracked {counts.frames} frames in {seconds:.1f} s ({counts.frames / seconds:.0f} frames/s){dropped}.")
+    robot = f"a robot in {_share(counts.with_robot, counts.frames)}" if counts.with_robot else "no robot"
+    print(f"Found a flock in {_share(counts.with_flock, counts.frames)} of frames, and {robot}.")
+    units = done.unit if done.calibration else "pixels (px; x right, y down), as there is no calibration"
+    gap = f" The flock's gap is {done.settings.flock.gap:g} {done.unit}." if done.settings.flock.gap else ""
+    print(f"Lengths are in {units}.{gap}")
+    if flagged := [f"{count} {flag}" for flag, count in counts.flags.items()]:
+        print(f"Flagged: {', '.join(flagged)}.")
+    if done.model:
+        print(f"b values compare across runs only under one model; this is model {done.model.id}.")
+    print("Wrote " + ", ".join(str(path) for path in run.outputs if path and path.exists()))
+    for warning in filter(None, (done.loss, *done.warnings)):
+        print(f"warning: {warning}")
+
+
+def _share(part: int, whole: int) -> str:
+    """Never rounded up to all, or down to none."""
+    return f"{part / whole if part in (0, whole) else min(max(part / whole, 0.001), 0.999):.1%}"
+
+
+def print_left_out(left_out: dict[str, int]) -> None:
+    from flocktrack.shape.training import causes
+
+    if left_out:
+        print(f"Left out: {causes(left_out)}.")
+
+
+def finish(losses: tuple[str, ...], warnings: Iterable[str] = ()) -> None:
+    for sentence in (*warnings, *losses):
+        print(f"warning: {sentence}", file=sys.stderr)
+    if losses:
+        sys.exit(EXIT_INCOMPLETE)
