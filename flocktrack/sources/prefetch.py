@@ -10,14 +10,10 @@ T = TypeVar("T")
 
 
 class Prefetch(Generic[T]):
-    """Starts at once, and keeps up to `capacity` items ready. No item may be None.
+    """Starts at once, and keeps up to `capacity` items ready. No item may be None."""
 
-    Up to `head_start` items are made while the reader is busy with the first.
-    """
-
-    def __init__(self, items: Generator[T, None, None], capacity: int, head_start: int = 0) -> None:
-        self._capacity = max(1, capacity)
-        self._queue: Queue[T | BaseException | None] = Queue(max(self._capacity, head_start))
+    def __init__(self, items: Generator[T, None, None], capacity: int) -> None:
+        self._queue: Queue[T | BaseException | None] = Queue(capacity)
         self._closed = False
         self._thread = threading.Thread(target=self._fill, args=(items,), name="flocktrack-decode", daemon=True)
         self._thread.start()
@@ -28,7 +24,6 @@ class Prefetch(Generic[T]):
                 if isinstance(item, BaseException):
                     raise item
                 yield item
-                self._queue.maxsize = self._capacity
         finally:
             self.close()
 

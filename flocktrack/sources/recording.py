@@ -14,7 +14,6 @@ from flocktrack.records import Frame
 from flocktrack.sources.prefetch import Prefetch
 
 QUEUE_BYTES = 70_000_000
-HEAD_START_FRAMES = 150  # decoded while the tracker surveys
 QUEUE_FRAMES = 10  # more would push the decoder's pictures out of the processor's cache
 SAMPLE_BYTES = 32_000_000  # big pictures get fewer samples...
 FRAMES_PER_SAMPLE = 250  # ...and so do short clips...
@@ -86,8 +85,8 @@ class Recording:
 
     def _read_ahead(self) -> Prefetch[Frame]:
         frame_bytes = 1.5 * self.size[0] * self.size[1]  # a view of the luma keeps the colour planes alive too
-        most = min(HEAD_START_FRAMES, int(QUEUE_BYTES / frame_bytes))
-        frames = Prefetch(self._footage.frames(self._start, self._end, self.sample), min(QUEUE_FRAMES, most), most)
+        capacity = max(1, min(QUEUE_FRAMES, int(QUEUE_BYTES / frame_bytes)))
+        frames = Prefetch(self._footage.frames(self._start, self._end, self.sample), capacity)
         self._stop_decoding = weakref.finalize(self, frames.close)
         return frames
 
