@@ -17,12 +17,13 @@ from flocktrack.tables import Table
 
 OUTLINE, FIRST, ROBOT, TEXT = (120, 230, 60), (0, 215, 255), (70, 110, 255), (255, 255, 255)
 SHOWN_MODES = 4
+QUALITY = 26  # H.264's crf; keeping the camera's noise as well would double the time
 _SHIFT = 4  # OpenCV draws between pixels when given sixteenths
 
 
 class Overlay:
     def __init__(self, path: Path, ground: Ground, fps: float, live: bool) -> None:
-        self._ground, self._video = ground, VideoWriter(path, fps, durable=live)
+        self._ground, self._video = ground, VideoWriter(path, fps, crf=QUALITY, durable=live)
 
     def __enter__(self) -> Self:
         return self
