@@ -12,6 +12,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 Array = np.ndarray[Any, Any]
 Row = dict[str, Any]  # one CSV line by column name; None for an empty cell
@@ -61,7 +62,7 @@ class View(NamedTuple):
     calibrated: bool
 
 
-class Blob(NamedTuple):
+class Blob(Struct, frozen=True, gc=False):  # far quicker to make than a named tuple, and a frame can have hundreds
     """Connected pixels that are all lighter (sign 1) or all darker (sign -1) than the ground."""
 
     contour: Array  # (n, 1, 2) pixels of the background

@@ -48,6 +48,19 @@ def test_groups_are_those_of_measuring_every_pair(seed):
     assert ((groups[:, None] == groups) == linked).all()
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_in_a_big_flock_the_links_are_the_shortest_that_join_it(seed):
+    rng = np.random.default_rng(seed)
+    centres = 40 * rng.random(600).view(complex)
+    apart, joined, shortest = np.abs(centres[:, None] - centres), np.arange(300) == 0, []
+    while not joined.all():
+        reach = np.where(joined, np.inf, apart[joined].min(0))
+        shortest.append(reach.min())
+        joined[reach.argmin()] = True
+    links = chain(bodies_at(centres, length=1e-4, width=1e-4), 15.0).links
+    assert sorted(abs(link.end - link.start) for link in links) == pytest.approx(sorted(shortest), abs=1e-3)
+
+
 @pytest.mark.parametrize("seed", range(25))
 def test_the_region_is_the_closing_on_a_fine_raster(seed):
     bodies, radius, zoom = scattered(seed, 0.5), 2.0, 50

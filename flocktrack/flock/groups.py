@@ -28,7 +28,7 @@ def chain(bodies: Bodies, gap: float, near: float = 0.0) -> Groups:
     """
     group = list(range(len(bodies.areas)))
     members, links = {body: [body] for body in group}, []
-    for first, second, apart in _pairs_within(bodies, gap):
+    for first, second, apart in _unjoined(*_pairs_within(bodies, gap), group):
         if group[first] == group[second]:
             continue
         if apart > near:
@@ -47,17 +47,27 @@ def chain(bodies: Bodies, gap: float, near: float = 0.0) -> Groups:
     return Groups(group, links)
 
 
-def _pairs_within(bodies: Bodies, gap: float) -> Iterator[tuple[int, int, float]]:
-    """Each pair that could be within `gap`, with the distance between its centres, roughly closest first."""
+def _pairs_within(bodies: Bodies, gap: float) -> tuple[Array, Array]:
+    """The (2, n) pairs that could be within `gap`, roughly closest first, and the distances between their centres."""
     apart = np.abs(bodies.centres[:, None] - bodies.centres)
     least = apart - bodies.radii
     least -= bodies.radii[:, None]
-    first, second = (least <= gap).nonzero()
-    once = first < second
-    first, second = first[once], second[once]
-    order = least[first, second].argsort()
-    first, second = first[order], second[order]
-    return zip(first.tolist(), second.tolist(), apart[first, second].tolist(), strict=True)
+    cells = (least.ravel() <= gap).nonzero()[0]  # many times as fast as in two dimensions
+    first, second = np.divmod(cells, len(apart))
+    cells = cells[first < second]
+    cells = cells[least.take(cells).argsort()]
+    return np.array(np.divmod(cells, len(apart))), apart.take(cells)
+
+
+def _unjoined(pairs: Array, apart: Array, group: list[int]) -> Iterator[tuple[int, int, float]]:
+    """The pairs in turn. A big flock has thousands, so those that `group` shows joined by now are dropped in bulk."""
+    batch = len(group) + 50
+    while True:
+        yield from zip(*pairs[:, :batch].tolist(), apart[:batch].tolist(), strict=True)
+        if len(apart) <= batch:
+            return
+        unjoined = np.not_equal(*np.array(group).take(pairs[:, batch:])).nonzero()[0] + batch
+        pairs, apart = pairs.take(unjoined, 1), apart[unjoined]
 
 
 def _link(bodies: Bodies, first: int, second: int) -> Link:

@@ -26,6 +26,12 @@ class Patch(NamedTuple):
     lower: Array
     white: float = 255.0  # where the camera clips, in this light
 
+    @property
+    def window(self) -> tuple[slice, slice]:
+        """Its place in a whole picture."""
+        height, width = self.seen.shape
+        return np.s_[self.top : self.top + height, self.left : self.left + width]
+
     def holds(self, blob: Blob) -> bool:
         height, width = self.seen.shape
         return 0 <= blob.box[0] - self.left < width and 0 <= blob.box[1] - self.top < height
@@ -42,6 +48,11 @@ class Patch(NamedTuple):
 
     def mask(self, blobs: Sequence[Blob]) -> Array:
         return self.fill([blob.contour for blob in blobs])
+
+    def under(self, blob: Blob, picture: Array) -> Array:
+        """The part of a picture of this window that is in a blob's box."""
+        x, y, width, height = blob.box
+        return picture[y - self.top : y - self.top + height, x - self.left : x - self.left + width]
 
     def along(self, contour: Array, picture: Array) -> Array:
         """The values of a picture of this window at the points of a contour."""
@@ -65,7 +76,7 @@ class Background:
     def __init__(self, picture: Array) -> None:
         self.picture = picture.copy()
         self._upper, self._lower = np.empty_like(self.picture), np.empty_like(self.picture)
-        self._bound(0, 0, *picture.shape[::-1])
+        self._bound(np.s_[:, :])
 
     def patch(self, left: int, top: int, seen: Array, white: float = 255.0) -> Patch:
         window = np.s_[top : top + seen.shape[0], left : left + seen.shape[1]]
@@ -74,10 +85,9 @@ class Background:
     def absorb(self, patch: Patch, mask: Array, share: float = 1.0) -> None:
         """Blend the masked pixels of a patch into the background."""
         np.copyto(patch.ground, cv2.copyTo(_mix(patch.ground, patch.seen, share), mask, patch.ground.copy()))
-        self._bound(patch.left, patch.top, *patch.seen.shape[::-1])
+        self._bound(patch.window)
 
-    def _bound(self, left: int, top: int, width: int, height: int) -> None:
-        window = np.s_[top : top + height, left : left + width]
+    def _bound(self, window: tuple[slice, slice]) -> None:
         ground = self.picture[window]
         self._upper[window] = _mix(ground, cv2.dilate(ground, SQUARE), EDGE_SLACK)
         self._lower[window] = _mix(ground, cv2.erode(ground, SQUARE), EDGE_SLACK)

@@ -48,9 +48,16 @@ def cover(patch: Patch, ghosts: Sequence[Array], weak: float) -> Array:
     return inner | (rim & alike)
 
 
+def healed_by_mistake(patch: Patch, blobs: Sequence[Blob], before: Array, weak: float) -> list[Array]:
+    """The contours of blobs that the background `before` any healing showed too: stones that were taken for ghosts."""
+    healed = cv2.threshold(cv2.absdiff(patch.ground, before[patch.window]), weak, 255, cv2.THRESH_BINARY)[1]
+    suspects = (blob.contour for blob in blobs if cv2.hasNonZero(patch.under(blob, healed)))
+    return [contour for contour in suspects if looks_the_same(patch, contour, before, weak)]
+
+
 def looks_the_same(patch: Patch, contour: Array, picture: Array, weak: float) -> bool:
     """Whether, inside a contour, a whole picture shows what the patch does."""
     x, y, width, height = cv2.boundingRect(contour)
     part = patch.crop(x, y, x + width, y + height)
-    apart = cv2.absdiff(part.seen, picture[y : y + height, x : x + width])
+    apart = cv2.absdiff(part.seen, picture[part.window])
     return cv2.mean(apart, part.fill([contour]))[0] < weak

@@ -9,7 +9,7 @@ import numpy as np
 from flocktrack.records import Array, Blob, View
 from flocktrack.segmentation.appearance import Appearance
 from flocktrack.segmentation.background import SQUARE, Background, Box, Patch
-from flocktrack.segmentation.ghosts import cover, find_ghosts, looks_the_same
+from flocktrack.segmentation.ghosts import cover, find_ghosts, healed_by_mistake
 from flocktrack.segmentation.threshold import Thresholds, find_blobs
 
 HEAL_EVERY_S = 0.4
@@ -42,8 +42,8 @@ class Upkeep:
         weak = min(thresholds.light.weak, thresholds.dark.weak)
         ghosts = find_ghosts(patch, blobs, weak, self._noise)
         mistaken = [blob.contour for blob in blobs if animals and self._is_light(blob, animals)]
-        if self._before is not None:  # a stone that was healed away by mistake shows again
-            mistaken += [blob.contour for blob in blobs if looks_the_same(patch, blob.contour, self._before, weak / 2)]
+        if self._before is not None:
+            mistaken += healed_by_mistake(patch, blobs, self._before, weak / 2)
         if not (ghosts or mistaken):
             return blobs
         self._changed = self._now
