@@ -11,7 +11,7 @@ _HOMES = {
     "load_config": "config",
     "FlocktrackError": "errors",
     "Frame": "records",
-    "Result": "records",
+    "Result": "results",
     "open_source": "sources",
     "ShapeModel": "shape.model",
     "train": "shape.training",
@@ -20,7 +20,7 @@ _HOMES = {
     "write_report": "outputs.report",
     "export": "outputs.export",
     "Tracker": "tracker",
-    "track": "run",
+    "track": "tracker",
     "track_to_csv": "run",
     "track_batch": "batch",
 }

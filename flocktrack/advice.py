@@ -14,21 +14,6 @@ LEAST_CONTRAST = 30  # grey levels
 OFTEN = 1 / 3
 
 
-def measured(tracker: Tracker) -> dict[str, float]:
-    """What the tracker found out about the footage, for the run file."""
-    if not (watcher := tracker.watcher):
-        return {}
-    found = {"noise": watcher.noise}
-    if animals := watcher.appearance:
-        thresholds, size = animals.thresholds, animals.size
-        found |= {"contrast": animals.contrast, "body_length": size.length, "body_length_px": size.length_px}
-        found |= {"body_area": size.area, "light_weak": thresholds.light.weak, "light_strong": thresholds.light.strong}
-        found |= {"dark_weak": thresholds.dark.weak, "dark_strong": thresholds.dark.strong}
-        found |= {"shadow_ratio": thresholds.shade.ratio} if thresholds.shade else {}
-    found |= {"robot_area": watcher.casting.follower.look.area} if watcher.casting.follower else {}
-    return {name: float(f"{value:.4g}") for name, value in found.items()}
-
-
 def warnings(tracker: Tracker, counts: Counts, split: int) -> Iterator[str]:
     """`split` is the number of frames with more than one group."""
     watcher, config, flocks = tracker.watcher, tracker.config, max(counts.with_flock, 1)

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from flocktrack.config import Point, Side
 from flocktrack.errors import FlocktrackError
 from flocktrack.files import StrPath, read_text
-from flocktrack.settings import MAX_CHARACTERS, Section, read_yaml, validate
+from flocktrack.settings import Section, validate
+from flocktrack.yamlfile import MAX_CHARACTERS, read_yaml
 
 Triple = tuple[float, float, float]
 Matrix = tuple[Triple, Triple, Triple]

@@ -8,7 +8,8 @@ from msgspec import Meta
 
 from flocktrack.errors import FlocktrackError
 from flocktrack.files import StrPath
-from flocktrack.settings import Section, key_name, parse_yaml, read_yaml, validate
+from flocktrack.settings import Section, validate
+from flocktrack.yamlfile import key_name, parse_yaml, read_yaml
 
 MAX_LANDMARKS = 200
 MAX_CORNERS = 500

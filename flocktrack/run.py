@@ -7,7 +7,6 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, Protocol
 
-import numpy as np
 from msgspec.structs import replace
 
 from flocktrack import advice
@@ -16,14 +15,15 @@ from flocktrack.errors import FlocktrackError
 from flocktrack.files import StrPath, check_outputs, replacing
 from flocktrack.outputs.fitted import write_fitted
 from flocktrack.outputs.overlay import Overlay, stored_rows
-from flocktrack.outputs.recording import check_video_name
 from flocktrack.outputs.table import TableWriter
-from flocktrack.records import DEFAULT_MODES, UNSOUND, Frame, Result
+from flocktrack.outputs.video import check_video_name
+from flocktrack.records import Frame
+from flocktrack.results import DEFAULT_MODES, Result
 from flocktrack.runfile import ModelIdentity, RunFile, load_run_file, model_file_of, run_file_of
 from flocktrack.shape import training
 from flocktrack.shape.model import ShapeModel, TooFewShapes
 from flocktrack.sources import LiveSource, Source, open_source
-from flocktrack.tracker import ModelLike, Tracker, with_shape
+from flocktrack.tracker import ModelLike, Tracker
 
 
 class Listener(Protocol):
@@ -80,10 +80,9 @@ class Run:
         if overlay:
             check_video_name(overlay)
         if not source.live:
+            # The rows of a stopped run on this source are about to be made anew, so they need no --overwrite.
             earlier = None if overwrite else load_run_file(self.table)
-            again = overwrite or bool(
-                earlier and not earlier.finished and earlier.source == source.name
-            )  # its rows are about to be made anew
+            again = overwrite or bool(earlier and not earlier.finished and earlier.source == source.name)
             check_outputs([self.table, run_file_of(self.table)], [*inputs, *self.outputs], again)
 
     def execute(self, listeners: Iterable[Listener] = ()) -> RunFile:
@@ -180,7 +179,7 @@ class Run:
             unit=tracker.ground.unit,
             handedness=tracker.ground.handedness,
             settings=replace(tracker.config, flock=FlockSettings(gap=tracker.gap)),
-            measured=advice.measured(tracker),
+            measured=tracker.watcher.measured() if tracker.watcher else {},
             calibration=tracker.calibration,
             model=ModelIdentity(id=model.id, file=model_file) if model else None,
             counts=replace(table.counts, dropped=camera.dropped if camera else 0),
@@ -204,23 +203,3 @@ def track_to_csv(
     """What `flocktrack track` does. `threads` limits the cores used for decoding."""
     with open_source(source, config, start=start, end=end, threads=threads) as frames:
         return Run(frames, out, config, model, overwrite=overwrite, overlay=overlay).execute()
-
-
-def track(
-    source: StrPath | int,
-    config: ConfigLike = None,
-    model: ModelLike = None,
-    *,
-    start: float | None = None,
-    end: float | None = None,
-) -> list[Result]:
-    """Every frame's result, in memory. Without a `model`, shapes are fitted with one trained on these results."""
-    tracker = Tracker(config, model, learn_model=False)
-    with open_source(source, tracker.config, start=start, end=end) as frames:
-        results = [tracker.update(frame) for frame in frames]
-    if model is None:
-        with suppress(TooFewShapes):
-            sound = [result.flock.landmarks for result in results if result.flock and UNSOUND.isdisjoint(result.flags)]
-            own = ShapeModel.train(np.array(sound), convention=tracker.convention)
-            return [with_shape(result, own) for result in results]
-    return results

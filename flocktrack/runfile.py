@@ -10,8 +10,9 @@ from flocktrack.config import Config
 from flocktrack.errors import FlocktrackError
 from flocktrack.files import StrPath
 from flocktrack.records import Flag
-from flocktrack.settings import Section, read_yaml, validate, write_yaml
+from flocktrack.settings import Section, validate
 from flocktrack.version import __version__
+from flocktrack.yamlfile import read_yaml, write_yaml
 
 FORMAT = 1
 Handedness = Literal["right", "left"]  # right: seen from the camera, +y is a quarter turn anticlockwise from +x

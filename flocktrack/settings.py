@@ -1,4 +1,4 @@
-"""YAML files as people type them, checked against a schema with every fault in one message."""
+"""Checking typed settings against a schema, with every fault in one message."""
 
 import math
 import re
@@ -6,77 +6,15 @@ from difflib import get_close_matches
 from typing import Any, TypeVar
 
 import msgspec
-import yaml
 from msgspec import inspect
 
 from flocktrack.errors import FlocktrackError
-from flocktrack.files import StrPath, read_text, write_text
-
-MAX_CHARACTERS = 1_000_000
-MAX_NESTING = 20
-MAX_VALUES = 100_000
 
 T = TypeVar("T")
 
 
 class Section(msgspec.Struct, frozen=True, kw_only=True):
     """The base of every schema."""
-
-
-def read_yaml(path: StrPath) -> Any:
-    return parse_yaml(read_text(path, MAX_CHARACTERS), str(path))
-
-
-def write_yaml(path: StrPath, data: Any) -> None:
-    plain = msgspec.json.decode(msgspec.json.encode(data))  # tuples become lists, which need no YAML tag
-    write_text(path, yaml.safe_dump(plain, sort_keys=False, allow_unicode=True, default_flow_style=None, width=120))
-
-
-def parse_yaml(text: str, origin: str) -> Any:
-    """Nested dicts and lists of strings: the schema decides what is a number, since YAML misreads `1e-3` and `no`."""
-    text = text.expandtabs(2)
-    try:
-        depth = 0
-        for count, event in enumerate(yaml.parse(text, _Loader)):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            if isinstance(event, yaml.AliasEvent):
-                raise FlocktrackError(f"{origin}: YAML aliases (*{event.anchor}) are not read. Write the value out.")
-            if depth > MAX_NESTING or count > MAX_VALUES:
-                raise FlocktrackError(
-                    f"{origin}: past the limit of {MAX_NESTING} levels or {MAX_VALUES} values. Is it the right file?"
-                )
-        return _plain(yaml.compose(text, _Loader), origin)
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise FlocktrackError(
-            f"{origin}, line {line}: not valid YAML ({error.problem}). Write `key: value`, indent with spaces, "
-            "and start notes with #."
-        ) from None
-    except yaml.YAMLError:
-        raise FlocktrackError(f"{origin}: not YAML text. Save it as plain text with the encoding UTF-8.") from None
-
-
-_Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-
-
-def _plain(node: yaml.Node | None, origin: str) -> Any:
-    if node is None:
-        return None
-    if isinstance(node, yaml.SequenceNode):
-        return [_plain(item, origin) for item in node.value]
-    if isinstance(node, yaml.ScalarNode):
-        return None if not node.style and node.value.lower() in ("", "~", "null") else node.value
-    entries: dict[str, Any] = {}
-    for key, value in node.value:
-        name = key_name(str(key.value))
-        if name in entries:
-            raise FlocktrackError(f"{origin}, line {key.start_mark.line + 1}: `{name}` is set twice. Keep one.")
-        entries[name] = _plain(value, origin)
-    return entries
-
-
-def key_name(typed: str) -> str:
-    return re.sub(r"[\s-]+", "_", typed.strip().lower()).replace("center", "centre")
 
 
 def validate(data: Any, schema: type[T], origin: str) -> T:

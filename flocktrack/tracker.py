@@ -1,6 +1,7 @@
 """Joins the stages: a frame goes in, a result comes out."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,7 +17,8 @@ from flocktrack.flock.observer import Observer
 from flocktrack.ground.arena import view_of
 from flocktrack.ground.bodies import place_animals, place_robot
 from flocktrack.ground.plane import Ground
-from flocktrack.records import UNSOUND, Array, Flag, Flock, Frame, Result, Sighting
+from flocktrack.records import UNSOUND, Array, Flag, Frame, Sighting
+from flocktrack.results import Flock, Result
 from flocktrack.segmentation.background import median
 from flocktrack.segmentation.watcher import Watcher
 from flocktrack.shape.convention import Convention
@@ -167,6 +169,26 @@ class Tracker:
             except TooFewShapes:
                 self._lessons = self._lessons[-2:]
         flags.append(Flag.LEARNING_MODEL)
+
+
+def track(
+    source: StrPath | int,
+    config: ConfigLike = None,
+    model: ModelLike = None,
+    *,
+    start: float | None = None,
+    end: float | None = None,
+) -> list[Result]:
+    """Every frame's result, in memory. Without a `model`, shapes are fitted with one trained on these results."""
+    tracker = Tracker(config, model, learn_model=False)
+    with open_source(source, tracker.config, start=start, end=end) as frames:
+        results = [tracker.update(frame) for frame in frames]
+    if model is None:
+        with suppress(TooFewShapes):
+            sound = [result.flock.landmarks for result in results if result.flock and UNSOUND.isdisjoint(result.flags)]
+            own = ShapeModel.train(np.array(sound), convention=tracker.convention)
+            return [with_shape(result, own) for result in results]
+    return results
 
 
 def with_shape(result: Result, model: ShapeModel) -> Result:

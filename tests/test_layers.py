@@ -9,6 +9,7 @@ ROOT = Path(__file__).parent.parent
 LAYERS = [
     "errors version",
     "records files",
+    "results cells yamlfile",
     "settings tables",
     "config",
     "calibration",

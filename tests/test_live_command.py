@@ -14,8 +14,8 @@ from cameras import MjpegCamera, RtspCamera, free_port, wait_for
 from footage import assert_true, picture
 
 from flocktrack import FlocktrackError, Frame, Result, open_source
-from flocktrack.outputs.recording import VideoWriter
 from flocktrack.outputs.udp import UdpSender
+from flocktrack.outputs.video import VideoWriter
 from flocktrack.runfile import load_run_file
 from flocktrack.simulation import Footage, Scene, simulate
 

@@ -264,7 +264,7 @@ def test_a_dog_and_its_shepherd_both_stay_out_of_the_flock(tmp_path):
 )
 def test_bodies_and_shadows_are_not_taken_for_each_other(fields, tmp_path):
     results, truth, tracker = run(small(seed=2, **fields), tmp_path)
-    assert ("shadow_ratio" in advice.measured(tracker)) == ("shadow_length" in fields)
+    assert ("shadow_ratio" in tracker.watcher.measured()) == ("shadow_length" in fields)
     found = score(results, truth)
     assert (found.overlap > 0.92, found.robot > 0.9) == (True, True)
 

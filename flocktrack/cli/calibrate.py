@@ -61,9 +61,9 @@ def ground(
     from flocktrack.calibration import Calibration, load_lens
     from flocktrack.config import load_config
     from flocktrack.ground.lens import rescaling
+    from flocktrack.ground.marks import read_marks
     from flocktrack.ground.plane import Ground
     from flocktrack.viewer.calibrate import CalibrationPage
-    from flocktrack.viewer.marks import read_marks
     from flocktrack.viewer.setup_files import SetupFiles
 
     out = out / "calibration.yaml" if out.is_dir() or not out.suffix else out
@@ -105,7 +105,7 @@ def lens(sources: tuple[Path, ...], board: str, out: Path, overwrite: bool) -> N
     """
     from flocktrack.files import check_outputs
     from flocktrack.ground.chessboard import measure_lens
-    from flocktrack.settings import write_yaml
+    from flocktrack.yamlfile import write_yaml
 
     counts = re.fullmatch(r"\s*(\d{1,2})\s*[xX,*\u00d7]\s*(\d{1,2})\s*", board)
     if not counts or min(map(int, counts.groups())) < 3:
@@ -153,7 +153,7 @@ def _board_pictures(sources: tuple[Path, ...]) -> Iterator["Array"]:
 
 
 def _print_errors(calibration: "Calibration") -> None:
-    from flocktrack.viewer.marks import mark_errors
+    from flocktrack.ground.marks import mark_errors
 
     if len(calibration.points) == 4:
         print("Four marks always fit exactly. Add a fifth to have them checked.")

@@ -3,7 +3,8 @@
 import sys
 from typing import Self
 
-from flocktrack.records import Frame, Result
+from flocktrack.records import Frame
+from flocktrack.results import Result
 from flocktrack.sources import Source
 
 

@@ -12,7 +12,8 @@ from flocktrack.flock.groups import Groups, chain
 from flocktrack.flock.motion import MOVING, Pointer, Trail
 from flocktrack.flock.outline import Spline
 from flocktrack.flock.region import boundary
-from flocktrack.records import TIME_LAPSE_S, Array, Bodies, Flag, Flock, Robot, as_pairs
+from flocktrack.records import TIME_LAPSE_S, Array, Bodies, Flag, as_pairs
+from flocktrack.results import Flock, Robot
 
 TAKEOVER = 1.25  # another group becomes the flock once it has this many times the body area
 TOP_SPEED = 8  # body lengths a second

@@ -4,7 +4,7 @@ import numpy as np
 
 from flocktrack.calibration import Calibration
 from flocktrack.errors import FlocktrackError
-from flocktrack.ground.homography import fit_homography, pixel_errors, transform
+from flocktrack.ground.homography import fit_homography, transform
 from flocktrack.ground.lens import Distortion, raise_plane, rescaling
 from flocktrack.records import Array
 from flocktrack.runfile import Handedness
@@ -29,7 +29,6 @@ class Ground:
         self.size, self.calibrated = size, calibration is not None
         self.unit = calibration.unit if calibration else "px"
         self.origin = np.zeros(2)
-        self.mark_errors = np.zeros(0)  # in pixels
         self._matrix = np.eye(3)
         self._lens: Distortion | None = None
         try:
@@ -60,7 +59,6 @@ class Ground:
             names = [mark.name or str(i) for i, mark in enumerate(calibration.points, 1)]
             self.origin, on_ground = world.mean(0), image.mean(0)
             self._matrix = fit_homography(image, world - self.origin, names, float(np.hypot(*self.size)))
-            self.mark_errors = pixel_errors(self._matrix, image, world - self.origin)
         else:
             matrix = np.array(calibration.homography) @ np.linalg.inv(scaling)
             on_ground = np.array(self.size) * (0.5, 0.75)  # the horizon, if in view, is above this

@@ -7,12 +7,12 @@ from typing import TextIO
 
 import numpy as np
 
+from flocktrack.cells import format_numbers
 from flocktrack.errors import FlocktrackError
 from flocktrack.files import StrPath, check_outputs, replacing
 from flocktrack.records import UNSOUND, Array
 from flocktrack.shape.landmarks import ShapeFile, Shapes, input_files
 from flocktrack.shape.training import TrainingSet
-from flocktrack.tables import format_numbers
 
 MAX_PADDING = 20_000_000  # rows
 

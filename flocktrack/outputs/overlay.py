@@ -1,6 +1,5 @@
 """A video of the footage with the track drawn on it."""
 
-import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
@@ -11,8 +10,10 @@ import numpy as np
 
 from flocktrack.files import replacing
 from flocktrack.ground.plane import Ground
-from flocktrack.outputs.recording import VideoWriter
-from flocktrack.records import Array, Frame, Row
+from flocktrack.outputs.video import VideoWriter
+from flocktrack.records import Array, Frame
+from flocktrack.results import Row
+from flocktrack.sources.levels import to_full_range
 from flocktrack.tables import Table
 
 OUTLINE, FIRST, ROBOT, TEXT = (120, 230, 60), (0, 215, 255), (70, 110, 255), (255, 255, 255)
@@ -47,14 +48,12 @@ def stored_rows(path: Path) -> Iterator[Row]:
     table = Table(path, ["frame", "flags"])
     names = [name for name in table.columns if name != "flags"]
     for block in table.blocks():
-        for flags, numbers in zip(block.text("flags"), block.numbers(names).tolist(), strict=True):
-            yield {"flags": flags} | {n: None if math.isnan(v) else v for n, v in zip(names, numbers, strict=True)}
+        yield from block.track_rows(names)
 
 
 def draw(frame: Frame, row: Row, ground: Ground) -> Array:
     """The frame in BGR, with outline, landmarks, heading, robot and the leading b values."""
-    black, white = frame.levels
-    grey = cv2.addWeighted(frame.grey, 255 / (white - black), frame.grey, 0, -black * 255 / (white - black))
+    grey = to_full_range(frame.grey, frame.levels)
     picture: Array = cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
     scale = max(0.7, min(grey.shape) / 720)
     pen = max(1, round(1.4 * scale))

@@ -5,10 +5,10 @@ from pathlib import Path
 from time import monotonic
 from typing import Self
 
+from flocktrack.cells import format_numbers
 from flocktrack.files import writing
-from flocktrack.records import Result, columns
+from flocktrack.results import Result, columns
 from flocktrack.runfile import Counts
-from flocktrack.tables import format_numbers
 
 BATCH = 64
 MAX_WAIT_S = 0.5

@@ -8,7 +8,8 @@ from typing import Self
 import msgspec
 
 from flocktrack.errors import FlocktrackError
-from flocktrack.records import DEFAULT_MODES, Frame, Result
+from flocktrack.records import Frame
+from flocktrack.results import DEFAULT_MODES, Result
 
 
 class UdpSender:

@@ -25,10 +25,8 @@ class Lookout:
 
     def __init__(self, background: Background, arena: Array, trackable: bool, noise: float) -> None:
         self._background, self._trackable, self._noise = background, trackable, noise
-        height, width = background.picture.shape
-        self.light = Light(cell := cell_size((height, width)))
-        self._grid = -(-width // cell), -(-height // cell)
-        self.arena_cells = cv2.dilate(AT_REST.sample(arena, cell // 2 * (1 + 1j), self._grid, cell), SQUARE)
+        self.light = Light(cell := cell_size(background.picture.shape))
+        self.arena_cells = cv2.dilate(AT_REST.cells(arena, cell), SQUARE)
         self.pose, self._usual_change = AT_REST, noise
         self.displacement = 0j  # of the picture's middle from the background's
         self._sweeps, self._swept, self._located = 0, -math.inf, -math.inf
@@ -73,9 +71,8 @@ class Lookout:
     def sweep(self, grey: Array, time_s: float, thresholds: Thresholds) -> Array | None:
         """Measure the light, and mark the cells in which a body shows. None if too little can be seen."""
         cell = self.light.cell
-        corner = complex(*(int((0.5 + self._sweeps / PLASTIC**power) % 1 * cell) for power in (1, 2)))
-        ground = AT_REST.sample(self._background.picture, corner, self._grid, cell)
-        seen = self.pose.sample(grey, corner, self._grid, cell)
+        spot = complex(*(int((0.5 + self._sweeps / PLASTIC**power) % 1 * cell) for power in (1, 2)))
+        ground, seen = AT_REST.cells(self._background.picture, cell, spot), self.pose.cells(grey, cell, spot)
         difference = self.light.update(seen, ground, thresholds.bare, time_s)
         if self.light.is_blind(seen, ground):
             self.light.gain, self._swept = None, -math.inf

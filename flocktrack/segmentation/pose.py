@@ -33,6 +33,12 @@ class Pose(NamedTuple):
         flags = cv2.WARP_INVERSE_MAP | (cv2.INTER_NEAREST if self is AT_REST else cv2.INTER_LINEAR)
         return cv2.warpAffine(grey, matrix, size, None, flags, cv2.BORDER_REPLICATE)
 
+    def cells(self, grey: Array, cell: int, spot: complex | None = None) -> Array:
+        """One pixel from each square of `cell` pixels a side: the one at `spot` in it, or in its middle."""
+        height, width = grey.shape
+        spot = cell // 2 * (1 + 1j) if spot is None else spot
+        return self.sample(grey, spot, (-(-width // cell), -(-height // cell)), cell)
+
 
 AT_REST = Pose()
 

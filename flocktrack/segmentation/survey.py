@@ -97,12 +97,11 @@ def _are_other_views(unmatched: Sequence[Array], probes: Probes) -> bool:
 def _level(pictures: Sequence[Array], empty: Array | None) -> list[Array]:
     """The pictures, all in one light: that of `empty`, or else their usual exposure without clouds."""
     cell = cell_size(pictures[0].shape)
-    rows, columns = (-(-side // cell) for side in pictures[0].shape)
-    grids = [AT_REST.sample(picture, cell // 2 * (1 + 1j), (columns, rows), cell) for picture in pictures]
+    grids = [AT_REST.cells(picture, cell) for picture in pictures]
     if empty is None:
         gains = _against_each_other(grids)
     else:
-        reference = AT_REST.sample(empty, cell // 2 * (1 + 1j), (columns, rows), cell)
+        reference = AT_REST.cells(empty, cell)
         gains = np.array([measure_gains(grid, reference) for grid in grids])
     whole = 0, 0, pictures[0].shape[1], pictures[0].shape[0]
     return [Light(cell, gain).correction(whole, 0.01).apply(p) for gain, p in zip(gains, pictures, strict=True)]

@@ -69,6 +69,18 @@ class Watcher:
             self._sample(time_s, len(blobs))
         return seen
 
+    def measured(self) -> dict[str, float]:
+        """What has been found out about the footage, for the run file."""
+        found = {"noise": self.noise}
+        if animals := self.appearance:
+            size, light, dark, shade = animals.size, *animals.thresholds[:3]
+            found |= {"contrast": animals.contrast, "body_length": size.length, "body_length_px": size.length_px}
+            found |= {"body_area": size.area, "light_weak": light.weak, "light_strong": light.strong}
+            found |= {"dark_weak": dark.weak, "dark_strong": dark.strong}
+            found |= {"shadow_ratio": shade.ratio} if shade else {}
+        found |= {"robot_area": self.casting.follower.look.area} if self.casting.follower else {}
+        return {name: float(f"{value:.4g}") for name, value in found.items()}
+
     def _is_blocked(self, blobs: Sequence[Blob], picture_pixels: int) -> bool:
         """Whether something far larger than all the bodies together is in view: a hand, a lorry, a fade."""
         large = sum([blob.area for blob in blobs if blob.pixels > LARGE * picture_pixels])

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
+from flocktrack.cells import MAX_NUMBER, not_a_number, to_number
 from flocktrack.errors import FlocktrackError
 from flocktrack.files import reading
 from flocktrack.records import Array
 from flocktrack.shape.procrustes import MAX_POINTS
-from flocktrack.tables import MAX_LINE, MAX_NUMBER, not_a_number, to_number
+from flocktrack.tables import MAX_LINE
 
 Line = tuple[int, str]
 

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from flocktrack.records import Array
+from flocktrack.records import Array, as_complex
 
 MAX_POINTS = 1000  # in one shape
 _BLOCK = 4096
@@ -22,13 +22,8 @@ def in_blocks(stack: Stack) -> Iterator[Array]:
     return (stack[start : start + _BLOCK] for start in range(0, len(stack), _BLOCK))
 
 
-def as_complex(points: Array) -> Array:
-    """(..., n, 2) real to (..., n) complex."""
-    return np.ascontiguousarray(points, float).view(complex)[..., 0]
-
-
 def centred(points: Array) -> Array:
-    shapes = as_complex(points)
+    shapes = as_complex(np.asarray(points, float))
     return shapes - shapes.mean(-1, keepdims=True)
 
 

@@ -6,11 +6,11 @@ from itertools import pairwise
 import numpy as np
 
 from flocktrack.errors import FlocktrackError
-from flocktrack.records import Array
+from flocktrack.records import Array, as_complex
 from flocktrack.shape.components import check_choice
 from flocktrack.shape.landmarks import Paths
 from flocktrack.shape.model import MIN_SHAPES, ShapeModel
-from flocktrack.shape.procrustes import Stack, as_complex, centroid_size, in_blocks
+from flocktrack.shape.procrustes import Stack, centroid_size, in_blocks
 from flocktrack.shape.spool import Spool
 from flocktrack.shape.training import TrainingSet
 

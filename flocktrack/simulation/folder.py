@@ -11,10 +11,10 @@ import numpy as np
 
 from flocktrack.calibration import Calibration, Lens, Mark
 from flocktrack.files import StrPath, check_outputs, replacing, writing
-from flocktrack.settings import write_yaml
 from flocktrack.simulation.footage import Footage
 from flocktrack.simulation.scene import Scene
 from flocktrack.simulation.truth import ground_truth
+from flocktrack.yamlfile import write_yaml
 
 FILES = ("video.mp4", "config.yaml", "calibration.yaml", "empty.png", "truth.npz")
 KEYFRAME_SECONDS = 2

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice, pairwise
 from math import inf
+from typing import NamedTuple
 
 import av
 
@@ -17,7 +18,11 @@ SHORTCUTS = {
     "mjpeg": {"idct": "xvid"},
 }
 
-Stamped = tuple[float, av.VideoFrame, bool]  # led by ticks since the first frame
+
+class Stamped(NamedTuple):
+    ticks: float  # since the first frame
+    frame: av.VideoFrame
+    doubtful: bool
 
 
 def decode(packets: Packets, chosen: Iterable[av.Packet], threads: int, hurry_to: float = -inf) -> Iterator[Decoded]:
@@ -69,7 +74,7 @@ class Timeline:
                 ticks = max(0, frame.pts - self.first)
             else:
                 ticks += period
-            yield ticks, frame, doubtful
+            yield Stamped(ticks, frame, doubtful)
 
     def keyframe(self, packets: Packets, ticks: float) -> Iterator[Stamped]:
         """A keyframe by itself, where its stamp can be had without decoding the frames that follow it."""

@@ -39,6 +39,12 @@ def rescale(picture: Array, gain: float, offset: float = 0) -> Array:
     return cv2.addWeighted(picture, gain, picture, 0, offset, dtype=cv2.CV_8U)
 
 
+def to_full_range(grey: Array, levels: tuple[int, int]) -> Array:
+    """For showing: black at 0 and white at 255."""
+    black, white = levels
+    return rescale(grey, 255 / (white - black), -black * 255 / (white - black))
+
+
 def match_levels(still: Array, levels: tuple[int, int]) -> Array:
     if still.dtype != np.uint8:
         same_camera = isinstance(levels, Window) and levels.low <= np.median(still) <= levels.high

@@ -20,10 +20,10 @@ from flocktrack.sources.decoder import Stamped, Timeline, decode
 from flocktrack.sources.levels import Window
 from flocktrack.sources.packets import Packets
 from flocktrack.sources.pictures import Converter, luma
-from flocktrack.sources.recording import FEWEST_SAMPLES, Sampler
+from flocktrack.sources.recording import Sampler
+from flocktrack.sources.sampling import Sampling
 
 ONE_THREAD_WORK = 7500  # about a millisecond a frame: below it, on two cores, the tracker has better use for the other
-ENOUGH_KEYFRAMES = 9  # with fewer, samples must come from between them too
 STEP_FRAMES = 30  # this far ahead, decoding on is cheaper than seeking
 
 
@@ -55,8 +55,9 @@ class Video:
         self._declared_s = end and max(0.0, end - self._seconds(self._timeline.first))
         self.duration_s = len(self._all_ticks) / fps if fps else self._declared_s
         if self._convert.needs_window:
-            spread = self._fetch(self._plan(np.linspace(0, self.last_time(), 8).tolist()))
-            self._convert.levels = Window.measure(luma(frame) for _, frame, _ in chain([(0, *head[0])], spread))
+            sampling, ticks = self._sampling(), [self._ticks_at(t) for t in np.linspace(0, self.last_time(), 8)]
+            spread = sampling.fetch(sampling.plan(ticks))
+            self._convert.levels = Window.measure(map(luma, chain([head[0][0]], (item.frame for item in spread))))
 
     def frames(self, start: float, end: float, sample: Sampler) -> Generator[Frame, None, None]:
         packets, stamped, index = self._begin(start)
@@ -102,12 +103,14 @@ class Video:
             return min(self._declared_s, self._seconds(max(0, packets.latest - first)))
 
     def frames_near(self, times: Sequence[float]) -> list[Frame]:
-        """Sound frames spread as `times` are: keyframes where there are enough, since those decode by themselves."""
+        """Sound frames, spread as `times` are."""
 
         def fetch(share: Array) -> list[Frame]:
-            return [self._frame(item, copy=True) for item in self._fetch(share.tolist()) if self._convert.fits(item[1])]
+            found = sampling.fetch(share.tolist())
+            return [self._frame(item, copy=True) for item in found if self._convert.fits(item.frame)]
 
-        plan = self._plan(times) if times else []
+        sampling = self._sampling()
+        plan = sampling.plan([self._ticks_at(time_s) for time_s in times]) if times else []
         with ThreadPoolExecutor(self._cores) as pool:
             shares = np.array_split(plan, min(self._cores, len(plan))) if plan else []
             return list(chain.from_iterable(pool.map(fetch, shares)))
@@ -116,14 +119,14 @@ class Video:
         target = self._ticks_at(time_s)
         with self._replay_lock:
             packets, stamped, pair = self._replay or (self._open(), iter(()), [])
-            if not pair or not pair[0][0] <= target <= pair[-1][0] + STEP_FRAMES * self._period:
+            if not pair or not pair[0].ticks <= target <= pair[-1].ticks + STEP_FRAMES * self._period:
                 stamped, pair = self._timeline.seek(packets, target, self._cores), []
-            while (not pair or pair[-1][0] < target) and (following := next(stamped, None)):
+            while (not pair or pair[-1].ticks < target) and (following := next(stamped, None)):
                 pair = [*pair[-1:], following]
             self._replay = packets, stamped, pair
             if not pair:
                 raise FlocktrackError(f"{self.path}: no frame near {time_s:.2f} s can be decoded. Try another time.")
-            return self._frame(min(pair, key=lambda item: abs(item[0] - target)))
+            return self._frame(min(pair, key=lambda item: abs(item.ticks - target)))
 
     def close(self) -> None:
         with self._replay_lock:
@@ -142,15 +145,15 @@ class Video:
         return packets, stamped if self._threads == 1 else self._alone_when_damaged(packets, stamped, ticks), index
 
     def _from(self, packets: Packets, ticks: float, threads: int) -> Iterator[Stamped]:
-        return dropwhile(lambda item: item[0] < ticks, self._timeline.seek(packets, ticks, threads))
+        return dropwhile(lambda item: item.ticks < ticks, self._timeline.seek(packets, ticks, threads))
 
     def _alone_when_damaged(self, packets: Packets, stamped: Iterator[Stamped], begin: float) -> Iterator[Stamped]:
         """Threads mend damage differently from run to run, and can swallow the last frames. Go on with one."""
         count, last = 0, begin
         for item in stamped:
-            if item[2]:
+            if item.doubtful:
                 break
-            count, last = count + 1, item[0]
+            count, last = count + 1, item.ticks
             yield item
         else:
             if last + self._period / 2 >= packets.latest - self._timeline.first:
@@ -159,40 +162,8 @@ class Video:
         packets.rewind()
         yield from islice(self._from(packets, resume, 1), skip, None)
 
-    def _plan(self, times: Sequence[float]) -> list[float]:
-        """The ticks to fetch in place of `times`."""
-        targets, first = [self._ticks_at(time_s) for time_s in times], self._timeline.first
-        with closing(self._open()) as packets:
-            keys = {packets.keyframe_before(first + ticks, first)[1] - first if ticks else 0 for ticks in targets}
-        span = targets[-1] - targets[0]
-        plan: list[float] = sorted(key for key in keys if key >= targets[0] or len(targets) == 1)
-        if len(plan) < min(ENOUGH_KEYFRAMES, 0.7 * len(targets)):
-            return np.linspace(targets[0], targets[-1], min(len(targets), FEWEST_SAMPLES)).tolist()
-        if targets[-1] - plan[-1] > span / 8 and len(plan) < len(targets):
-            plan.append(targets[-1])
-        return plan
-
-    def _fetch(self, plan: Sequence[float]) -> Iterator[Stamped]:
-        """The first sound frame at or after each of these rising ticks."""
-        first, half = self._timeline.first, self._period / 2
-        with closing(self._open()) as packets, closing(self._open()) as scout:
-            stamped: Iterator[Stamped] = iter(())
-            at, alone = -inf, True
-            for ticks in plan:
-                if at >= ticks:
-                    continue
-                key = scout.keyframe_before(first + ticks, first)[1] - first
-                if key == ticks:
-                    stamped = self._timeline.keyframe(packets, ticks)
-                elif alone or key > at:
-                    stamped = self._timeline.seek(packets, ticks, 1, exact=False)
-                alone = key == ticks
-                item = None
-                for item in stamped:
-                    if (at := item[0]) >= ticks - half:
-                        break
-                if item and not item[2]:
-                    yield item
+    def _sampling(self) -> Sampling:
+        return Sampling(self._open, self._timeline, self._period)
 
     def _frame(self, item: Stamped, copy: bool = False) -> Frame:
         ticks, frame, doubtful = item

@@ -10,13 +10,15 @@ from starlette.requests import Request
 from flocktrack.calibration import Calibration, Lens, Mark
 from flocktrack.config import Arena, Point
 from flocktrack.errors import FlocktrackError
+from flocktrack.ground.marks import mark_errors
 from flocktrack.ground.plane import MAX_MARKS, Ground
 from flocktrack.records import Array, Frame
-from flocktrack.settings import MAX_CHARACTERS, validate
-from flocktrack.viewer import marks, messages
+from flocktrack.settings import validate
+from flocktrack.viewer import drawing, messages
 from flocktrack.viewer.messages import Message
 from flocktrack.viewer.server import Server
 from flocktrack.viewer.setup_files import SetupFiles
+from flocktrack.yamlfile import MAX_CHARACTERS
 
 
 class TypedMark(msgspec.Struct):
@@ -102,18 +104,18 @@ class CalibrationPage:
     def _solve(self, draft: Draft, found: Message) -> Solution:
         """Each step leaves its drawing in `found`, so that the page can show how far a faulty draft got."""
         calibration = self._calibration(draft)
-        found["errors"] = marks.mark_errors(calibration)
+        found["errors"] = mark_errors(calibration)
         ground = Ground(calibration, self._size)
         arena = self._files.settings.arena if self._files.settings.calibration else None
         around = np.array([mark.world for mark in calibration.points])
-        found["step"], found["grid"] = marks.grid(ground, around)
+        found["step"], found["grid"] = drawing.grid(ground, around)
         for part, used in (("arena", draft.arena), ("robot", draft.robot)):
             if used and (reason := self._locked[part]):
                 raise FlocktrackError(reason)
         if 0 < len(draft.arena) < 3:
             raise FlocktrackError("The arena needs three points or more. Add some, or clear it.")
         if draft.arena:
-            arena = marks.arena_through(_on_ground(ground, draft.arena, "A point of the arena"), draft.round)
+            arena = drawing.arena_through(_on_ground(ground, draft.arena, "A point of the arena"), draft.round)
         if arena:
             corners = messages.arena_rim(arena)  # a lens bends the sides, so each is drawn in pieces
             sides = np.linspace(corners, np.roll(corners, -1, 0), 16 if arena.polygon else 2, axis=1)

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 from starlette.requests import Request
 
-from flocktrack.records import Array, Frame, Result
+from flocktrack.records import Array, Frame
+from flocktrack.results import Result
 from flocktrack.sources import LiveSource, Source
 from flocktrack.viewer import messages
 from flocktrack.viewer.messages import Message

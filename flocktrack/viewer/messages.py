@@ -9,7 +9,9 @@ import numpy as np
 
 from flocktrack.config import Arena
 from flocktrack.ground.plane import Ground
-from flocktrack.records import Array, Flag, Row
+from flocktrack.records import Array, Flag
+from flocktrack.results import Row
+from flocktrack.sources.levels import to_full_range
 
 Message = dict[str, Any]
 PLOTTED = ("time_s", "flock_x", "flock_y", "robot_x", "robot_y", "flock_area", "flock_speed", "b1", "b2", "b3")
@@ -61,9 +63,7 @@ def jpeg(grey: Array, levels: tuple[int, int], width: float, quality: int = 80) 
     """The picture from black to white, halved for as long as it stays `width` pixels wide."""
     while grey.shape[1] >= 2 * max(width, 160) and grey.shape[0] > 1:
         grey = cv2.resize(grey, (grey.shape[1] // 2, grey.shape[0] // 2))
-    gain = 255 / (levels[1] - levels[0])
-    grey = cv2.addWeighted(grey, gain, grey, 0, -gain * levels[0])
-    return cv2.imencode(".jpg", grey, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
+    return cv2.imencode(".jpg", to_full_range(grey, levels), [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
 
 
 def arena_rim(arena: Arena) -> Array:

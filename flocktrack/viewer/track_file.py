@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
-from math import ceil, isnan
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,8 @@ import numpy as np
 from flocktrack.config import MAX_LANDMARKS
 from flocktrack.errors import FlocktrackError
 from flocktrack.files import StrPath, reading
-from flocktrack.records import DEFAULT_MODES, Array, Flag, Row, columns
+from flocktrack.records import Array, Flag
+from flocktrack.results import DEFAULT_MODES, Row, columns
 from flocktrack.tables import MAX_LINE, Block, Table
 
 PAGE_BYTES = 1 << 16
@@ -68,12 +69,8 @@ class TrackFile(Table):
                     yield from ((time_s, word) for word in flags.split())
 
     def _rows(self, block: Block, first: int, last: int, wanted: Iterable[str]) -> Iterator[Row]:
-        part = Block(self, block.rows[first:last], block.lines[first:last], block.plain)
-        names = [name for name in wanted if name in self.columns]
         with self._with_true_lines():
-            numbers = part.numbers(names).tolist()
-        for flags, values in zip(part.text("flags"), numbers, strict=True):
-            yield {"flags": flags} | {n: None if isnan(v) else v for n, v in zip(names, values, strict=True)}
+            yield from block.take(range(first, last)).track_rows([name for name in wanted if name in self.columns])
 
     @contextmanager
     def _with_true_lines(self) -> Iterator[None]:

@@ -7,7 +7,8 @@ import numpy as np
 
 from flocktrack.outputs.report import charts, sketches
 from flocktrack.outputs.report.sample import RunSample
-from flocktrack.records import DEFAULT_MODES, Array, Flag
+from flocktrack.records import Array, Flag
+from flocktrack.results import DEFAULT_MODES
 from flocktrack.shape.extending import MIN_FRAMES
 from flocktrack.shape.links import find_links
 from flocktrack.shape.model import ShapeModel
@@ -23,7 +24,7 @@ _MEANINGS: dict[str, str] = {
     Flag.IMPLAUSIBLE: "Some b is beyond 3 standard deviations.",
     Flag.DAMAGED: "The footage is damaged. Left out of training.",
     Flag.AFTER_GAP: "The first frame after a gap in the footage.",
-    Flag.CAMERA_MOVED: "The camera was knocked. Left out of training.",
+    Flag.CAMERA_MOVED: "The camera was out of place, covered or in the dark. Nothing was measured.",
     Flag.LEARNING_BACKGROUND: "The background was still being learnt.",
     Flag.LEARNING_MODEL: "The shape model was still being learnt.",
 }

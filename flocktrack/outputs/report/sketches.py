@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from flocktrack.records import Array
+from flocktrack.records import Array, as_complex
 from flocktrack.shape.model import ShapeModel
-from flocktrack.shape.procrustes import as_complex
 
 DEVIATIONS = (-3, -2, -1, 0, 1, 2, 3)
 _SIDE, _MARGIN = 84, 8  # in the units that page.css gives line widths in

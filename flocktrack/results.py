@@ -1,0 +1,129 @@
+"""What is measured in a frame, and the columns in which it is stored.
+
+Lengths are in the calibration's unit, or pixels without one. Angles are radians from +x towards +y. An unknown
+number is NaN.
+"""
+
+from dataclasses import dataclass, field, fields
+from math import isnan, nan
+from operator import attrgetter
+from typing import Any
+
+from flocktrack.records import Array, Flag
+
+Row = dict[str, Any]  # one CSV line by column name; None for an empty cell
+DEFAULT_MODES = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Flock:
+    """The flock's measures in one frame; docs/output.md defines them."""
+
+    x: float
+    y: float
+    vx: float
+    vy: float
+    speed: float
+    heading: float
+    area: float
+    perimeter: float
+    axis_angle: float
+    axis_ratio: float
+    elongation: float
+    spread: float
+    groups: int
+    furthest_x: float
+    furthest_y: float
+    landmarks: Array = field(repr=False)  # (n, 2)
+
+
+@dataclass(frozen=True, slots=True)
+class Robot:
+    """The herder in one frame; the last three are relative to the flock."""
+
+    x: float
+    y: float
+    vx: float
+    vy: float
+    distance: float = nan
+    bearing: float = nan
+    clearance: float = nan
+
+
+@dataclass(frozen=True, slots=True)
+class ShapeFit:
+    """A model's fit to one shape; for a stack of shapes, each field has a leading axis."""
+
+    x: Any
+    y: Any
+    scale: Any
+    angle: Any
+    b: Array
+    rms: Any
+    mahalanobis: Any
+    plausible: Any
+    e: Array | None = None  # the extended model's parameters
+
+
+_FLOCK = [item.name for item in fields(Flock)][:-1]
+_ROBOT = [item.name for item in fields(Robot)]
+_flock_numbers, _robot_numbers = attrgetter(*_FLOCK), attrgetter(*_ROBOT)
+MEASURE_COLUMNS = (
+    *(name if name.startswith(("groups", "furthest")) else f"flock_{name}" for name in _FLOCK),
+    *(f"robot_{name}" for name in _ROBOT),
+    "sway_x",
+    "sway_y",
+)
+
+
+def fit_columns(modes: int, extended: int = 0) -> list[str]:
+    b, e = (f"b{i}" for i in range(1, modes + 1)), (f"e{i}" for i in range(1, extended + 1))
+    return ["pose_x", "pose_y", "pose_scale", "pose_angle", *b, "fit_rms", "mahalanobis", *e]
+
+
+def landmark_columns(landmarks: int) -> list[str]:
+    return [f"{axis}{i}" for axis in "xy" for i in range(1, landmarks + 1)]
+
+
+def columns(landmarks: int, modes: int, extended: int = 0) -> list[str]:
+    """The header of a track CSV."""
+    return ["frame", "time_s", "flags", *MEASURE_COLUMNS, *fit_columns(modes, extended), *landmark_columns(landmarks)]
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """All that is known about one frame. A part that was not found is None."""
+
+    index: int
+    time_s: float
+    flags: tuple[Flag, ...] = ()
+    flock: Flock | None = None
+    robot: Robot | None = None
+    shape: ShapeFit | None = None
+    sway: tuple[float, float] = (nan, nan)  # pixels by which the picture is displaced from its place at rest
+
+    def numbers(self, landmarks: int, modes: int, extended: int = 0) -> list[float]:
+        """The values of `columns(landmarks, modes, extended)` that follow `flags`."""
+        flock, fit = self.flock, self.shape
+        values = [
+            *(_flock_numbers(flock) if flock else [nan] * len(_FLOCK)),
+            *(_robot_numbers(self.robot) if self.robot else [nan] * len(_ROBOT)),
+            *self.sway,
+        ]
+        if fit:
+            b = fit.b.tolist() + [nan] * (modes - len(fit.b))
+            values += map(float, (fit.x, fit.y, fit.scale, fit.angle, *b, fit.rms, fit.mahalanobis))
+        else:
+            values += [nan] * (modes + 6)
+        if extended:
+            values += fit.e.tolist() if fit and fit.e is not None else [nan] * extended
+        return values + (flock.landmarks.T.ravel().tolist() if flock else [nan] * (2 * landmarks))
+
+    def row(self, landmarks: int = 20, modes: int = DEFAULT_MODES, extended: int = 0) -> Row:
+        """This frame as a CSV line. The counts matter only where there is no flock or no fit to show them."""
+        landmarks = len(self.flock.landmarks) if self.flock else landmarks
+        modes = max(modes, len(self.shape.b)) if self.shape else modes
+        extended = len(self.shape.e) if self.shape and self.shape.e is not None else extended
+        numbers = [None if isnan(value) else value for value in self.numbers(landmarks, modes, extended)]
+        cells = [self.index, self.time_s, " ".join(self.flags), *numbers]
+        return dict(zip(columns(landmarks, modes, extended), cells, strict=True))
