@@ -4,11 +4,15 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
+from PIL import Image, ImageDraw
 from scenes import run, small
 
 from benchmarks.accuracy import score
 from flocktrack import Frame, ShapeModel, Tracker, advice
+from flocktrack.ground.arena import view_of
+from flocktrack.ground.plane import Ground
 from flocktrack.runfile import Counts
+from flocktrack.segmentation.captions import without_captions
 from flocktrack.simulation import Footage
 
 
@@ -193,9 +197,8 @@ def altered(change):
 
     def frames(footage):
         def one(frame):
-            return replace(
-                frame, grey=change(frame.grey.copy(), frame.time_s), sample=lambda n: [*map(one, footage.sample(n))]
-            )
+            sample = frame.sample and (lambda n: [*map(one, footage.sample(n))])
+            return replace(frame, grey=change(frame.grey.copy(), frame.time_s), sample=sample)
 
         return map(one, footage)
 
@@ -218,13 +221,39 @@ def test_a_spoilt_start_gives_no_wrong_rows_and_leaves_no_trace(change, tmp_path
     assert max(math.dist((r.robot.x, r.robot.y), truth["robot"][r.index]) for r in later) < 0.05
 
 
-def test_a_burnt_in_clock_is_no_animal(tmp_path):
+@pytest.mark.parametrize("live", [False, True])
+@pytest.mark.parametrize("text", ["2026-05-01 12:00:{second:02}", "12:0{minute}"], ids=["seconds", "minutes"])
+@pytest.mark.parametrize(
+    "ink",
+    [{"fill": 235}, {"fill": 16}, {"fill": 235, "stroke_width": 1, "stroke_fill": 16}],
+    ids=["white", "black", "edged"],
+)
+def test_a_burnt_in_clock_is_no_animal(ink, text, live, tmp_path):
     def stamp(grey, t):
-        return cv2.putText(grey, f"2026-05-01 12:00:{t + 7:05.2f}", (10, 24), cv2.FONT_HERSHEY_SIMPLEX, 0.7, 255, 2)
+        picture, now = Image.fromarray(grey), text.format(second=int(t) + 7, minute=1 + 7 * (t > 4))
+        ImageDraw.Draw(picture).text((10, 325 if live else 6), now, font_size=26, **ink)
+        return np.array(picture)
 
-    results, truth, _ = run(small(seed=1, duration=14), tmp_path, "arena=", frames=altered(stamp))
-    found = score(results, truth)
-    assert (found.overlap > 0.93, found.groups) == (True, 1)
+    scene = small(seed=1, coat_tone=215 if ink["fill"] > 128 else 30)
+    results, truth, _ = run(scene, tmp_path, "arena=", live=live, frames=altered(stamp))
+    found = score(between(results, 3), truth)
+    assert (found.overlap > 0.93, found.groups, found.robot) == (True, 1, 1)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_animals_gravel_and_fence_posts_are_no_caption(seed):
+    rng, pictures = np.random.default_rng(seed), []
+    gravel = cv2.GaussianBlur(rng.normal(110, 150, (120, 1280)), (0, 0), 0.7 + seed / 5).clip(0, 255)
+    for _ in range(9):
+        picture = rng.normal(110, 6, (720, 1280)).astype(np.uint8)
+        picture[-120:] = gravel
+        for x in range(20, 600, 30):
+            cv2.rectangle(picture, (x, 10), (x + 5, 30), 240, -1)
+        for x, y, angle in rng.uniform(0, (1280, 720, 180), (600, 3)):
+            cv2.ellipse(picture, ((x, y), (18, 6), angle), (230, 20)[seed % 2], -1)
+        pictures.append(picture)
+    view = view_of(Ground(None, (1280, 720), 0, ""), None)
+    assert without_captions(view, pictures).arena.all()
 
 
 def test_at_nightfall_the_flock_is_right_or_unknown(tmp_path):
