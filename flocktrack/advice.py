@@ -67,8 +67,8 @@ def warnings(tracker: Tracker, counts: Counts, split: int) -> Iterator[str]:
         )
     if (cut := counts.flags.get(Flag.AT_IMAGE_EDGE, 0)) > OFTEN * flocks:
         yield (
-            f"The image edge cut the flock in {cut / flocks:.0%} of frames. They are flagged at_image_edge, and no "
-            "model learns from them. Widen the view so that it holds the whole arena."
+            f"The image edge or a caption cut the flock in {cut / flocks:.0%} of frames. They are flagged "
+            "at_image_edge, and no model learns from them. Widen the view so that it holds the whole arena."
         )
     if (config.robot.present == "true" or config.robot.start) and counts.with_flock and not counts.with_robot:
         yield "No body could be told apart as the robot, so it counts as an animal. Point it out with `robot.start`."

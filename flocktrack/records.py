@@ -52,6 +52,7 @@ class View(NamedTuple):
     cell: int  # in pixels
     to_ground: Callable[[Array], Array]
     calibrated: bool
+    captions: tuple[tuple[int, int, int, int], ...] = ()  # left, top, right, bottom; not part of the arena
 
 
 class Blob(Struct, frozen=True, gc=False):  # far quicker to make than a named tuple, and a frame can have hundreds

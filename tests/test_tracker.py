@@ -240,6 +240,21 @@ def test_a_burnt_in_clock_is_no_animal(ink, text, live, tmp_path):
     assert (found.overlap > 0.93, found.groups, found.robot) == (True, 1, 1)
 
 
+@pytest.mark.parametrize(("caption", "frames"), [("CAMERA 0234", 115), ("", 135)])
+def test_animals_cut_by_a_caption_or_the_edge_are_flagged(caption, frames):
+    ground = np.random.default_rng(0).normal(110, 4, (360, 480)).astype(np.uint8)
+    tracker, areas = Tracker({"flock": {"gap": 60}, "robot": {"present": False}}), {True: [], False: []}
+    for k in range(frames):
+        grey = ground.copy()
+        for x, y in (60, 0), (100, 0), (80, 35), (120, 35):
+            cv2.ellipse(grey, ((x, 260 + y - 2 * k), (14, 30), 0), 220, -1)
+        cv2.putText(grey, caption, (10, 30), cv2.FONT_HERSHEY_SIMPLEX, 0.8, 255, 2)
+        if (result := tracker.update(Frame(k, k / 25, grey))).flock:
+            areas["at_image_edge" in result.flags].append(result.flock.area)
+    whole = np.median(areas[False])
+    assert min(areas[True]) < 0.9 * whole < 0.97 * whole < min(areas[False])
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_animals_gravel_and_fence_posts_are_no_caption(seed):
     rng, pictures = np.random.default_rng(seed), []

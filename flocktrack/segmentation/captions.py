@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 import cv2
 import numpy as np
 
-from flocktrack.records import Array, View
+from flocktrack.records import Array, Blob, View
 from flocktrack.segmentation.background import Box
 
 BORDER = 0.15  # the share of the picture's height, at its top and bottom, in which captions are looked for
@@ -35,6 +35,14 @@ def without_captions(view: View, pictures: Sequence[Array]) -> View:
             if sum(any(_lines(other, stroke)) for other in others) > len(others) / 2:
                 view = _without(view, (left, top, right, bottom))
     return view
+
+
+def meets_caption(blob: Blob, view: View) -> bool:
+    x, y, width, height = blob.box
+    return any(
+        x <= right and x + width >= left and y <= bottom and y + height >= top
+        for left, top, right, bottom in view.captions
+    )
 
 
 def _lines(picture: Array, stroke: int) -> Iterator[Box]:
@@ -64,4 +72,4 @@ def _without(view: View, box: Box) -> View:
     left, top, right, bottom = box
     arena, areas, cell = view.arena.copy(), view.pixel_areas.copy(), view.cell
     arena[top:bottom, left:right] = areas[top // cell : bottom // cell + 1, left // cell : right // cell + 1] = 0
-    return view._replace(arena=arena, pixel_areas=areas)
+    return view._replace(arena=arena, pixel_areas=areas, captions=(*view.captions, box))

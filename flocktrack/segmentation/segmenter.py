@@ -8,6 +8,7 @@ import numpy as np
 from flocktrack.records import TIME_LAPSE_S, Array, Blob, View
 from flocktrack.segmentation.appearance import Appearance
 from flocktrack.segmentation.background import Box, Patch
+from flocktrack.segmentation.captions import meets_caption
 from flocktrack.segmentation.light import Correction
 from flocktrack.segmentation.lookout import Lookout
 from flocktrack.segmentation.survey import Survey
@@ -67,14 +68,15 @@ class Segmenter:
         return self._blobs
 
     def at_edge(self, blobs: Sequence[Blob]) -> list[int]:
-        """Which blobs reach the edge of what the camera sees."""
-        sway, (width, height) = self.lookout.displacement, self._size
+        """Which blobs reach the edge of what the camera sees, or a caption that hides it."""
+        sway, (width, height), view = self.lookout.displacement, self._size, self._view
         left, top = max(0, -sway.real) + 0.5, max(0, -sway.imag) + 0.5
         right, bottom = width - max(0, sway.real) - 0.5, height - max(0, sway.imag) - 0.5
+        hidden = [i for i, blob in enumerate(blobs) if meets_caption(blob, view)] if view.captions else []
         if all(a > left and b > top and c < right and d < bottom for (a, b, c, d), _ in self._windows):
-            return []
-        boxes = (blob.box for blob in blobs)
-        return [i for i, (x, y, w, h) in enumerate(boxes) if x < left or y < top or x + w > right or y + h > bottom]
+            return hidden
+        boxes = enumerate(blob.box for blob in blobs)
+        return hidden + [i for i, (x, y, w, h) in boxes if x < left or y < top or x + w > right or y + h > bottom]
 
     def mask(self) -> Array:
         return self.background.patch(0, 0, self.background.picture).mask(self._blobs)

@@ -19,7 +19,7 @@ _STRIP = 14
 _MEANINGS: dict[str, str] = {
     Flag.NO_FLOCK: "No flock was found.",
     Flag.ROBOT_TOUCHING: "The robot touches an animal.",
-    Flag.AT_IMAGE_EDGE: "The edge of the picture cuts the flock. Left out of training.",
+    Flag.AT_IMAGE_EDGE: "The edge of the picture, or a caption, cuts the flock. Left out of training.",
     Flag.REFERENCE_SWITCHED: "Landmark 1 changed ends, so b jumps with no change of shape.",
     Flag.IMPLAUSIBLE: "Some b is beyond 3 standard deviations.",
     Flag.DAMAGED: "The footage is damaged. Left out of training.",
