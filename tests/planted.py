@@ -62,11 +62,16 @@ def write_track(path, track, flags=None, gap=1.5, reference="principal-axis", **
     return path
 
 
+def rows(path):
+    """A CSV's rows so far."""
+    return list(csv.DictReader(path.read_text("utf-8").splitlines())) if path.exists() else []
+
+
 def read_columns(path):
     """A CSV's columns, by a reader that is not ours."""
     with path.open(newline="", encoding="utf-8") as file:
-        header, *rows = csv.reader(file)
-    cells = dict(zip(header, zip(*rows, strict=True), strict=True))
+        header, *lines = csv.reader(file)
+    cells = dict(zip(header, zip(*lines, strict=True), strict=True))
     text = ("file", "name", "flags", "Note (mine)")
     return {
         name: list(column) if name in text else np.array([float(cell or "nan") for cell in column])

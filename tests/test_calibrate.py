@@ -5,6 +5,7 @@ import cv2
 import numpy as np
 import pytest
 from browser import B1, FLOCK, PHONE, chromium, drawn, fits_the_screen, on_canvas, serving, spots, visit  # noqa: F401
+from planted import pairs
 
 from flocktrack import FlocktrackError, load_config
 from flocktrack.calibration import load_calibration, load_lens
@@ -19,10 +20,6 @@ from flocktrack.yamlfile import parse_yaml
 SCENE = Scene(duration=0.2, azimuth=20)
 MARKS = np.array([5, 5j, -5, -5j, 1 + 2j, -2 - 1j])
 CAMERA, DISTORTION = np.array([[520.0, 0, 322], [0, 520, 236], [0, 0, 1]]), np.array([-0.25, 0.08, 0, 0, 0])
-
-
-def pairs(points):
-    return np.c_[points.real, points.imag]
 
 
 @pytest.fixture

@@ -1,4 +1,3 @@
-import csv
 import json
 import resource
 import signal
@@ -12,6 +11,7 @@ import numpy as np
 import pytest
 from cameras import MjpegCamera, RtspCamera, free_port, wait_for
 from footage import assert_true, picture
+from planted import rows
 
 from flocktrack import FlocktrackError, Frame, Result, open_source
 from flocktrack.outputs.udp import UdpSender
@@ -44,10 +44,6 @@ def tracking(folder, *arguments):
             yield process
         finally:
             process.kill()
-
-
-def rows(path):
-    return list(csv.DictReader(path.read_text().splitlines())) if path.exists() else []
 
 
 @pytest.mark.parametrize(("stop", "stalled"), [(signal.SIGINT, False), (signal.SIGTERM, True)])

@@ -1,4 +1,3 @@
-import csv
 import json
 import os
 import signal
@@ -12,6 +11,7 @@ import cv2
 import numpy as np
 import pytest
 import yaml
+from planted import rows
 from scenes import small
 
 import flocktrack as api
@@ -23,11 +23,6 @@ NAMES = """frame time_s flags flock_x flock_y flock_vx flock_vy flock_speed floc
 flock_axis_angle flock_axis_ratio flock_elongation flock_spread groups furthest_x furthest_y robot_x robot_y robot_vx
 robot_vy robot_distance robot_bearing robot_clearance sway_x sway_y pose_x pose_y pose_scale pose_angle b1 b2 b3 b4 b5
 b6 b7 b8 fit_rms mahalanobis"""
-
-
-def rows(path):
-    with path.open(newline="", encoding="utf-8") as file:
-        return list(csv.DictReader(file))
 
 
 def column(table, *names):

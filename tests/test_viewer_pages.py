@@ -3,17 +3,13 @@
 
 import csv
 import re
-import threading
-import time
-from contextlib import contextmanager, suppress
 from dataclasses import replace
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from itertools import cycle, takewhile
 
 import cv2
 import numpy as np
 import pytest
 from browser import B1, FIRST, FLOCK, PHONE, ROBOT, chromium, drawn, fits_the_screen, on_canvas, serving, spots, visit  # noqa: F401
+from cameras import MjpegCamera
 
 from flocktrack import Tracker, load_config, open_source, track_to_csv
 from flocktrack.outputs.recording import Recorder
@@ -148,39 +144,15 @@ def test_the_viewer_follows_a_run_and_shows_background_and_mask(run, visit):
     expect(page.locator("#connection")).to_have_text(re.compile("finished|offline"))
 
 
-@contextmanager
-def mjpeg_camera(running):
-    """A camera on loopback that hangs up, and sends nothing, while `running` is clear."""
-    pictures = [cv2.imencode(".jpg", frame.grey)[1].tobytes() for frame in Footage(replace(SCENE, fps=15))]
-
-    class Camera(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(200 if running.is_set() else 503)
-            self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=cut")
-            self.end_headers()
-            with suppress(OSError):
-                for picture in takewhile(lambda _: running.is_set(), cycle(pictures)):
-                    head = f"--cut\r\nContent-Type: image/jpeg\r\nContent-Length: {len(picture)}\r\n\r\n"
-                    self.wfile.write(head.encode() + picture + b"\r\n")
-                    time.sleep(1 / 15)
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Camera) as server:
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-        yield f"http://keeper:hunter2@127.0.0.1:{server.server_port}/cam"
-        running.clear()
-        server.shutdown()
+@pytest.fixture
+def camera():
+    pictures = [frame.grey for frame in Footage(SCENE)]
+    with MjpegCamera(lambda number: pictures[number % len(pictures)], SCENE.fps) as camera:
+        yield camera
 
 
-def test_a_live_camera_shows_its_health_and_no_password(run, visit, tmp_path):
-    running = threading.Event()
-    running.set()
-    with (
-        mjpeg_camera(running) as camera,
-        serving(tmp_path, "track", camera, "-c", run / "config.yaml", "--view") as url,
-    ):
+def test_a_live_camera_shows_its_health_and_no_password(run, visit, camera, tmp_path):
+    with serving(tmp_path, "track", camera.url, "-c", run / "config.yaml", "--view") as url:
         page = visit(url, PHONE)
         expect(page.locator("#connection")).to_have_text("connected")
         for figure in ("#rate", "#delay", "#dropped"):
@@ -189,14 +161,12 @@ def test_a_live_camera_shows_its_health_and_no_password(run, visit, tmp_path):
         assert "127.0.0.1" in page.inner_text("#name")
         assert "hunter2" not in page.content()
         assert fits_the_screen(page)
-        running.clear()
+        camera.stall()
         expect(page.locator("#connection")).to_have_text("reconnecting")
 
 
-def test_a_live_run_is_replayed_from_its_recording(run, visit, tmp_path):
-    running = threading.Event()
-    running.set()
-    with mjpeg_camera(running) as camera, open_source(camera, end=1.5) as source:
+def test_a_live_run_is_replayed_from_its_recording(run, visit, camera, tmp_path):
+    with open_source(camera.url, end=1.5) as source:
         config = load_config(run / "config.yaml", [f"background.image={run / 'empty.png'}"])
         live = Run(source, tmp_path / "live.csv", config, recording=tmp_path / "live.mkv")
         live.execute([Recorder(tmp_path / "live.mkv", source)])
