@@ -3,11 +3,15 @@
 import cmath
 import math
 from collections import deque
+from statistics import median
+from typing import NamedTuple
 
 from flocktrack.config import Reference
+from flocktrack.records import TIME_LAPSE_S
 
 UNKNOWN = complex(math.nan, math.nan)
 VELOCITY_WINDOW_S = 0.4
+USUAL_STEPS = 5  # their median outvotes two jumps
 AXIS_SMOOTHING_S = 0.3
 HEADING_SMOOTHING_S = 0.5
 MOVING = 0.25  # body lengths a second
@@ -15,34 +19,50 @@ CLEARLY_BACKWARDS = 0.4  # the cosine between travel and the trailing end at whi
 SWITCH = math.pi / 4  # a larger turn of the reference within one frame is flagged
 
 
-class Trail:
-    """Mean velocity over the last moments."""
+class Step(NamedTuple):
+    end_s: float
+    seconds: float
+    offset: complex
+    travel: bool  # false where the place jumped although nobody moved
+
+
+class VelocityEstimate:
+    """The mean velocity of a point over the last 0.4 s.
+
+    It is a function of the latest few places alone, never of an earlier estimate, so an error cannot outlast them.
+    """
 
     def __init__(self) -> None:
-        self._past: deque[tuple[float, complex]] = deque()
-        self.velocity = UNKNOWN
+        self._steps: deque[Step] = deque()
+        self._last: tuple[float, complex] | None = None
 
-    def add(self, time_s: float, place: complex) -> complex:
-        past = self._past
-        while len(past) > 1 and time_s - past[1][0] >= VELOCITY_WINDOW_S - 1e-6:
-            past.popleft()
-        self.velocity = (place - past[0][1]) / (time_s - past[0][0]) if past and time_s > past[0][0] else UNKNOWN
-        past.append((time_s, place))
-        return self.velocity
+    def update(self, time_s: float, place: complex, jumped: bool = False, tolerance: float = math.inf) -> complex:
+        """The velocity up to `place`; NaN while there is no step to take it from.
 
-    def surprise(self, time_s: float, place: complex) -> complex:
-        """How far `place` is from where the trail leads; zero while it is too short to lead anywhere."""
-        if cmath.isnan(self.velocity):
-            return 0j
-        then, there = self._past[-1]
-        return place - there - self.velocity * (time_s - then)
+        The step to `place` is left out if it `jumped`, or ends over `tolerance` from where the usual step leads.
+        """
+        steps, last, self._last = self._steps, self._last, (time_s, place)
+        if last is None or time_s <= last[0]:
+            return UNKNOWN
+        seconds, offset = time_s - last[0], place - last[1]
+        odd = seconds < TIME_LAPSE_S and abs(offset) > tolerance and abs(offset - self.usual() * seconds) > tolerance
+        steps.append(Step(time_s, seconds, offset, not (jumped or odd)))
+        since = time_s - VELOCITY_WINDOW_S + 1e-6
+        while len(steps) > USUAL_STEPS and steps[0].end_s <= since:
+            steps.popleft()
+        window = [step for step in steps if step.end_s > since]
+        kept = [step for step in window if step.travel] or [step for step in steps if step.travel][-1:]
+        if not kept and len(steps) >= USUAL_STEPS:
+            kept = window  # a place that does nothing but jump is travelling
+        return sum([step.offset for step in kept]) / sum([step.seconds for step in kept]) if kept else UNKNOWN
 
-    def shift(self, offset: complex) -> None:
-        """Move the past, so that a jump that is not travel leaves the velocity alone."""
-        self._past = deque((time_s, place + offset) for time_s, place in self._past)
+    def usual(self) -> complex:
+        """The median velocity of the latest steps, jumps included; zero if there are none."""
+        rates = [step.offset / step.seconds for step in self._steps][-USUAL_STEPS:] or [0j]
+        return complex(median(rate.real for rate in rates), median(rate.imag for rate in rates))
 
 
-class Pointer:
+class OrientationFilter:
     """The unit direction from the flock's centre to landmark 1."""
 
     def __init__(self, rule: Reference) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from flocktrack.config import OutlineSettings
 from flocktrack.flock import measures
 from flocktrack.flock.groups import Groups, chain
-from flocktrack.flock.motion import MOVING, Pointer, Trail
+from flocktrack.flock.motion import MOVING, OrientationFilter, VelocityEstimate
 from flocktrack.flock.outline import Spline
 from flocktrack.flock.region import boundary
 from flocktrack.records import TIME_LAPSE_S, Array, Bodies, Flag, as_pairs
@@ -35,19 +35,23 @@ class Observer:
 
     def forget(self) -> None:
         """Start afresh, so that no velocity spans a jump in the footage."""
-        self._trail, self._robot_trail, self._pointer = Trail(), Trail(), Pointer(self._rule)
+        self._trail, self._robot_trail, self._pointer = (
+            VelocityEstimate(),
+            VelocityEstimate(),
+            OrientationFilter(self._rule),
+        )
         self._members: Array | None = None  # their centres in the last frame
-        self._curve = np.zeros(0, complex)
+        self._curve, self._centre = np.zeros(0, complex), 0j
         self._time, self._group_count = -math.inf, 0
 
     def update(self, time_s: float, bodies: Bodies | None, robot: complex | None) -> Observation:
         flock, flags = self._observe_flock(time_s, bodies) if bodies else (None, [])
         if flock is None:
             if time_s - self._time > TIME_LAPSE_S:
-                self._trail, self._members = Trail(), None
+                self._trail, self._members = VelocityEstimate(), None
             flags = [Flag.NO_FLOCK]
         if robot is None:
-            self._robot_trail = Trail()
+            self._robot_trail = VelocityEstimate()
         return Observation(flock, None if robot is None else self._observe_robot(time_s, robot, flock), tuple(flags))
 
     def _observe_flock(self, time_s: float, bodies: Bodies) -> tuple[Flock | None, list[Flag]]:
@@ -66,14 +70,13 @@ class Observer:
             return None, []
 
         flags = [Flag.AT_IMAGE_EDGE] if any(members[body] for body in bodies.at_edge) else []
-        surprise = self._trail.surprise(time_s, region.centre)
-        if abs(surprise) > length / 2 and self._is_cut(time_s, bodies, length):
+        if abs(region.centre - self._centre) > length / 2 and self._is_cut(time_s, bodies, length):
             self.forget()
             flags.append(Flag.AFTER_GAP)
-        elif group_count != self._group_count or (abs(surprise) > length / 2 and time_s - self._time < TIME_LAPSE_S):
-            self._trail.shift(surprise)  # the centre jumps when members join or leave, but nobody has moved
+        # The centre jumps when members join or leave, but nobody has moved.
+        velocity = self._trail.update(time_s, region.centre, group_count != self._group_count, length / 2)
         self._time, self._members, self._group_count = time_s, bodies.centres[members], group_count
-        velocity = self._trail.add(time_s, region.centre)
+        self._centre = region.centre
         travel = velocity if abs(velocity) > MOVING * length else None
         direction, switched = self._pointer.update(time_s, region.stretch, travel)
         if switched:
@@ -117,12 +120,12 @@ class Observer:
         elapsed = time_s - self._time
         if self._members is None or elapsed > TIME_LAPSE_S:
             return False
-        allowed = length * max(0.5, TOP_SPEED * elapsed) + 3 * abs(self._trail.velocity) * elapsed
+        allowed = length * max(0.5, TOP_SPEED * elapsed) + 3 * abs(self._trail.usual()) * elapsed
         moved = np.abs(self._members[:, None] - bodies.centres).min(1)
         return bool(np.count_nonzero(moved > allowed) >= 0.4 * len(moved))
 
     def _observe_robot(self, time_s: float, robot: complex, flock: Flock | None) -> Robot:
-        velocity, place = self._robot_trail.add(time_s, robot), robot + self._origin
+        velocity, place = self._robot_trail.update(time_s, robot), robot + self._origin
         if flock is None:
             return Robot(place.real, place.imag, velocity.real, velocity.imag)
         offset = place - complex(flock.x, flock.y)
