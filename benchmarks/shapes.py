@@ -7,9 +7,9 @@ from timeit import repeat
 import numpy as np
 
 from benchmarks.tools import command
-from flocktrack.cells import format_numbers
-from flocktrack.results import columns
+from flocktrack.records.results import columns
 from flocktrack.shape.model import ShapeModel
+from flocktrack.storage.cells import format_numbers
 
 FPS = 25
 DAY = 86_400 * FPS

@@ -10,8 +10,8 @@ import cv2
 
 from benchmarks.tools import COMMAND, command, film, python
 from flocktrack import open_source
-from flocktrack.runfile import load_run_file
 from flocktrack.simulation import Scene
+from flocktrack.storage.runfile import load_run_file
 
 ROUNDS = 3
 DECODE = """import av, sys

@@ -16,8 +16,8 @@ from msgspec.structs import replace
 
 from benchmarks.tools import repeat
 from flocktrack import Tracker, open_source, track_to_csv
-from flocktrack.runfile import load_run_file
 from flocktrack.simulation import Scene, simulate
+from flocktrack.storage.runfile import load_run_file
 from flocktrack.viewer import Viewer
 from flocktrack.viewer.replay import Replay
 

@@ -7,15 +7,15 @@ from flocktrack.version import __version__
 
 # Names load on first use, so that a command pays only for the libraries that it needs.
 _HOMES = {
-    "Config": "config",
-    "load_config": "config",
+    "Config": "settings.config",
+    "load_config": "settings.config",
     "FlocktrackError": "errors",
-    "Frame": "records",
-    "Result": "results",
+    "Frame": "records.frame",
+    "Result": "records.results",
     "open_source": "sources",
     "ShapeModel": "shape.model",
     "train": "shape.training",
-    "validate": "shape.validation",
+    "validate": "analysis.validation",
     "fit_to_csv": "outputs.fitted",
     "write_report": "outputs.report",
     "export": "outputs.export",

@@ -9,20 +9,20 @@ from typing import Any, Protocol
 
 from msgspec.structs import replace
 
-from flocktrack import advice
-from flocktrack.config import ConfigLike, FlockSettings
 from flocktrack.errors import FlocktrackError
-from flocktrack.files import StrPath, check_outputs, replacing
+from flocktrack.outputs import advice
 from flocktrack.outputs.fitted import write_fitted
 from flocktrack.outputs.overlay import Overlay, stored_rows
 from flocktrack.outputs.table import TableWriter
 from flocktrack.outputs.video import check_video_name
-from flocktrack.records import Frame
-from flocktrack.results import DEFAULT_MODES, Result
-from flocktrack.runfile import ModelIdentity, RunFile, load_run_file, model_file_of, run_file_of
+from flocktrack.records.frame import Frame
+from flocktrack.records.results import DEFAULT_MODES, Result
+from flocktrack.settings.config import ConfigLike, FlockSettings
 from flocktrack.shape import training
 from flocktrack.shape.model import ShapeModel, TooFewShapes
 from flocktrack.sources import LiveSource, Source, open_source
+from flocktrack.storage.files import StrPath, check_outputs, replacing
+from flocktrack.storage.runfile import ModelIdentity, RunFile, load_run_file, model_file_of, run_file_of
 from flocktrack.tracker import ModelLike, Tracker
 
 

@@ -8,22 +8,25 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from flocktrack.calibration import load_calibration
-from flocktrack.config import ConfigLike, load_config
 from flocktrack.errors import FlocktrackError
-from flocktrack.files import StrPath
 from flocktrack.flock.groups import usual_gap
 from flocktrack.flock.observer import Observer
 from flocktrack.ground.arena import view_of
 from flocktrack.ground.bodies import place_animals, place_robot
 from flocktrack.ground.plane import Ground
-from flocktrack.records import UNSOUND, Array, Flag, Frame, Sighting
-from flocktrack.results import Flock, Result
+from flocktrack.records.arrays import Array
+from flocktrack.records.detections import Sighting
+from flocktrack.records.flags import UNSOUND, Flag
+from flocktrack.records.frame import Frame
+from flocktrack.records.results import Flock, Result
 from flocktrack.segmentation.background import median
 from flocktrack.segmentation.watcher import Watcher
+from flocktrack.settings.calibration import load_calibration
+from flocktrack.settings.config import ConfigLike, load_config
 from flocktrack.shape.convention import Convention
 from flocktrack.shape.model import ShapeModel, TooFewShapes
 from flocktrack.sources import IMAGE_SUFFIXES, open_source, read_still
+from flocktrack.storage.files import StrPath
 
 MIN_PICTURE_SIDE = 16
 SURVEY_FRAMES = 25
@@ -202,7 +205,7 @@ def with_shape(result: Result, model: ShapeModel) -> Result:
 def _empty_ground(path: str, like: Frame) -> Array:
     """`background.image`, which is a picture or a clip of the empty arena."""
     if Path(path).suffix.lower() in IMAGE_SUFFIXES:
-        picture = read_still(path, like.levels)
+        picture = read_still(path, like.levels).grey
     else:
         with open_source(path, {"fps": 1}) as clip:
             picture = median([frame.grey for frame in clip.sample(LIVE_SURVEY_FRAMES)])

@@ -4,10 +4,10 @@ import csv
 
 import numpy as np
 
-from flocktrack.cells import format_numbers
-from flocktrack.config import Config, FlockSettings, OutlineSettings
-from flocktrack.results import columns
-from flocktrack.runfile import RunFile
+from flocktrack.records.results import columns
+from flocktrack.settings.config import Config, FlockSettings, OutlineSettings
+from flocktrack.storage.cells import format_numbers
+from flocktrack.storage.runfile import RunFile
 
 
 def wander(rng, frames, fps=10.0, seconds=1.0):

@@ -14,8 +14,8 @@ from flocktrack import FlocktrackError, ShapeModel, track_batch, track_to_csv
 from flocktrack.batch.finding import find_recordings
 from flocktrack.batch.ledger import choose_names
 from flocktrack.batch.workers import local_workers
-from flocktrack.runfile import load_run_file
 from flocktrack.simulation import Scene, simulate
+from flocktrack.storage.runfile import load_run_file
 
 NAMES = {"monday/cam.mp4": "monday-cam", "tuesday/cam.mp4": "tuesday-cam", "=1+1, é.mp4": "=1+1, é"}
 

@@ -8,14 +8,14 @@ from browser import B1, FLOCK, PHONE, chromium, drawn, fits_the_screen, on_canva
 from planted import pairs
 
 from flocktrack import FlocktrackError, load_config
-from flocktrack.calibration import load_calibration, load_lens
 from flocktrack.ground.chessboard import measure_lens
 from flocktrack.ground.marks import read_marks
 from flocktrack.ground.plane import Ground
+from flocktrack.settings.calibration import load_calibration, load_lens
+from flocktrack.settings.yamlfile import parse_yaml
 from flocktrack.simulation import Footage, Scene, ground_truth
 from flocktrack.viewer.config_text import with_setting
 from flocktrack.viewer.drawing import arena_through
-from flocktrack.yamlfile import parse_yaml
 
 SCENE = Scene(duration=0.2, azimuth=20)
 MARKS = np.array([5, 5j, -5, -5j, 1 + 2j, -2 - 1j])

@@ -5,12 +5,13 @@ import numpy as np
 import pytest
 
 from benchmarks.accuracy import overlap
-from flocktrack.config import OutlineSettings
 from flocktrack.flock.groups import chain
-from flocktrack.flock.motion import Pointer
+from flocktrack.flock.motion import OrientationFilter
 from flocktrack.flock.observer import Observer
 from flocktrack.flock.region import boundary
-from flocktrack.records import Bodies, as_pairs
+from flocktrack.records.arrays import as_pairs
+from flocktrack.records.bodies import Bodies
+from flocktrack.settings.config import OutlineSettings
 
 TURN = np.exp(2j * np.pi * np.arange(24) / 24)
 
@@ -132,7 +133,7 @@ def test_the_flock_stays_the_same_group_while_two_are_about_equal():
 
 
 def test_landmark_one_changes_ends_only_when_the_flock_clearly_turns_back():
-    pointer, times = Pointer("principal-axis"), itertools.count(0, 0.04)
+    pointer, times = OrientationFilter("principal-axis"), itertools.count(0, 0.04)
     steps = [pointer.update(next(times), 0.5 + 0j, travel) for travel in (1, None, -0.2 + 1j, 1j, -1, -1)]
     assert [(round(direction.real), switched) for direction, switched in steps] == [(1, False)] * 4 + [
         (-1, True),

@@ -8,8 +8,8 @@ import pytest
 from footage import film, picture
 
 from flocktrack import track
-from flocktrack.runfile import load_run_file
 from flocktrack.simulation import Footage, Scene
+from flocktrack.storage.runfile import load_run_file
 
 SCENE = Scene(seed=3, size=(400, 300), duration=3, noise=1)
 SETTINGS = {"flock": {"gap": 40}}

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from flocktrack import FlocktrackError
-from flocktrack.calibration import Calibration, Lens, Mark, load_calibration
-from flocktrack.config import Arena
 from flocktrack.ground.arena import view_of
 from flocktrack.ground.plane import Ground
-from flocktrack.records import as_pairs
+from flocktrack.records.arrays import as_pairs
+from flocktrack.settings.calibration import Calibration, Lens, Mark, load_calibration
+from flocktrack.settings.config import Arena
 from flocktrack.simulation import Scene, write_settings
 
 SIZE = (640, 480)

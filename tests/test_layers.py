@@ -8,15 +8,13 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 LAYERS = [
     "errors version",
-    "records files",
-    "results cells yamlfile",
-    "settings tables",
-    "config",
-    "calibration",
-    "runfile",
-    "sources segmentation ground flock shape",
-    "tracker",
-    "outputs advice",
+    "records",
+    "storage",
+    "settings",
+    "storage.runfile",
+    "sources segmentation detection ground roles flock shape",
+    "analysis tracker",
+    "outputs",
     "run",
     "viewer simulation batch",
     "cli",
@@ -33,11 +31,15 @@ def imports(path):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
+def layer_of(names):
+    return module if (module := ".".join(names[1:3])) in LEVEL else names[1]
+
+
 def test_every_import_goes_to_a_lower_layer():
     upwards = []
     for path in (ROOT / "flocktrack").rglob("*.py"):
-        part = path.relative_to(ROOT / "flocktrack").parts[0].removesuffix(".py")
-        others = {name.split(".")[1] for name in imports(path) if name.startswith("flocktrack.")} - {part}
+        part = layer_of(path.relative_to(ROOT).with_suffix("").parts)
+        others = {layer_of(name.split(".")) for name in imports(path) if name.startswith("flocktrack.")} - {part}
         upwards += [(str(path), other) for other in others if LEVEL[other] >= LEVEL[part]]
     assert upwards == []
 

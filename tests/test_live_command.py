@@ -16,8 +16,8 @@ from planted import rows
 from flocktrack import FlocktrackError, Frame, Result, open_source
 from flocktrack.outputs.udp import UdpSender
 from flocktrack.outputs.video import VideoWriter
-from flocktrack.runfile import load_run_file
 from flocktrack.simulation import Footage, Scene, simulate
+from flocktrack.storage.runfile import load_run_file
 
 SCENE = Scene(seed=3, size=(400, 300), duration=4, noise=1)
 

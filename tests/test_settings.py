@@ -3,7 +3,7 @@ import random
 import pytest
 
 from flocktrack import Config, FlocktrackError, load_config
-from flocktrack.calibration import load_calibration
+from flocktrack.settings.calibration import load_calibration
 
 CLEAN = "flock:\n  gap: 0.001\narena: {centre: [1, -2], radius: 8}\nrobot: {present: false}\n"
 

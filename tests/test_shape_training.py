@@ -8,7 +8,7 @@ import pytest
 from planted import herded_flock, outlines, read_columns, write_track
 
 from flocktrack import FlocktrackError, ShapeModel, fit_to_csv, train, validate
-from flocktrack.runfile import load_run_file
+from flocktrack.storage.runfile import load_run_file
 
 TRACK = herded_flock(frames=200, effect=0.1)
 

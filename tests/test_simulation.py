@@ -4,8 +4,8 @@ import av
 import numpy as np
 import pytest
 
-from flocktrack.calibration import load_calibration
 from flocktrack.ground.plane import Ground
+from flocktrack.settings.calibration import load_calibration
 from flocktrack.simulation import Footage, Scene, ground_truth, simulate, write_settings
 from flocktrack.simulation.motion import Motion, move
 from flocktrack.simulation.scene import BODY_WIDTH

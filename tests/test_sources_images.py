@@ -78,7 +78,7 @@ def test_a_photo_is_turned_upright(tmp_path):
     exif = Image.Exif()
     exif[0x0112] = 6
     Image.fromarray(np.rot90(picture(0))).save(tmp_path / "photo.jpg", exif=exif, quality=98)
-    assert abs(read_still(tmp_path / "photo.jpg") - picture(0).astype(int)).max() < 8
+    assert abs(read_still(tmp_path / "photo.jpg").grey - picture(0).astype(int)).max() < 8
 
 
 def test_unreadable_images_are_counted_and_leave_the_times_true(tmp_path, capfd):

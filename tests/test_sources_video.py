@@ -174,7 +174,7 @@ def test_interlaced_video_shows_the_moment_of_its_first_field(tmp_path, order, l
 def test_a_png_background_matches_video_of_any_range(tmp_path, pix_fmt):
     cv2.imwrite(tmp_path / "empty.png", picture(0))
     frame = read(film(tmp_path / "clip.mp4", TIMES[:2], pix_fmt=pix_fmt, crf="1"))[0]
-    still = read_still(tmp_path / "empty.png", frame.levels)
+    still = read_still(tmp_path / "empty.png", frame.levels).grey
     assert np.abs(still.astype(int) - frame.grey).max() <= 2
 
 
@@ -188,7 +188,7 @@ def test_deep_video_keeps_its_contrast_on_one_scale(tmp_path, gain, offset):
     assert len({(frame.grey.min(), frame.grey.max()) for frame in frames}) == 1
     assert np.ptp(frames[0].grey) > (SPOT - GROUND) / 2
     cv2.imwrite(tmp_path / "empty.png", np.full((HEIGHT, WIDTH), GROUND * gain + offset, np.uint16))
-    assert read_still(tmp_path / "empty.png", frames[0].levels)[0, 0] == frames[0].grey[0, 0]
+    assert read_still(tmp_path / "empty.png", frames[0].levels).grey[0, 0] == frames[0].grey[0, 0]
 
 
 def test_recordings_joined_end_to_end_keep_time_running(tmp_path):
@@ -291,3 +291,24 @@ def test_decoding_ends_when_the_user_lets_go(tmp_path, frames_taken):
     gc.collect()
     assert set(threading.enumerate()) <= before
     assert all(np.abs(locate(frame.grey) - place(frame.time_s)).max() < 0.3 for frame in kept)
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "pixels"),
+    [
+        ("a.mp4", "libx264", "yuv420p"),
+        ("a.mkv", "ffv1", "yuv444p10le"),
+        ("a.avi", "mjpeg", "yuvj422p"),
+        ("a.mov", "png", "rgb24"),
+    ],
+)
+def test_colours_come_through_in_any_pixel_format(name, codec, pixels, tmp_path):
+    colours = np.uint8([[(200, 60, 40), (50, 180, 70)], [(30, 50, 190), (128, 128, 128)]])
+    shown = colours.repeat(24, 0).repeat(32, 1)
+    with av.open(tmp_path / name, "w") as container:
+        stream = container.add_stream(codec, 25, width=64, height=48, pix_fmt=pixels)
+        container.mux(stream.encode(av.VideoFrame.from_ndarray(shown, "bgr24")) + stream.encode())
+    cv2.imwrite(tmp_path / "a.png", shown[:-1, :-1])
+    (frame,) = open_source(tmp_path / name)
+    for picture in (frame, read_still(tmp_path / "a.png", frame.levels)):
+        assert np.abs(picture.bgr()[12::24, 16::32] - colours.astype(int)).max() <= 6

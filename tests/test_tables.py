@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from flocktrack import FlocktrackError
-from flocktrack.cells import format_numbers, text_cell
-from flocktrack.tables import Table
+from flocktrack.storage.cells import format_numbers, text_cell
+from flocktrack.storage.tables import Table
 
 NAMES = ["flock_x", "x1", "y1"]
 VALUES = [[1234.5, -0.25, 0.001], [2, np.nan, 3.125]]

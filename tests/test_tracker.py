@@ -8,12 +8,13 @@ from PIL import Image, ImageDraw
 from scenes import run, small
 
 from benchmarks.accuracy import score
-from flocktrack import Frame, ShapeModel, Tracker, advice
+from flocktrack import Frame, ShapeModel, Tracker
 from flocktrack.ground.arena import view_of
 from flocktrack.ground.plane import Ground
-from flocktrack.runfile import Counts
+from flocktrack.outputs import advice
 from flocktrack.segmentation.captions import without_captions
 from flocktrack.simulation import Footage
+from flocktrack.storage.runfile import Counts
 
 
 def landmarks(results):

@@ -13,7 +13,7 @@ from cameras import MjpegCamera
 
 from flocktrack import Tracker, load_config, open_source, track_to_csv
 from flocktrack.outputs.recording import Recorder
-from flocktrack.records import Flag
+from flocktrack.records.flags import Flag
 from flocktrack.run import Run
 from flocktrack.simulation import Footage, Scene, ground_truth, simulate
 from flocktrack.viewer import Viewer

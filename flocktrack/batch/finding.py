@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from flocktrack.errors import FlocktrackError
-from flocktrack.files import StrPath, reading
 from flocktrack.sources import IMAGE_SUFFIXES
 from flocktrack.sources.address import is_url, public_name
+from flocktrack.storage.files import StrPath, reading
 
 VIDEO_SUFFIXES = frozenset(
     f".{ending}"

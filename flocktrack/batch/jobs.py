@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from flocktrack.config import Config
 from flocktrack.errors import FlocktrackError
 from flocktrack.outputs.fitted import write_fitted
 from flocktrack.run import Run
-from flocktrack.runfile import ModelIdentity, load_run_file
+from flocktrack.settings.config import Config
 from flocktrack.shape.model import ShapeModel
 from flocktrack.sources import open_source
-from flocktrack.tables import Table
+from flocktrack.storage.runfile import ModelIdentity, load_run_file
+from flocktrack.storage.tables import Table
 from flocktrack.tracker import Tracker
 
 AVERAGED = ("flock_area", "flock_speed", "flock_spread", "flock_axis_ratio", "groups", "robot_distance")

@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from flocktrack.calibration import load_calibration
-from flocktrack.config import Config
 from flocktrack.errors import FlocktrackError
-from flocktrack.files import write_text
+from flocktrack.settings.calibration import load_calibration
+from flocktrack.settings.config import Config
+from flocktrack.storage.files import write_text
 from flocktrack.version import __version__
 
 FORMAT = 1

@@ -15,17 +15,17 @@ from flocktrack.batch.finding import find_recordings
 from flocktrack.batch.ledger import Entry, Ledger, Shared, choose_names, digest, footage_digest, settings_digest
 from flocktrack.batch.summary import Outcome, write_summary
 from flocktrack.batch.workers import Submit, cluster_workers, local_workers
-from flocktrack.calibration import load_calibration
-from flocktrack.config import Config, ConfigLike, FlockSettings, load_config
 from flocktrack.errors import FlocktrackError
-from flocktrack.files import StrPath, check_outputs, writing
 from flocktrack.ground.plane import Ground
 from flocktrack.run import partial_file_of
-from flocktrack.runfile import load_run_file, run_file_of
+from flocktrack.settings.calibration import load_calibration
+from flocktrack.settings.config import Config, ConfigLike, FlockSettings, load_config
 from flocktrack.shape.convention import Convention
 from flocktrack.shape.model import ShapeModel, TooFewShapes
 from flocktrack.shape.training import train
 from flocktrack.sources.video import usable_cores
+from flocktrack.storage.files import StrPath, check_outputs, writing
+from flocktrack.storage.runfile import load_run_file, run_file_of
 
 GAP_RECORDINGS = 15  # the gap is the median over this many, spread through the batch
 

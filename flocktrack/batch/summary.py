@@ -6,9 +6,9 @@ from math import nan
 from pathlib import Path
 
 from flocktrack.batch.jobs import AVERAGED
-from flocktrack.cells import format_numbers, text_cell
-from flocktrack.files import write_text
-from flocktrack.runfile import RunFile
+from flocktrack.storage.cells import format_numbers, text_cell
+from flocktrack.storage.files import write_text
+from flocktrack.storage.runfile import RunFile
 
 COLUMNS = (
     *("source", "csv", "status", "frames", "last_time_s", "flock_share", "robot_share"),

@@ -35,7 +35,7 @@ def batch(
     SOURCES are videos, folders of images, or folders that hold them.
     """
     from flocktrack.batch import track_batch
-    from flocktrack.config import load_config
+    from flocktrack.settings.config import load_config
 
     def report(line: str) -> None:
         print(line, file=sys.stderr, flush=True)

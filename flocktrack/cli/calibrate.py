@@ -13,9 +13,10 @@ from flocktrack.cli.browser import serve_until_interrupted
 from flocktrack.errors import FlocktrackError
 
 if TYPE_CHECKING:
-    from flocktrack.calibration import Calibration
-    from flocktrack.config import Config
-    from flocktrack.records import Array, Frame
+    from flocktrack.records.arrays import Array
+    from flocktrack.records.frame import Frame
+    from flocktrack.settings.calibration import Calibration
+    from flocktrack.settings.config import Config
 
 BOARD_PICTURES = 60  # taken from each video
 GOOD_ERROR = 1.0  # pixels
@@ -58,11 +59,11 @@ def ground(
     """
     from msgspec.structs import replace
 
-    from flocktrack.calibration import Calibration, load_lens
-    from flocktrack.config import load_config
     from flocktrack.ground.lens import rescaling
     from flocktrack.ground.marks import read_marks
     from flocktrack.ground.plane import Ground
+    from flocktrack.settings.calibration import Calibration, load_lens
+    from flocktrack.settings.config import load_config
     from flocktrack.viewer.calibrate import CalibrationPage
     from flocktrack.viewer.setup_files import SetupFiles
 
@@ -103,9 +104,9 @@ def lens(sources: tuple[Path, ...], board: str, out: Path, overwrite: bool) -> N
 
     SOURCES are images, a folder of them, or a video.
     """
-    from flocktrack.files import check_outputs
     from flocktrack.ground.chessboard import measure_lens
-    from flocktrack.yamlfile import write_yaml
+    from flocktrack.settings.yamlfile import write_yaml
+    from flocktrack.storage.files import check_outputs
 
     counts = re.fullmatch(r"\s*(\d{1,2})\s*[xX,*\u00d7]\s*(\d{1,2})\s*", board)
     if not counts or min(map(int, counts.groups())) < 3:
@@ -138,7 +139,7 @@ def _one_frame(source: str, settings: "Config", at: float | None) -> tuple[str, 
 
 
 def _board_pictures(sources: tuple[Path, ...]) -> Iterator["Array"]:
-    from flocktrack.config import Config
+    from flocktrack.settings.config import Config
     from flocktrack.sources import is_stills, open_source
 
     for path in sources:

@@ -12,7 +12,7 @@ from flocktrack.cli import options
 from flocktrack.cli.browser import announce
 from flocktrack.cli.summary import summarise
 from flocktrack.cli.track import execute
-from flocktrack.files import writing
+from flocktrack.storage.files import writing
 
 
 @command()

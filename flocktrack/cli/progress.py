@@ -3,8 +3,8 @@
 import sys
 from typing import Self
 
-from flocktrack.records import Frame
-from flocktrack.results import Result
+from flocktrack.records.frame import Frame
+from flocktrack.records.results import Result
 from flocktrack.sources import Source
 
 

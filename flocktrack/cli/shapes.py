@@ -37,9 +37,9 @@ def train(
 
     SHAPES are track CSVs, or landmark files: CSV, TPS or .pts.
     """
-    from flocktrack.files import check_outputs
     from flocktrack.shape import training
     from flocktrack.shape.landmarks import input_files
+    from flocktrack.storage.files import check_outputs
 
     if modes is not None and variance is not None:
         raise UsageError("Give --modes or --variance, not both.")
@@ -93,7 +93,7 @@ def validate(
     """
     import msgspec
 
-    from flocktrack.shape import validation
+    from flocktrack.analysis import validation
 
     threshold = validation.THRESHOLD if threshold is None else threshold
     done = validation.validate(shapes, modes=modes, folds=folds, threshold=threshold)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from flocktrack.run import Run
-    from flocktrack.runfile import RunFile
+    from flocktrack.storage.runfile import RunFile
 
 EXIT_INCOMPLETE = 3  # finished, but part of the input was cut, damaged or failed
 

@@ -16,7 +16,7 @@ from flocktrack.errors import FlocktrackError
 
 if TYPE_CHECKING:
     from flocktrack.run import Listener, Run
-    from flocktrack.runfile import RunFile
+    from flocktrack.storage.runfile import RunFile
 
 
 @command()
@@ -54,9 +54,9 @@ def track(
 
     SOURCE is a video, a folder of images, a camera index or a stream URL.
     """
-    from flocktrack.config import load_config
-    from flocktrack.files import check_outputs
+    from flocktrack.settings.config import load_config
     from flocktrack.sources import open_source
+    from flocktrack.storage.files import check_outputs
 
     began, settings = monotonic(), load_config(config, overrides)
     with open_source(source, settings, start=start, end=end) as frames:

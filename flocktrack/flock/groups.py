@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flocktrack.records import Array, Bodies
+from flocktrack.records.arrays import Array
+from flocktrack.records.bodies import Bodies
 
 
 class Link(NamedTuple):

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from flocktrack.records import Array, Bodies, as_pairs
+from flocktrack.records.arrays import Array, as_pairs
+from flocktrack.records.bodies import Bodies
 
 
 class Moments(NamedTuple):

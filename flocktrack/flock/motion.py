@@ -6,8 +6,8 @@ from collections import deque
 from statistics import median
 from typing import NamedTuple
 
-from flocktrack.config import Reference
-from flocktrack.records import TIME_LAPSE_S
+from flocktrack.records.frame import TIME_LAPSE_S
+from flocktrack.settings.config import Reference
 
 UNKNOWN = complex(math.nan, math.nan)
 VELOCITY_WINDOW_S = 0.4

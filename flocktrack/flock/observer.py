@@ -6,14 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flocktrack.config import OutlineSettings
 from flocktrack.flock import measures
 from flocktrack.flock.groups import Groups, chain
 from flocktrack.flock.motion import MOVING, OrientationFilter, VelocityEstimate
 from flocktrack.flock.outline import Spline
 from flocktrack.flock.region import boundary
-from flocktrack.records import TIME_LAPSE_S, Array, Bodies, Flag, as_pairs
-from flocktrack.results import Flock, Robot
+from flocktrack.records.arrays import Array, as_pairs
+from flocktrack.records.bodies import Bodies
+from flocktrack.records.flags import Flag
+from flocktrack.records.frame import TIME_LAPSE_S
+from flocktrack.records.results import Flock, Robot
+from flocktrack.settings.config import OutlineSettings
 
 TAKEOVER = 1.25  # another group becomes the flock once it has this many times the body area
 TOP_SPEED = 8  # body lengths a second

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from flocktrack.records import Array, as_complex, as_pairs
+from flocktrack.records.arrays import Array, as_complex, as_pairs
 
 CONTROL_POINTS = 32
 SAMPLES_PER_SPAN = 4

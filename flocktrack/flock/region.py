@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from flocktrack.flock.groups import Link
-from flocktrack.records import Array, as_complex, as_pairs
+from flocktrack.records.arrays import Array, as_complex, as_pairs
 
 CELLS_PER_RADIUS = 9
 MAX_CELLS = 300

@@ -3,10 +3,11 @@
 import cv2
 import numpy as np
 
-from flocktrack.config import Arena
 from flocktrack.errors import FlocktrackError
 from flocktrack.ground.plane import Ground
-from flocktrack.records import Array, View
+from flocktrack.records.arrays import Array
+from flocktrack.records.detections import View
+from flocktrack.settings.config import Arena
 
 CELL = 4  # pixels
 

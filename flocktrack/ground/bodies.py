@@ -5,7 +5,9 @@ from itertools import accumulate
 import numpy as np
 
 from flocktrack.ground.plane import Ground
-from flocktrack.records import Bodies, Sighting, as_complex, as_pairs
+from flocktrack.records.arrays import as_complex, as_pairs
+from flocktrack.records.bodies import Bodies
+from flocktrack.records.detections import Sighting
 
 POINTS_PER_ANIMAL = 28  # more do not change the outline
 

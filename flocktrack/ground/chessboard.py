@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from flocktrack.calibration import Lens
 from flocktrack.errors import FlocktrackError
-from flocktrack.records import Array
+from flocktrack.records.arrays import Array
+from flocktrack.settings.calibration import Lens
 
 MIN_VIEWS = 3
 MAX_VIEWS = 40  # more add time and no accuracy

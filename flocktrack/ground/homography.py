@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from flocktrack.errors import FlocktrackError
-from flocktrack.records import Array
+from flocktrack.records.arrays import Array
 
 MARK_TOLERANCE = 0.006  # of the picture's diagonal: 9 pixels at 720p, far more than a careful click is off
 FLATNESS = 0.01  # marks whose width is under this share of their length are in a line

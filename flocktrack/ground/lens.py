@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from flocktrack.calibration import Lens
 from flocktrack.errors import FlocktrackError
-from flocktrack.records import Array
+from flocktrack.records.arrays import Array
+from flocktrack.settings.calibration import Lens
 
 TABLE_STEP = 8  # pixels; distortion is so smooth that interpolating over this is exact to 0.05
 TABLE_MARGIN = 64

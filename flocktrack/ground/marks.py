@@ -4,14 +4,14 @@ import re
 
 import numpy as np
 
-from flocktrack.calibration import Calibration, Mark
 from flocktrack.errors import FlocktrackError
-from flocktrack.files import StrPath
 from flocktrack.ground.homography import least_squares, pixel_errors, transform
 from flocktrack.ground.lens import Distortion
 from flocktrack.ground.plane import MAX_MARKS
-from flocktrack.records import Array
-from flocktrack.tables import Table
+from flocktrack.records.arrays import Array
+from flocktrack.settings.calibration import Calibration, Mark
+from flocktrack.storage.files import StrPath
+from flocktrack.storage.tables import Table
 
 COLUMNS = ("image_x", "image_y", "world_x", "world_y")
 _SPELLINGS = {

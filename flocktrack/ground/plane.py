@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from flocktrack.calibration import Calibration
 from flocktrack.errors import FlocktrackError
 from flocktrack.ground.homography import fit_homography, transform
 from flocktrack.ground.lens import Distortion, raise_plane, rescaling
-from flocktrack.records import Array
-from flocktrack.runfile import Handedness
+from flocktrack.records.arrays import Array
+from flocktrack.settings.calibration import Calibration
+from flocktrack.storage.runfile import Handedness
 
 MAX_MARKS = 200
 

@@ -7,12 +7,13 @@ from typing import TextIO
 
 import numpy as np
 
-from flocktrack.cells import format_numbers
 from flocktrack.errors import FlocktrackError
-from flocktrack.files import StrPath, check_outputs, replacing
-from flocktrack.records import UNSOUND, Array
+from flocktrack.records.arrays import Array
+from flocktrack.records.flags import UNSOUND
 from flocktrack.shape.landmarks import ShapeFile, Shapes, input_files
 from flocktrack.shape.training import TrainingSet
+from flocktrack.storage.cells import format_numbers
+from flocktrack.storage.files import StrPath, check_outputs, replacing
 
 MAX_PADDING = 20_000_000  # rows
 

@@ -9,15 +9,16 @@ from pathlib import Path
 
 import numpy as np
 
-from flocktrack.cells import format_numbers, text_cell
-from flocktrack.files import StrPath, check_outputs, replacing
-from flocktrack.records import Array, Flag
-from flocktrack.results import DEFAULT_MODES, MEASURE_COLUMNS, fit_columns, landmark_columns
-from flocktrack.runfile import ModelIdentity, run_file_of
+from flocktrack.records.arrays import Array
+from flocktrack.records.flags import Flag
+from flocktrack.records.results import DEFAULT_MODES, MEASURE_COLUMNS, fit_columns, landmark_columns
 from flocktrack.shape.landmarks import Paths, ShapeFile, Shapes, as_paths, input_files
 from flocktrack.shape.model import ShapeModel
 from flocktrack.shape.quantities import MOTION_COLUMNS
-from flocktrack.tables import Block
+from flocktrack.storage.cells import format_numbers, text_cell
+from flocktrack.storage.files import StrPath, check_outputs, replacing
+from flocktrack.storage.runfile import ModelIdentity, run_file_of
+from flocktrack.storage.tables import Block
 
 _FIT_COLUMN = re.compile(r"pose_(x|y|scale|angle)|[be]\d+|fit_rms|mahalanobis")
 

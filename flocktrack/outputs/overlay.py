@@ -8,13 +8,13 @@ import av
 import cv2
 import numpy as np
 
-from flocktrack.files import replacing
 from flocktrack.ground.plane import Ground
 from flocktrack.outputs.video import VideoWriter
-from flocktrack.records import Array, Frame
-from flocktrack.results import Row
-from flocktrack.sources.levels import to_full_range
-from flocktrack.tables import Table
+from flocktrack.records.arrays import Array
+from flocktrack.records.frame import Frame
+from flocktrack.records.results import Row
+from flocktrack.storage.files import replacing
+from flocktrack.storage.tables import Table
 
 OUTLINE, FIRST, ROBOT, TEXT = (120, 230, 60), (0, 215, 255), (70, 110, 255), (255, 255, 255)
 SHOWN_MODES = 4
@@ -53,9 +53,8 @@ def stored_rows(path: Path) -> Iterator[Row]:
 
 def draw(frame: Frame, row: Row, ground: Ground) -> Array:
     """The frame in BGR, with outline, landmarks, heading, robot and the leading b values."""
-    grey = to_full_range(frame.grey, frame.levels)
-    picture: Array = cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
-    scale = max(0.7, min(grey.shape) / 720)
+    picture = frame.bgr()
+    scale = max(0.7, min(frame.grey.shape) / 720)
     pen = max(1, round(1.4 * scale))
 
     def pixels(*points: tuple[float, float]) -> list[list[int]]:

@@ -8,12 +8,12 @@ from typing import Self
 import av
 
 from flocktrack.errors import FlocktrackError
-from flocktrack.files import StrPath, writing
 from flocktrack.outputs.video import MILLISECOND, VideoFile, VideoWriter, check_video_name
-from flocktrack.records import Frame
-from flocktrack.results import Result
+from flocktrack.records.frame import Frame
+from flocktrack.records.results import Result
 from flocktrack.sources.live import LiveSource
 from flocktrack.sources.receiver import Piece
+from flocktrack.storage.files import StrPath, writing
 
 MAX_BACKLOG_BYTES = 200_000_000
 REORDER_MS = 500  # how far ahead of its time a frame may have to be decoded

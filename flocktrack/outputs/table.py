@@ -5,10 +5,10 @@ from pathlib import Path
 from time import monotonic
 from typing import Self
 
-from flocktrack.cells import format_numbers
-from flocktrack.files import writing
-from flocktrack.results import Result, columns
-from flocktrack.runfile import Counts
+from flocktrack.records.results import Result, columns
+from flocktrack.storage.cells import format_numbers
+from flocktrack.storage.files import writing
+from flocktrack.storage.runfile import Counts
 
 BATCH = 64
 MAX_WAIT_S = 0.5

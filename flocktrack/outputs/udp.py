@@ -8,8 +8,8 @@ from typing import Self
 import msgspec
 
 from flocktrack.errors import FlocktrackError
-from flocktrack.records import Frame
-from flocktrack.results import DEFAULT_MODES, Result
+from flocktrack.records.frame import Frame
+from flocktrack.records.results import DEFAULT_MODES, Result
 
 
 class UdpSender:

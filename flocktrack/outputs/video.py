@@ -11,8 +11,8 @@ from av.container import OutputContainer
 from av.video.stream import VideoStream
 
 from flocktrack.errors import FlocktrackError
-from flocktrack.files import StrPath, writing
-from flocktrack.records import Array
+from flocktrack.records.arrays import Array
+from flocktrack.storage.files import StrPath, writing
 
 MILLISECOND = Fraction(1, 1000)
 _FORMATS = {".mkv": "matroska", ".mp4": "mp4", ".mov": "mov"}

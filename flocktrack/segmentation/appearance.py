@@ -7,11 +7,12 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from flocktrack.config import ThresholdSettings
-from flocktrack.records import AnimalSize, Array, Blob, View
+from flocktrack.records.arrays import Array
+from flocktrack.records.detections import AnimalSize, Blob, View
 from flocktrack.segmentation.background import Patch
 from flocktrack.segmentation.shadows import find_shade
 from flocktrack.segmentation.threshold import STRONG, WEAK, Levels, Thresholds, find_blobs
+from flocktrack.settings.config import ThresholdSettings
 
 Sample = Sequence[Patch]  # the windows of one frame
 LEAST_PIXELS = 8

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from flocktrack.records import Array, Blob
+from flocktrack.records.arrays import Array
+from flocktrack.records.detections import Blob
 
 EDGE_SLACK = 0.3  # of the step to a neighbouring pixel: what blur, compression and a trace of sway do to an edge
 GRAIN = 4.0  # grey levels between neighbouring pixels that mean nothing

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 import cv2
 import numpy as np
 
-from flocktrack.records import Array, Blob, View
+from flocktrack.records.arrays import Array
+from flocktrack.records.detections import Blob, View
 from flocktrack.segmentation.background import Box
 
 BORDER = 0.15  # the share of the picture's height, at its top and bottom, in which captions are looked for

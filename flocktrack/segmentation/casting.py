@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 
-from flocktrack.config import RobotSettings
-from flocktrack.records import Blob, View
+from flocktrack.records.detections import Blob, View
 from flocktrack.segmentation.appearance import Appearance, distance_px
 from flocktrack.segmentation.look import identify, is_compact, look_of, newcomer
 from flocktrack.segmentation.robot import Follower, Moment, Split
+from flocktrack.settings.config import RobotSettings
 
 GLANCE_EVERY_S = 0.1
 GLANCES = 5  # a body must differ in this many glances running to be taken for a robot that the survey missed

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from flocktrack.records import Array, Blob
+from flocktrack.records.arrays import Array
+from flocktrack.records.detections import Blob
 from flocktrack.segmentation.background import SQUARE, Patch
 
 NOISY = 4.5  # grey levels; noise above this looks like edges

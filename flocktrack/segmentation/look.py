@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from flocktrack.records import Blob
+from flocktrack.records.detections import Blob
 from flocktrack.segmentation.appearance import Appearance, distance_px
 
 ODD_TONE = 0.3  # of the animals' contrast

@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from flocktrack.records import Array
+from flocktrack.records.arrays import Array
 from flocktrack.segmentation.background import SQUARE, Background
 from flocktrack.segmentation.light import Light, cell_size
 from flocktrack.segmentation.pose import AT_REST

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from flocktrack.records import Blob, View
+from flocktrack.records.detections import Blob, View
 
 CLEAR_TREND = 0.75  # the correlation between an animal's size and its row
 MOST = 4.0  # times the usual area that is ever allowed for

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from flocktrack.records import Array
+from flocktrack.records.arrays import Array
 from flocktrack.segmentation.background import Box
 
 SETTLING_S = 20.0

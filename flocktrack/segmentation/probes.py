@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from flocktrack.records import Array, as_pairs
+from flocktrack.records.arrays import Array, as_pairs
 from flocktrack.segmentation.pose import AT_REST, Pose
 
 SIDE = 12  # samples

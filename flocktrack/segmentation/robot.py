@@ -7,7 +7,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from flocktrack.records import Blob, View, as_complex, as_pairs
+from flocktrack.records.arrays import as_complex, as_pairs
+from flocktrack.records.detections import Blob, View
 from flocktrack.segmentation.appearance import Appearance
 from flocktrack.segmentation.background import SQUARE, Patch
 from flocktrack.segmentation.look import Look, is_compact

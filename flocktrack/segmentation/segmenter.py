@@ -5,7 +5,9 @@ from collections.abc import Sequence, Set
 
 import numpy as np
 
-from flocktrack.records import TIME_LAPSE_S, Array, Blob, View
+from flocktrack.records.arrays import Array
+from flocktrack.records.detections import Blob, View
+from flocktrack.records.frame import TIME_LAPSE_S
 from flocktrack.segmentation.appearance import Appearance
 from flocktrack.segmentation.background import Box, Patch
 from flocktrack.segmentation.captions import meets_caption

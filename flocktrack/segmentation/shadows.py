@@ -12,7 +12,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from flocktrack.records import Array
+from flocktrack.records.arrays import Array
 from flocktrack.segmentation.background import SQUARE, Patch
 
 BINS = 50

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from flocktrack.records import Array, Blob, View, as_complex, as_pairs
+from flocktrack.records.arrays import Array, as_complex, as_pairs
+from flocktrack.records.detections import Blob, View
 from flocktrack.segmentation.background import SQUARE
 
 _STEPS = np.array([0, 1, 1j])

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from flocktrack.config import ThresholdSettings
-from flocktrack.records import Array, View
+from flocktrack.records.arrays import Array
+from flocktrack.records.detections import View
 from flocktrack.segmentation.appearance import Sample, noise_thresholds
 from flocktrack.segmentation.background import Background, median
 from flocktrack.segmentation.ghosts import cover, find_ghosts, looks_the_same
@@ -18,6 +18,7 @@ from flocktrack.segmentation.probes import Probes
 from flocktrack.segmentation.sway import Steadier
 from flocktrack.segmentation.threshold import Thresholds, find_blobs
 from flocktrack.segmentation.windows import windows
+from flocktrack.settings.config import ThresholdSettings
 
 SUNNY = 0.75  # the quantile of a place's light over time that is taken for its light without cloud
 UNEVEN = 0.15

@@ -5,7 +5,7 @@ from statistics import median_high
 import cv2
 import numpy as np
 
-from flocktrack.records import Array
+from flocktrack.records.arrays import Array
 from flocktrack.segmentation.pose import AT_REST, Pose
 from flocktrack.segmentation.probes import SIDE, Probes
 

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import cv2
 
-from flocktrack.records import Array, Blob, View
+from flocktrack.records.arrays import Array
+from flocktrack.records.detections import Blob, View
 from flocktrack.segmentation.background import SQUARE, Patch
 from flocktrack.segmentation.shadows import Shade
 

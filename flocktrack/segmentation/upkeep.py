@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from flocktrack.records import Array, Blob, View
+from flocktrack.records.arrays import Array
+from flocktrack.records.detections import Blob, View
 from flocktrack.segmentation.appearance import Appearance
 from flocktrack.segmentation.background import SQUARE, Background, Box, Patch
 from flocktrack.segmentation.ghosts import cover, find_ghosts, healed_by_mistake

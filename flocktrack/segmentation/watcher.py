@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from flocktrack.config import Config
-from flocktrack.records import Array, Blob, Sighting, View
+from flocktrack.records.arrays import Array
+from flocktrack.records.detections import Blob, Sighting, View
 from flocktrack.segmentation.appearance import Appearance, Sample, learn_appearance, noise_thresholds, solid_blobs
 from flocktrack.segmentation.captions import without_captions
 from flocktrack.segmentation.casting import Casting
@@ -14,6 +14,7 @@ from flocktrack.segmentation.robot import Moment
 from flocktrack.segmentation.segmenter import Segmenter
 from flocktrack.segmentation.survey import survey
 from flocktrack.segmentation.threshold import Thresholds
+from flocktrack.settings.config import Config
 
 LARGE = 0.005  # of the picture
 FIRST_LESSON, LESSON = 4, 12  # samples

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
-from flocktrack.records import Array, Blob
+from flocktrack.records.arrays import Array
+from flocktrack.records.detections import Blob
 from flocktrack.segmentation.background import Box
 
 WINDOW_COST = 12_000  # handling one more window takes as long as this many pixels

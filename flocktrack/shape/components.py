@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from flocktrack.errors import FlocktrackError
-from flocktrack.records import Array
-from flocktrack.results import DEFAULT_MODES
+from flocktrack.records.arrays import Array
+from flocktrack.records.results import DEFAULT_MODES
 
 NO_VARIANCE = 1e-14  # of unit-sized shapes; below this there is only rounding error
 

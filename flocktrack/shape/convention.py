@@ -2,10 +2,10 @@
 
 from typing import Self
 
-from flocktrack.config import Positive, Reference
 from flocktrack.errors import FlocktrackError
-from flocktrack.runfile import Handedness, RunFile
-from flocktrack.settings import Section
+from flocktrack.settings.checking import Section
+from flocktrack.settings.config import Positive, Reference
+from flocktrack.storage.runfile import Handedness, RunFile
 
 GAP_TOLERANCE = 1.15  # the largest ratio of two gaps that count as the same; b typically moves 0.05 sd
 

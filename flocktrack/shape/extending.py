@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from flocktrack.errors import FlocktrackError
-from flocktrack.records import Array
+from flocktrack.records.arrays import Array
 from flocktrack.shape.components import covariance, modes_to_keep, principal_components
 from flocktrack.shape.extension import Extension, Quantity
 from flocktrack.shape.links import MAX_FRAMES, Link, find_links

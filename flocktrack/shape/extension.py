@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from flocktrack.records import Array
+from flocktrack.records.arrays import Array
 from flocktrack.shape.links import Link
 from flocktrack.shape.quantities import QUANTITIES, as_vectors, lengths_and_arcs, relative_vectors
 

@@ -12,13 +12,14 @@ from pathlib import Path
 import numpy as np
 
 from flocktrack.errors import FlocktrackError
-from flocktrack.files import StrPath
-from flocktrack.records import Array, Flag
-from flocktrack.runfile import RunFile, load_run_file, run_file_of
+from flocktrack.records.arrays import Array
+from flocktrack.records.flags import Flag
 from flocktrack.shape.convention import Convention
 from flocktrack.shape.morphometrics import READERS
 from flocktrack.shape.procrustes import MAX_POINTS
-from flocktrack.tables import Block, Table
+from flocktrack.storage.files import StrPath
+from flocktrack.storage.runfile import RunFile, load_run_file, run_file_of
+from flocktrack.storage.tables import Block, Table
 
 Paths = StrPath | Iterable[StrPath]
 

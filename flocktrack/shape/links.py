@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from flocktrack.records import Array
+from flocktrack.records.arrays import Array
 from flocktrack.shape.quantities import QUANTITIES, circular_means, lengths_and_arcs, relative_vectors
 
 SHIFTS = 200  # evenly spread over each run, the first being no shift

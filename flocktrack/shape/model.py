@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from flocktrack.errors import FlocktrackError
-from flocktrack.files import StrPath
-from flocktrack.records import Array, as_complex
-from flocktrack.results import ShapeFit
+from flocktrack.records.arrays import Array, as_complex
+from flocktrack.records.results import ShapeFit
 from flocktrack.shape import modelfile
 from flocktrack.shape.components import check_choice, covariance, modes_to_keep, principal_components
 from flocktrack.shape.convention import Convention, check_landmarks
 from flocktrack.shape.extension import Extension
 from flocktrack.shape.procrustes import MAX_POINTS, Stack, centroid_size, in_blocks, likeness, mean_shape, tangent
+from flocktrack.storage.files import StrPath
 
 LIMIT = 3.0  # standard deviations within which a shape is plausible
 MIN_SHAPES = 3

@@ -6,12 +6,12 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
-from flocktrack.config import Point
 from flocktrack.errors import FlocktrackError
-from flocktrack.files import StrPath, read_text, write_text
+from flocktrack.settings.config import Point
 from flocktrack.shape.convention import Convention
 from flocktrack.shape.extension import Extension
 from flocktrack.shape.procrustes import MAX_POINTS
+from flocktrack.storage.files import StrPath, read_text, write_text
 
 FORMAT = 1
 MAX_CHARACTERS = 100_000_000

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from flocktrack.cells import MAX_NUMBER, not_a_number, to_number
 from flocktrack.errors import FlocktrackError
-from flocktrack.files import reading
-from flocktrack.records import Array
+from flocktrack.records.arrays import Array
 from flocktrack.shape.procrustes import MAX_POINTS
-from flocktrack.tables import MAX_LINE
+from flocktrack.storage.cells import MAX_NUMBER, not_a_number, to_number
+from flocktrack.storage.files import reading
+from flocktrack.storage.tables import MAX_LINE
 
 Line = tuple[int, str]
 

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from flocktrack.records import Array, as_complex
+from flocktrack.records.arrays import Array, as_complex
 
 MAX_POINTS = 1000  # in one shape
 _BLOCK = 4096

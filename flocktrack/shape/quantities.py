@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from flocktrack.records import Array, as_complex
+from flocktrack.records.arrays import Array, as_complex
 
 MOTION_COLUMNS = ("flock_x", "flock_y", "flock_vx", "flock_vy", "robot_x", "robot_y")
 QUANTITIES = ("speed", "direction", "robot_distance", "robot_direction")  # a length and an arc for each vector

@@ -5,8 +5,8 @@ from tempfile import SpooledTemporaryFile, gettempdir
 import numpy as np
 from numpy.typing import DTypeLike
 
-from flocktrack.files import writing
-from flocktrack.records import Array
+from flocktrack.records.arrays import Array
+from flocktrack.storage.files import writing
 
 _IN_MEMORY = 4_000_000  # bytes
 

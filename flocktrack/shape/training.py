@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from flocktrack.errors import FlocktrackError
-from flocktrack.records import UNSOUND, Array
+from flocktrack.records.arrays import Array
+from flocktrack.records.flags import UNSOUND
 from flocktrack.shape.components import check_choice
 from flocktrack.shape.convention import check_landmarks
 from flocktrack.shape.extending import extend

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from flocktrack.records import Array
+from flocktrack.records.arrays import Array
 
 FILL = 0.94  # of the picture, by the arena
 

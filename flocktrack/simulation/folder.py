@@ -9,12 +9,12 @@ import av
 import cv2
 import numpy as np
 
-from flocktrack.calibration import Calibration, Lens, Mark
-from flocktrack.files import StrPath, check_outputs, replacing, writing
+from flocktrack.settings.calibration import Calibration, Lens, Mark
+from flocktrack.settings.yamlfile import write_yaml
 from flocktrack.simulation.footage import Footage
 from flocktrack.simulation.scene import Scene
 from flocktrack.simulation.truth import ground_truth
-from flocktrack.yamlfile import write_yaml
+from flocktrack.storage.files import StrPath, check_outputs, replacing, writing
 
 FILES = ("video.mp4", "config.yaml", "calibration.yaml", "empty.png", "truth.npz")
 KEYFRAME_SECONDS = 2

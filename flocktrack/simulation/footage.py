@@ -7,7 +7,8 @@ from math import ceil, prod
 import cv2
 import numpy as np
 
-from flocktrack.records import Array, Frame
+from flocktrack.records.arrays import Array
+from flocktrack.records.frame import Frame
 from flocktrack.simulation.motion import move
 from flocktrack.simulation.paint import Canvas, empty_arena, look_up, mottle
 from flocktrack.simulation.scene import BODY_WIDTH, Scene

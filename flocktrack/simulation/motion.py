@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from flocktrack.records import Array
+from flocktrack.records.arrays import Array
 from flocktrack.simulation.scene import Interval, Scene
 
 STEP = 0.04  # fixed, so that the motion is the same at any frame rate

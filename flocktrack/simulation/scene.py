@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from flocktrack.config import MAX_PICTURE_SIDE
 from flocktrack.errors import FlocktrackError
-from flocktrack.records import Array
+from flocktrack.records.arrays import Array
+from flocktrack.settings.config import MAX_PICTURE_SIDE
 from flocktrack.simulation.camera import Camera
 
 Interval = tuple[float, float]  # from and until, in seconds

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from flocktrack.records import Array
+from flocktrack.records.arrays import Array
 from flocktrack.simulation.motion import Motion, move
 from flocktrack.simulation.scene import BODY_WIDTH, Scene
 

@@ -3,14 +3,14 @@
 import re
 from pathlib import Path
 
-from flocktrack.config import ConfigLike, load_config
 from flocktrack.errors import FlocktrackError
-from flocktrack.files import StrPath, reading
-from flocktrack.records import Array
+from flocktrack.records.frame import Frame
+from flocktrack.settings.config import ConfigLike, load_config
 from flocktrack.sources.address import is_live, public_name
 from flocktrack.sources.levels import match_levels
 from flocktrack.sources.live import LiveSource
 from flocktrack.sources.recording import Footage, Recording
+from flocktrack.storage.files import StrPath, reading
 
 __all__ = ["IMAGE_SUFFIXES", "LiveSource", "Recording", "Source", "is_live", "is_stills", "open_source", "read_still"]
 
@@ -48,8 +48,8 @@ def is_stills(path: StrPath) -> bool:
     return Path(path).is_dir() or Path(path).suffix.lower() in IMAGE_SUFFIXES
 
 
-def read_still(path: StrPath, levels: tuple[int, int] = (0, 255)) -> Array:
-    """An image file as grey, on the scale of the frames that `levels` was taken from."""
+def read_still(path: StrPath, levels: tuple[int, int] = (0, 255)) -> Frame:
+    """An image file as a frame, on the scale of the frames that `levels` was taken from."""
     from flocktrack.sources.stills import read_image
 
     return match_levels(read_image(Path(path)), levels)

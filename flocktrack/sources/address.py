@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from urllib.parse import quote
 
-from flocktrack.files import StrPath
+from flocktrack.storage.files import StrPath
 
 _URL = re.compile(r"[a-z][a-z0-9+]+:/", re.IGNORECASE)
 _DEVICE = re.compile(r"\d{1,3}|/dev/(video\d+|v4l/.+)")

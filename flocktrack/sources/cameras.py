@@ -6,8 +6,8 @@ from contextlib import suppress
 import av
 from av.container import InputContainer
 
-from flocktrack.config import CameraSettings
 from flocktrack.errors import FlocktrackError
+from flocktrack.settings.config import CameraSettings
 from flocktrack.sources.address import for_ffmpeg, is_url, public_name
 from flocktrack.sources.packets import ANY_METADATA
 

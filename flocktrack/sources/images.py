@@ -12,11 +12,13 @@ from statistics import mode
 import numpy as np
 
 from flocktrack.errors import FlocktrackError
-from flocktrack.files import reading
-from flocktrack.records import Array, Flag, Frame
+from flocktrack.records.arrays import Array
+from flocktrack.records.flags import Flag
+from flocktrack.records.frame import Frame, split_colour
 from flocktrack.sources.levels import FULL, Window
 from flocktrack.sources.recording import Sampler
 from flocktrack.sources.stills import Stack, UnreadableImage, read_image
+from flocktrack.storage.files import reading
 
 MAX_STRAYS_ALIKE = 3
 
@@ -64,7 +66,7 @@ class Images:
 
     def frames_near(self, times: Sequence[float]) -> list[Frame]:
         pictures = self._readable(sorted({round(time_s * self.fps) for time_s in times}))
-        return [self._frame(index, picture) for index, picture in pictures if picture.shape[::-1] == self.size]
+        return [self._frame(index, picture) for index, picture in pictures if picture.shape[1::-1] == self.size]
 
     def frame_at(self, time_s: float) -> Frame:
         index = min(max(0, round(time_s * self.fps)), self._count - 1)
@@ -75,7 +77,7 @@ class Images:
             self._stack.close()
 
     def _frame(self, index: int, picture: Array, sample: Sampler | None = None, after_gap: bool = False) -> Frame:
-        if picture.shape[::-1] != self.size:
+        if picture.shape[1::-1] != self.size:
             raise FlocktrackError(
                 f"{self.path}: {self._name(index)} is {picture.shape[1]} x {picture.shape[0]} pixels, but the first "
                 f"image is {self.size[0]} x {self.size[1]}. Move out the images that do not belong."
@@ -84,8 +86,8 @@ class Images:
             raise FlocktrackError(
                 f"{self.path}: {self._name(index)} has another bit depth than the first image. Save them all alike."
             )
-        grey = self._levels.apply(picture) if isinstance(self._levels, Window) else picture
-        return Frame(index, index / self.fps, grey, (Flag.AFTER_GAP,) * after_gap, self._levels, None, sample)
+        grey, chroma = split_colour(self._levels.apply(picture) if isinstance(self._levels, Window) else picture)
+        return Frame(index, index / self.fps, grey, (Flag.AFTER_GAP,) * after_gap, self._levels, None, sample, chroma)
 
     def _name(self, index: int) -> str:
         return f"page {index + 1}" if self._stack else self.files[index].name

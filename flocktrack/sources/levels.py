@@ -6,7 +6,8 @@ from typing import Self
 import cv2
 import numpy as np
 
-from flocktrack.records import Array
+from flocktrack.records.arrays import Array
+from flocktrack.records.frame import NEUTRAL, Frame, split_colour
 
 FULL, LIMITED = (0, 255), (16, 235)
 
@@ -39,15 +40,13 @@ def rescale(picture: Array, gain: float, offset: float = 0) -> Array:
     return cv2.addWeighted(picture, gain, picture, 0, offset, dtype=cv2.CV_8U)
 
 
-def to_full_range(grey: Array, levels: tuple[int, int]) -> Array:
-    """For showing: black at 0 and white at 255."""
-    black, white = levels
-    return rescale(grey, 255 / (white - black), -black * 255 / (white - black))
-
-
-def match_levels(still: Array, levels: tuple[int, int]) -> Array:
+def match_levels(still: Array, levels: tuple[int, int]) -> Frame:
+    """A grey or BGR picture of any depth, as a frame with these levels."""
     if still.dtype != np.uint8:
         same_camera = isinstance(levels, Window) and levels.low <= np.median(still) <= levels.high
         still = (levels if same_camera and isinstance(levels, Window) else Window.measure([still])).apply(still)
     black, white = levels
-    return rescale(still, (white - black) / 255, black)
+    (grey, chroma), gain = split_colour(still), (white - black) / 255
+    if chroma:
+        chroma = rescale(chroma[0], gain, NEUTRAL * (1 - gain)), rescale(chroma[1], gain, NEUTRAL * (1 - gain))
+    return Frame(0, 0.0, rescale(grey, gain, black), levels=levels, chroma=chroma)

@@ -15,9 +15,10 @@ from typing import Self
 
 import av
 
-from flocktrack.config import CameraSettings
 from flocktrack.errors import FlocktrackError
-from flocktrack.records import Flag, Frame
+from flocktrack.records.flags import Flag
+from flocktrack.records.frame import Frame
+from flocktrack.settings.config import CameraSettings
 from flocktrack.sources import cameras
 from flocktrack.sources.address import is_url, public_name
 from flocktrack.sources.damage import Decoded, Doubt
@@ -179,5 +180,6 @@ class LiveSource:
         index = max(self._index + 1, latest.index - still_to_show)
         self.dropped += index - self._index - 1
         self._index, self._time_ms, self._after_gap = index, time_ms, False
-        grey, arrived = self._convert(picture, time_ms / 1000), dict(self._arrivals).get(time_ms, latest.arrived)
-        return Frame(index, time_ms / 1000, grey, flags, self._convert.levels, arrived)
+        grey, chroma = self._convert(picture, time_ms / 1000)
+        arrived = dict(self._arrivals).get(time_ms, latest.arrived)
+        return Frame(index, time_ms / 1000, grey, flags, self._convert.levels, arrived, chroma=chroma)

@@ -1,4 +1,4 @@
-"""From a decoded video frame to an upright grey picture with square pixels."""
+"""From a decoded video frame to an upright picture with square pixels."""
 
 from functools import cache
 from typing import SupportsFloat
@@ -6,11 +6,13 @@ from typing import SupportsFloat
 import cv2
 import numpy as np
 from av import VideoFormat, VideoFrame
+from av.video.plane import VideoPlane
 from av.video.reformatter import ColorRange
 
-from flocktrack.config import MAX_PICTURE_SIDE
 from flocktrack.errors import FlocktrackError
-from flocktrack.records import Array
+from flocktrack.records.arrays import Array
+from flocktrack.records.frame import Chroma
+from flocktrack.settings.config import MAX_PICTURE_SIDE
 from flocktrack.sources.levels import FULL, LIMITED, Window, rescale
 
 _TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
@@ -25,7 +27,7 @@ def check_size(name: object, width: int, height: int) -> None:
 
 
 class Converter:
-    """Set up from a stream's first frame. Ordinary video passes through as a view of its luma plane."""
+    """Set up from a stream's first frame. Ordinary video passes through as views of its planes."""
 
     def __init__(self, name: object, first: VideoFrame, aspect: SupportsFloat | None, field_order: int) -> None:
         self._name = name
@@ -40,8 +42,9 @@ class Converter:
         limited = first.color_range != ColorRange.JPEG if is_yuv else first.color_range == ColorRange.MPEG
         self.levels = LIMITED if limited and _has_luma_plane(form.name) else FULL
         self.needs_window = self._depth > 8 and not is_yuv  # a scientific camera's data, which may fill any part
+        self._coloured = (form.has_palette or len(form.components) >= 3) and not self.needs_window
 
-    def __call__(self, frame: VideoFrame, time_s: float) -> Array:
+    def __call__(self, frame: VideoFrame, time_s: float) -> tuple[Array, Chroma | None]:
         if not self.fits(frame):
             raise FlocktrackError(
                 f"{self._name}: the picture changes from {self._stored[0]} x {self._stored[1]} to {frame.width} x "
@@ -50,11 +53,23 @@ class Converter:
         grey = luma(frame)
         if grey.itemsize > 1:
             grey = self.levels.apply(grey) if isinstance(self.levels, Window) else rescale(grey, 2 ** (8 - self._depth))
-        if frame.interlaced_frame and frame.height > 3:
-            grey = _from_one_field(grey, self._first_field)
+        interlaced = bool(frame.interlaced_frame and frame.height > 7)
+        grey = self._upright(grey, self._square, interlaced)
+        if not self._coloured:
+            return grey, None
+        if frame.format.name not in ("yuv420p", "yuvj420p") or frame.planes[1].line_size < 0:
+            span = ColorRange.MPEG if self.levels == LIMITED else ColorRange.JPEG
+            frame = frame.reformat(format="yuv420p", dst_color_range=span)
+        half = (self._square[0] + 1) // 2, (self._square[1] + 1) // 2
+        blue, red = (self._upright(_view(plane, np.dtype(np.uint8)), half, interlaced) for plane in frame.planes[1:])
+        return grey, (blue, red)
+
+    def _upright(self, plane: Array, square: tuple[int, int], interlaced: bool) -> Array:
+        if interlaced:
+            plane = _from_one_field(plane, self._first_field)
         if self._square != self._stored:
-            grey = cv2.resize(grey, self._square, interpolation=cv2.INTER_LINEAR)
-        return cv2.rotate(grey, _TURNS[self._turns]) if self._turns else grey
+            plane = cv2.resize(plane, square, interpolation=cv2.INTER_LINEAR)
+        return cv2.rotate(plane, _TURNS[self._turns]) if self._turns else plane
 
     def fits(self, frame: VideoFrame) -> bool:
         return (frame.width, frame.height) == self._stored
@@ -69,9 +84,13 @@ def luma(frame: VideoFrame) -> Array:
     plane = frame.planes[0]
     if plane.line_size < 0:  # stored bottom row first
         return frame.to_ndarray()[: frame.height]
-    grey = np.ndarray((frame.height, frame.width), dtype, plane, 0, (plane.line_size, dtype.itemsize))  # type: ignore[arg-type, unused-ignore]
-    grey.setflags(write=False)  # the decoder predicts later frames from this memory
-    return grey
+    return _view(plane, dtype)
+
+
+def _view(plane: VideoPlane, dtype: np.dtype) -> Array:
+    pixels = np.ndarray((plane.height, plane.width), dtype, plane, 0, (plane.line_size, dtype.itemsize))  # type: ignore[arg-type, unused-ignore]
+    pixels.setflags(write=False)  # the decoder predicts later frames from this memory
+    return pixels
 
 
 @cache

@@ -10,8 +10,8 @@ import av
 from av.container import InputContainer
 from av.video.codeccontext import VideoCodecContext
 
-from flocktrack.config import CameraSettings
 from flocktrack.errors import FlocktrackError
+from flocktrack.settings.config import CameraSettings
 from flocktrack.sources import cameras
 from flocktrack.sources.address import public_name
 from flocktrack.sources.clock import Clock

@@ -10,7 +10,7 @@ from typing import Protocol, Self
 import numpy as np
 
 from flocktrack.errors import FlocktrackError
-from flocktrack.records import Frame
+from flocktrack.records.frame import Frame
 from flocktrack.sources.prefetch import Prefetch
 
 QUEUE_BYTES = 70_000_000

@@ -15,9 +15,9 @@ import numpy as np
 from PIL import Image, ImageOps
 from PIL.TiffImagePlugin import IMAGEDESCRIPTION, STRIPBYTECOUNTS, STRIPOFFSETS, ImageFileDirectory_v2, TiffImageFile
 
-from flocktrack.config import MAX_PICTURE_SIDE
 from flocktrack.errors import FlocktrackError
-from flocktrack.records import Array
+from flocktrack.records.arrays import Array
+from flocktrack.settings.config import MAX_PICTURE_SIDE
 from flocktrack.sources.pictures import check_size
 
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "PPM", "WEBP")
@@ -30,9 +30,9 @@ class UnreadableImage(FlocktrackError):
 
 
 def read_image(path: Path) -> Array:
-    """An image file as an upright grey picture, at its own depth."""
+    """An image file as an upright picture at its own depth: BGR if it has 8-bit colour, else grey."""
     with _decoding(path), path.open("rb") as file:
-        return _grey(file, path)
+        return _picture(file, path)
 
 
 class Stack:
@@ -62,8 +62,8 @@ class Stack:
             pages = self._pages = self._pages or Image.open(self._path, formats=_FORMATS)
             pages.seek(index)
             if isinstance(pages, TiffImageFile) and STRIPBYTECOUNTS in pages.tag_v2:
-                return _grey(self._alone(pages.tag_v2), self._path)
-            return _upright_grey(pages, self._path)
+                return _picture(self._alone(pages.tag_v2), self._path)
+            return _upright(pages, self._path)
 
     def close(self) -> None:
         with self._lock:
@@ -85,7 +85,7 @@ class Stack:
         return page
 
 
-def _grey(file: BinaryIO, path: Path) -> Array:
+def _picture(file: BinaryIO, path: Path) -> Array:
     image = Image.open(file, formats=_FORMATS)
     if image.format == "TIFF" and getattr(image, "is_animated", False):
         raise FlocktrackError(f"{path}: this TIFF holds many pages where one picture is expected. Give it by itself.")
@@ -93,18 +93,19 @@ def _grey(file: BinaryIO, path: Path) -> Array:
         check_size(path, *image.size)
         file.seek(0)  # Pillow would keep only the upper 8 bits
         return np.asarray(cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_ANYDEPTH), np.uint16)
-    return _upright_grey(image, path)
+    return _upright(image, path)
 
 
-def _upright_grey(image: Image.Image, path: Path) -> Array:
+def _upright(image: Image.Image, path: Path) -> Array:
     check_size(path, *image.size)
-    image.draft("L", None)  # a JPEG then skips its colour
     ImageOps.exif_transpose(image, in_place=True)
     if image.mode.startswith("I;16"):
         return np.asarray(image).astype(np.uint16, copy=False)
     if image.mode in ("I", "F"):
         return np.nan_to_num(np.asarray(image, np.float32))
-    return np.asarray(image if image.mode == "L" else image.convert("L"))
+    if Image.getmodebase(image.mode) == "L":
+        return np.asarray(image if image.mode == "L" else image.convert("L"))
+    return np.asarray(cv2.cvtColor(np.asarray(image.convert("RGB")), cv2.COLOR_RGB2BGR))
 
 
 @contextmanager

@@ -14,7 +14,9 @@ from pathlib import Path
 import numpy as np
 
 from flocktrack.errors import FlocktrackError
-from flocktrack.records import Array, Flag, Frame
+from flocktrack.records.arrays import Array
+from flocktrack.records.flags import Flag
+from flocktrack.records.frame import Frame
 from flocktrack.sources.damage import describe_loss
 from flocktrack.sources.decoder import Stamped, Timeline, decode
 from flocktrack.sources.levels import Window
@@ -82,7 +84,8 @@ class Video:
                 time_s = index / forced_fps if forced_fps else self._seconds(previous)
                 if time_s >= end:
                     break
-                yield Frame(index, time_s, convert(frame, time_s), flags, convert.levels, None, sample)
+                grey, chroma = convert(frame, time_s)
+                yield Frame(index, time_s, grey, flags, convert.levels, None, sample, chroma)
                 index += 1
             else:
                 reached = max(0, packets.latest - self._timeline.first)
@@ -107,7 +110,7 @@ class Video:
 
         def fetch(share: Array) -> list[Frame]:
             found = sampling.fetch(share.tolist())
-            return [self._frame(item, copy=True) for item in found if self._convert.fits(item.frame)]
+            return [self._frame(item).copy() for item in found if self._convert.fits(item.frame)]
 
         sampling = self._sampling()
         plan = sampling.plan([self._ticks_at(time_s) for time_s in times]) if times else []
@@ -165,15 +168,15 @@ class Video:
     def _sampling(self) -> Sampling:
         return Sampling(self._open, self._timeline, self._period)
 
-    def _frame(self, item: Stamped, copy: bool = False) -> Frame:
+    def _frame(self, item: Stamped) -> Frame:
         ticks, frame, doubtful = item
         if self._forced_fps:
             index = int(np.searchsorted(self._all_ticks, ticks - self._period / 16))
             time_s = index / self._forced_fps
         else:
             index, time_s = round(ticks / self._period), self._seconds(ticks)
-        grey = self._convert(frame, time_s)
-        return Frame(index, time_s, grey.copy() if copy else grey, (Flag.DAMAGED,) * doubtful, self._convert.levels)
+        grey, chroma = self._convert(frame, time_s)
+        return Frame(index, time_s, grey, (Flag.DAMAGED,) * doubtful, self._convert.levels, chroma=chroma)
 
     def _open(self) -> Packets:
         packets = Packets(self.path, probe=self._kind != "mov")  # an MP4's header says all that is needed

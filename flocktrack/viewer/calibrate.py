@@ -7,18 +7,19 @@ import msgspec
 import numpy as np
 from starlette.requests import Request
 
-from flocktrack.calibration import Calibration, Lens, Mark
-from flocktrack.config import Arena, Point
 from flocktrack.errors import FlocktrackError
 from flocktrack.ground.marks import mark_errors
 from flocktrack.ground.plane import MAX_MARKS, Ground
-from flocktrack.records import Array, Frame
-from flocktrack.settings import validate
+from flocktrack.records.arrays import Array
+from flocktrack.records.frame import Frame
+from flocktrack.settings.calibration import Calibration, Lens, Mark
+from flocktrack.settings.checking import validate
+from flocktrack.settings.config import Arena, Point
+from flocktrack.settings.yamlfile import MAX_CHARACTERS
 from flocktrack.viewer import drawing, messages
 from flocktrack.viewer.messages import Message
 from flocktrack.viewer.server import Server
 from flocktrack.viewer.setup_files import SetupFiles
-from flocktrack.yamlfile import MAX_CHARACTERS
 
 
 class TypedMark(msgspec.Struct):
@@ -74,7 +75,7 @@ class CalibrationPage:
             self._locked["robot"] = "The robot is pointed out on the first frame: leave out --at."
         self._setup = {
             "source": f"{name} ({self._size[0]} x {self._size[1]})",
-            "picture": messages.jpeg(frame.grey, frame.levels, self._size[0], quality=92),
+            "picture": messages.jpeg(frame, self._size[0], quality=92),
             "unit": unit,
             "marks": earlier.points if earlier and earlier.image_size == self._size else (),
             "locked": self._locked,

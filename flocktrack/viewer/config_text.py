@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from flocktrack.yamlfile import format_yaml, key_name
+from flocktrack.settings.yamlfile import format_yaml, key_name
 
 
 def with_setting(text: str, keys: list[str], value: Any) -> str:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from flocktrack.config import Arena
 from flocktrack.errors import FlocktrackError
 from flocktrack.ground.plane import Ground
-from flocktrack.records import Array
+from flocktrack.records.arrays import Array
+from flocktrack.settings.config import Arena
 
 MAX_GRID_LINES = 60
 

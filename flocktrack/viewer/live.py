@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 from starlette.requests import Request
 
-from flocktrack.records import Array, Frame
-from flocktrack.results import Result
+from flocktrack.records.frame import Frame
+from flocktrack.records.results import Result
 from flocktrack.sources import LiveSource, Source
 from flocktrack.viewer import messages
 from flocktrack.viewer.messages import Message
@@ -25,8 +25,7 @@ PATIENCE = 0.4  # seconds for which a request waits for a new frame before it ge
 
 
 class _Shot(NamedTuple):
-    grey: Array | None
-    levels: tuple[int, int]
+    picture: Frame | None
     result: Result
 
 
@@ -69,11 +68,12 @@ class Viewer:
         now = time.monotonic()
         self._delay = None if frame.arrived is None else now - frame.arrived
         self._history.append((now, result))
-        self._shots["picture"] = _Shot(frame.grey, frame.levels, result)
+        self._shots["picture"] = _Shot(frame, result)
         if now >= self._layers_due:
             for name, draw in self._layers.items():
                 if now - self._asked[name] < 2 * PATIENCE:
-                    self._shots[name] = _Shot(draw(), frame.levels if name == "background" else (0, 255), result)
+                    layer = draw()
+                    self._shots[name] = _Shot(None if layer is None else Frame(0, 0, layer), result)
                     self._layers_due = now + (time.monotonic() - now) / LAYER_SHARE
                 else:
                     self._shots.pop(name, None)
@@ -103,7 +103,7 @@ class Viewer:
         news: Message = {"id": self._setup and self._setup["id"], "state": self._state(ending, history)}
         if shot:
             width = number(request, "width", 1280)
-            picture = None if shot.grey is None else messages.jpeg(shot.grey, shot.levels, width)
+            picture = messages.jpeg(shot.picture, width) if shot.picture else None
             news["moment"] = messages.moment(shot.result.row(), self._tracker.ground, picture)
             fresh = list(takewhile(lambda result: result.index > after, (result for _, result in reversed(history))))
             news["points"] = [messages.plot_point(r.row()) for r in reversed(fresh) if r.index <= shot.result.index]

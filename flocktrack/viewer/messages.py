@@ -1,17 +1,19 @@
 """What the page is sent. A live run and a replay both describe themselves through these, from rows of the track."""
 
 import secrets
+from dataclasses import replace
 from itertools import count, takewhile
 from typing import Any
 
 import cv2
 import numpy as np
 
-from flocktrack.config import Arena
 from flocktrack.ground.plane import Ground
-from flocktrack.records import Array, Flag
-from flocktrack.results import Row
-from flocktrack.sources.levels import to_full_range
+from flocktrack.records.arrays import Array
+from flocktrack.records.flags import Flag
+from flocktrack.records.frame import Frame, halved
+from flocktrack.records.results import Row
+from flocktrack.settings.config import Arena
 
 Message = dict[str, Any]
 PLOTTED = ("time_s", "flock_x", "flock_y", "robot_x", "robot_y", "flock_area", "flock_speed", "b1", "b2", "b3")
@@ -59,11 +61,12 @@ def plot_point(row: Row) -> Message:
     return {name: row.get(name) for name in PLOTTED} | {"breaks": sorted(_BREAKS.intersection(row["flags"].split()))}
 
 
-def jpeg(grey: Array, levels: tuple[int, int], width: float, quality: int = 80) -> bytes:
+def jpeg(frame: Frame, width: float, quality: int = 80) -> bytes:
     """The picture from black to white, halved for as long as it stays `width` pixels wide."""
-    while grey.shape[1] >= 2 * max(width, 160) and grey.shape[0] > 1:
-        grey = cv2.resize(grey, (grey.shape[1] // 2, grey.shape[0] // 2))
-    return cv2.imencode(".jpg", to_full_range(grey, levels), [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
+    while frame.grey.shape[1] >= 2 * max(width, 160) and frame.grey.shape[0] > 1:
+        chroma = frame.chroma and (halved(frame.chroma[0]), halved(frame.chroma[1]))
+        frame = replace(frame, grey=halved(frame.grey), chroma=chroma)
+    return cv2.imencode(".jpg", frame.bgr(), [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
 
 
 def arena_rim(arena: Arena) -> Array:

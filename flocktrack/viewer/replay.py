@@ -6,12 +6,12 @@ from typing import Self
 
 from starlette.requests import Request
 
-from flocktrack.config import Config
 from flocktrack.errors import FlocktrackError
-from flocktrack.files import StrPath
 from flocktrack.ground.plane import Ground
-from flocktrack.runfile import RunFile, load_run_file, run_file_of
+from flocktrack.settings.config import Config
 from flocktrack.sources import Recording, open_source
+from flocktrack.storage.files import StrPath
+from flocktrack.storage.runfile import RunFile, load_run_file, run_file_of
 from flocktrack.viewer import messages
 from flocktrack.viewer.messages import Message
 from flocktrack.viewer.server import Server, number
@@ -68,7 +68,7 @@ class Replay:
             return None
         if frame is None or abs(frame.time_s - time_s) > self._track.interval / 4:
             return None
-        return messages.jpeg(frame.grey, frame.levels, width)
+        return messages.jpeg(frame, width)
 
     async def _send_points(self, request: Request) -> list[Message]:
         rows = self._track.rows(number(request, "from"), number(request, "to"), messages.PLOTTED)

@@ -7,13 +7,13 @@ from typing import Any
 
 import msgspec
 
-from flocktrack.calibration import Calibration, load_calibration
-from flocktrack.config import Arena, Config, Point, load_config
 from flocktrack.errors import FlocktrackError
-from flocktrack.files import StrPath, check_outputs, read_text, write_text
-from flocktrack.settings import validate
+from flocktrack.settings.calibration import Calibration, load_calibration
+from flocktrack.settings.checking import validate
+from flocktrack.settings.config import Arena, Config, Point, load_config
+from flocktrack.settings.yamlfile import MAX_CHARACTERS, parse_yaml, write_yaml
+from flocktrack.storage.files import StrPath, check_outputs, read_text, write_text
 from flocktrack.viewer.config_text import with_setting
-from flocktrack.yamlfile import MAX_CHARACTERS, parse_yaml, write_yaml
 
 
 class SetupFiles:

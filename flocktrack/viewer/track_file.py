@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flocktrack.config import MAX_LANDMARKS
 from flocktrack.errors import FlocktrackError
-from flocktrack.files import StrPath, reading
-from flocktrack.records import Array, Flag
-from flocktrack.results import DEFAULT_MODES, Row, columns
-from flocktrack.tables import MAX_LINE, Block, Table
+from flocktrack.records.arrays import Array
+from flocktrack.records.flags import Flag
+from flocktrack.records.results import DEFAULT_MODES, Row, columns
+from flocktrack.settings.config import MAX_LANDMARKS
+from flocktrack.storage.files import StrPath, reading
+from flocktrack.storage.tables import MAX_LINE, Block, Table
 
 PAGE_BYTES = 1 << 16
 _FLAG_WORDS = [flag.encode() for flag in Flag]

@@ -5,14 +5,14 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib import rc_context
 
-from flocktrack.files import StrPath, check_outputs, write_text
 from flocktrack.outputs.report import charts
 from flocktrack.outputs.report.sample import RunSample, sample_run
 from flocktrack.outputs.report.sections import describe_model, describe_run
-from flocktrack.runfile import model_file_of
 from flocktrack.shape.landmarks import ShapeFile, input_files
 from flocktrack.shape.links import SHIFTS, SIGNIFICANCE
 from flocktrack.shape.model import ShapeModel, TooFewShapes
+from flocktrack.storage.files import StrPath, check_outputs, write_text
+from flocktrack.storage.runfile import model_file_of
 from flocktrack.version import __version__
 
 

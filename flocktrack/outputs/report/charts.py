@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle, Polygon
 from matplotlib.ticker import MaxNLocator
 
-from flocktrack.config import Arena
 from flocktrack.outputs.report.sample import RunSample
-from flocktrack.records import Array
+from flocktrack.records.arrays import Array
+from flocktrack.settings.config import Arena
 from flocktrack.shape.extension import Quantity
 
 FLOCK, ROBOT, FAINT, INK = "#13787c", "#d9631e", "#aab4b8", "#33424a"

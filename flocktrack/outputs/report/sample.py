@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from flocktrack.errors import FlocktrackError
-from flocktrack.records import UNSOUND, Array, Flag
+from flocktrack.records.arrays import Array
+from flocktrack.records.flags import UNSOUND, Flag
 from flocktrack.shape.landmarks import ShapeFile
 from flocktrack.shape.links import MAX_FRAMES
 from flocktrack.shape.procrustes import centroid_size

@@ -7,8 +7,9 @@ import numpy as np
 
 from flocktrack.outputs.report import charts, sketches
 from flocktrack.outputs.report.sample import RunSample
-from flocktrack.records import Array, Flag
-from flocktrack.results import DEFAULT_MODES
+from flocktrack.records.arrays import Array
+from flocktrack.records.flags import Flag
+from flocktrack.records.results import DEFAULT_MODES
 from flocktrack.shape.extending import MIN_FRAMES
 from flocktrack.shape.links import find_links
 from flocktrack.shape.model import ShapeModel

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from flocktrack.records import Array, as_complex
+from flocktrack.records.arrays import Array, as_complex
 from flocktrack.shape.model import ShapeModel
 
 DEVIATIONS = (-3, -2, -1, 0, 1, 2, 3)

@@ -5,14 +5,14 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from flocktrack.calibration import Calibration
-from flocktrack.config import Config
 from flocktrack.errors import FlocktrackError
-from flocktrack.files import StrPath
-from flocktrack.records import Flag
-from flocktrack.settings import Section, validate
+from flocktrack.records.flags import Flag
+from flocktrack.settings.calibration import Calibration
+from flocktrack.settings.checking import Section, validate
+from flocktrack.settings.config import Config
+from flocktrack.settings.yamlfile import read_yaml, write_yaml
+from flocktrack.storage.files import StrPath
 from flocktrack.version import __version__
-from flocktrack.yamlfile import read_yaml, write_yaml
 
 FORMAT = 1
 Handedness = Literal["right", "left"]  # right: seen from the camera, +y is a quarter turn anticlockwise from +x

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from flocktrack.records import Flag
-from flocktrack.runfile import Counts
+from flocktrack.records.flags import Flag
+from flocktrack.storage.runfile import Counts
 from flocktrack.tracker import Tracker
 
 FEW_PIXELS = 8  # long

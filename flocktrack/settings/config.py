@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta
 
 from flocktrack.errors import FlocktrackError
-from flocktrack.files import StrPath
-from flocktrack.settings import Section, validate
-from flocktrack.yamlfile import key_name, parse_yaml, read_yaml
+from flocktrack.settings.checking import Section, validate
+from flocktrack.settings.yamlfile import key_name, parse_yaml, read_yaml
+from flocktrack.storage.files import StrPath
 
 MAX_LANDMARKS = 200
 MAX_CORNERS = 500

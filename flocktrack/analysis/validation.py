@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from flocktrack.errors import FlocktrackError
-from flocktrack.records import Array, as_complex
+from flocktrack.records.arrays import Array, as_complex
 from flocktrack.shape.components import check_choice
 from flocktrack.shape.landmarks import Paths
 from flocktrack.shape.model import MIN_SHAPES, ShapeModel

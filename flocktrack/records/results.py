@@ -9,7 +9,8 @@ from math import isnan, nan
 from operator import attrgetter
 from typing import Any
 
-from flocktrack.records import Array, Flag
+from flocktrack.records.arrays import Array
+from flocktrack.records.flags import Flag
 
 Row = dict[str, Any]  # one CSV line by column name; None for an empty cell
 DEFAULT_MODES = 8

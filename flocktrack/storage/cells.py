@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from flocktrack.errors import FlocktrackError
-from flocktrack.records import Array
+from flocktrack.records.arrays import Array
 
 MAX_NUMBER = 1e15
 _UNKNOWN = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}

@@ -5,11 +5,11 @@ from pathlib import Path
 import cv2
 from msgspec.structs import replace
 
-from flocktrack.config import Point, Side
 from flocktrack.errors import FlocktrackError
-from flocktrack.files import StrPath, read_text
-from flocktrack.settings import Section, validate
-from flocktrack.yamlfile import MAX_CHARACTERS, read_yaml
+from flocktrack.settings.checking import Section, validate
+from flocktrack.settings.config import Point, Side
+from flocktrack.settings.yamlfile import MAX_CHARACTERS, read_yaml
+from flocktrack.storage.files import StrPath, read_text
 
 Triple = tuple[float, float, float]
 Matrix = tuple[Triple, Triple, Triple]

@@ -13,11 +13,11 @@ from typing import TextIO
 import msgspec
 import numpy as np
 
-from flocktrack.cells import MAX_NUMBER, column_name, not_a_number, to_number, with_decimal_points
 from flocktrack.errors import FlocktrackError
-from flocktrack.files import StrPath, reading
-from flocktrack.records import Array
-from flocktrack.results import Row
+from flocktrack.records.arrays import Array
+from flocktrack.records.results import Row
+from flocktrack.storage.cells import MAX_NUMBER, column_name, not_a_number, to_number, with_decimal_points
+from flocktrack.storage.files import StrPath, reading
 
 MAX_LINE = 1_000_000  # characters
 MAX_TITLE_LINES = 50

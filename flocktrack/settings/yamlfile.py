@@ -7,7 +7,7 @@ import msgspec
 import yaml
 
 from flocktrack.errors import FlocktrackError
-from flocktrack.files import StrPath, read_text, write_text
+from flocktrack.storage.files import StrPath, read_text, write_text
 
 MAX_CHARACTERS = 1_000_000
 MAX_NESTING = 20

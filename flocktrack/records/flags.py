@@ -1,0 +1,21 @@
+"""What can be amiss with a row."""
+
+from enum import StrEnum
+
+
+class Flag(StrEnum):
+    """The words in the `flags` column, which separates them with spaces."""
+
+    NO_FLOCK = "no_flock"
+    ROBOT_TOUCHING = "robot_touching"
+    AT_IMAGE_EDGE = "at_image_edge"
+    REFERENCE_SWITCHED = "reference_switched"
+    IMPLAUSIBLE = "implausible"
+    DAMAGED = "damaged"
+    AFTER_GAP = "after_gap"
+    CAMERA_MOVED = "camera_moved"
+    LEARNING_BACKGROUND = "learning_background"
+    LEARNING_MODEL = "learning_model"
+
+
+UNSOUND = frozenset({Flag.DAMAGED, Flag.AT_IMAGE_EDGE, Flag.CAMERA_MOVED})  # outlines that no model should learn from

@@ -1,0 +1,1 @@
+"""What users set: the config and the calibration, and their checking."""

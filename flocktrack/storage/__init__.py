@@ -1,0 +1,1 @@
+"""Tables, the run file, and safe reading and writing."""
