@@ -310,5 +310,5 @@ def test_colours_come_through_in_any_pixel_format(name, codec, pixels, tmp_path)
         container.mux(stream.encode(av.VideoFrame.from_ndarray(shown, "bgr24")) + stream.encode())
     cv2.imwrite(tmp_path / "a.png", shown[:-1, :-1])
     (frame,) = open_source(tmp_path / name)
-    for picture in (frame, read_still(tmp_path / "a.png", frame.levels)):
-        assert np.abs(picture.bgr()[12::24, 16::32] - colours.astype(int)).max() <= 6
+    for found in (frame, read_still(tmp_path / "a.png", frame.levels)):
+        assert np.abs(found.bgr()[12::24, 16::32] - colours.astype(int)).max() <= 6
