@@ -178,13 +178,15 @@ class Run:
             image_size=tracker.ground.size,
             unit=tracker.ground.unit,
             handedness=tracker.ground.handedness,
-            settings=replace(tracker.config, flock=FlockSettings(gap=tracker.gap)),
-            measured=tracker.watcher.measured() if tracker.watcher else {},
+            settings=replace(
+                tracker.config, flock=FlockSettings(gap=tracker.gap), body_height=tracker.ground.body_height
+            ),
+            measured=tracker.measured(),
             calibration=tracker.calibration,
             model=ModelIdentity(id=model.id, file=model_file) if model else None,
             counts=replace(table.counts, dropped=camera.dropped if camera else 0),
             loss=source.loss,
-            warnings=tuple(advice.warnings(tracker, table.counts, table.split)) if table.counts.frames else (),
+            warnings=tuple(advice.warnings(tracker, table.counts, table.split).values()),
         )
 
 

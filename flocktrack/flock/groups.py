@@ -1,4 +1,4 @@
-"""Chaining bodies into groups."""
+"""Chaining bodies into groups, by single linkage."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from flocktrack.records.arrays import Array
-from flocktrack.records.bodies import Bodies
+from flocktrack.records.bodies import Animals
+from flocktrack.records.polygons import Polygons
 
 
 class Link(NamedTuple):
@@ -22,12 +23,12 @@ class Groups(NamedTuple):
     links: list[Link]  # the long links that hold groups together
 
 
-def chain(bodies: Bodies, gap: float, near: float = 0.0) -> Groups:
+def chain(bodies: Polygons, gap: float, near: float = 0.0) -> Groups:
     """Join bodies that are at most `gap` apart, closest first.
 
     Bodies whose centres are within `near` are joined without measuring a link.
     """
-    group = list(range(len(bodies.areas)))
+    group = list(range(len(bodies)))
     members, links = {body: [body] for body in group}, []
     for first, second, apart in _unjoined(*_pairs_within(bodies, gap), group):
         if group[first] == group[second]:
@@ -48,7 +49,7 @@ def chain(bodies: Bodies, gap: float, near: float = 0.0) -> Groups:
     return Groups(group, links)
 
 
-def _pairs_within(bodies: Bodies, gap: float) -> tuple[Array, Array]:
+def _pairs_within(bodies: Polygons, gap: float) -> tuple[Array, Array]:
     """The (2, n) pairs that could be within `gap`, roughly closest first, and the distances between their centres."""
     apart = np.abs(bodies.centres[:, None] - bodies.centres)
     least = apart - bodies.radii
@@ -71,22 +72,22 @@ def _unjoined(pairs: Array, apart: Array, group: list[int]) -> Iterator[tuple[in
         pairs, apart = pairs.take(unjoined, 1), apart[unjoined]
 
 
-def _link(bodies: Bodies, first: int, second: int) -> Link:
-    a, b = _thinned(bodies.edge(first), bodies, second), _thinned(bodies.edge(second), bodies, first)
+def _link(bodies: Polygons, first: int, second: int) -> Link:
+    a, b = _thinned(bodies[first], bodies, second), _thinned(bodies[second], bodies, first)
     i, j = divmod(int(np.abs(a[:, None] - b).argmin()), len(b))
     return Link(first, complex(a[i]), complex(b[j]))
 
 
-def _thinned(edge: Array, bodies: Bodies, other: int, most: int = 400) -> Array:
+def _thinned(edge: Array, bodies: Polygons, other: int, most: int = 400) -> Array:
     """A huddle's edge can have thousands of points; keep those that face the other body."""
     return edge if len(edge) <= most else edge[np.abs(edge - bodies.centres[other]).argpartition(most)[:most]]
 
 
-def usual_gap(samples: Sequence[Bodies], body_length: float) -> float:
+def usual_gap(samples: Sequence[Animals]) -> float:
     """A gap that keeps a flock whole at its usual spacing, yet lets it split.
 
     A split adds one long link to many short ones, so it hardly moves their 70th percentile; a loose shoal does.
     """
-    lengths = [abs(link.end - link.start) for bodies in samples for link in chain(bodies, np.inf).links]
+    lengths = [abs(link.end - link.start) for each in samples for link in chain(each.outlines, np.inf).links]
     spacing = np.percentile(lengths, 70) if lengths else 0.0
-    return float(f"{max(3 * body_length, 3.5 * spacing):.2g}")
+    return float(f"{max(3 * samples[0].size.length, 3.5 * spacing):.2g}")

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from flocktrack.records.arrays import Array, as_pairs
-from flocktrack.records.bodies import Bodies
+from flocktrack.records.polygons import Polygons
 
 
 class Moments(NamedTuple):
@@ -42,17 +42,18 @@ def elongation(curve: Array, travel: complex) -> float:
     return along / across if across else math.nan
 
 
-def spread(bodies: Bodies, members: Array, centre: complex) -> float:
+def spread(bodies: Polygons, members: Array, centre: complex) -> float:
     """The mean distance from `centre` over the members' area, so that bodies count the same apart or merged."""
     offsets = bodies.points - centre
     following = np.concatenate((offsets[1:], offsets[:1]))
     following[bodies.starts[1:] - 1] = offsets[bodies.starts[:-1]]
-    fans = (offsets.conj() * following).imag * members  # by the divergence theorem, edges give area integrals
+    # By the divergence theorem, edges give area integrals.
+    fans = (offsets.conj() * following).imag * (members * np.sign(bodies.signed_areas)).repeat(bodies.sizes)
     total = float(fans.sum())
     return float(fans @ np.abs(offsets + following)) / (3 * total) if total else math.nan
 
 
-def furthest(bodies: Bodies, centre: complex, body_length: float) -> complex:
+def furthest(bodies: Polygons, centre: complex, body_length: float) -> complex:
     """The animal furthest from `centre`. In a huddle, that is half a body inside the huddle's furthest point."""
     lone = bodies.radii < 0.7 * body_length
     distances = np.abs(bodies.centres - centre)
@@ -62,7 +63,7 @@ def furthest(bodies: Bodies, centre: complex, body_length: float) -> complex:
     body = int(np.where(lone, distances, tips - 0.4 * body_length).argmax())
     if lone[body]:
         return complex(bodies.centres[body])
-    edge = bodies.edge(body)
+    edge = bodies[body]
     tip = complex(edge[np.abs(edge - centre).argmax()]) - centre
     return centre + tip * (1 - 0.4 * body_length / abs(tip))
 

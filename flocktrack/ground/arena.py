@@ -30,7 +30,16 @@ def view_of(ground: Ground, arena: Arena | None) -> View:
             f"`arena` lies outside the picture, or is tiny. Give it in world coordinates ({ground.unit})."
         )
     mask = cv2.resize(inside.astype(np.uint8) * 255, None, fx=CELL, fy=CELL, interpolation=cv2.INTER_NEAREST)
-    return View(mask[:height, :width], pixel_area * inside, CELL, ground.to_local, ground.calibrated)
+    return View(mask[:height, :width], pixel_area * inside, CELL, ground.calibrated)
+
+
+def depth_in(arena: Arena, points: Array) -> Array:
+    """How far inside the arena's edge each of these complex world points is; negative outside."""
+    if arena.centre and arena.radius:
+        return np.asarray(arena.radius - np.abs(points - complex(*arena.centre)))
+    corners = np.array(arena.polygon)
+    ring, offsets = np.float32(corners - corners[0]), (points - complex(*corners[0])).tolist()
+    return np.array([cv2.pointPolygonTest(ring, (offset.real, offset.imag), True) for offset in offsets])
 
 
 def _within(arena: Arena, origin: Array, points: Array) -> Array:

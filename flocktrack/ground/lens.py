@@ -1,4 +1,4 @@
-"""Lens distortion, and what knowing the lens tells about the camera's place."""
+"""Lens distortion."""
 
 import cv2
 import numpy as np
@@ -55,18 +55,3 @@ class Distortion:
         bent = cv2.projectPoints(rays, np.zeros(3), np.zeros(3), self.camera, self._coefficients)[0].reshape(-1, 2)
         low, high = self._bounds
         return np.where(((points >= low) & (points <= high)).all(1, keepdims=True), bent, np.nan)
-
-
-def raise_plane(to_ground: Array, camera: Array, height: float) -> Array:
-    """The homography onto the plane `height` above the ground, given the one onto the ground."""
-    pose = np.linalg.inv(to_ground @ camera)
-    pose /= np.sqrt(np.linalg.norm(pose[:, 0]) * np.linalg.norm(pose[:, 1]))
-    up = np.cross(pose[:, 0], pose[:, 1])
-    x, y, z = -np.linalg.solve(np.c_[pose[:, :2], up / np.linalg.norm(up)], pose[:, 2])
-    if height >= abs(z):
-        raise FlocktrackError(
-            f"`body_height` is {height:g}, but the camera is only {abs(z):.3g} above the ground. "
-            "Give it in the calibration's unit."
-        )
-    share = height / abs(z)  # a raised point is seen where its shadow falls, cast from the camera
-    return np.array([[1 - share, 0, share * x], [0, 1 - share, share * y], [0, 0, 1]]) @ to_ground

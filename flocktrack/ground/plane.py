@@ -3,8 +3,9 @@
 import numpy as np
 
 from flocktrack.errors import FlocktrackError
+from flocktrack.ground.camera import locate_camera
 from flocktrack.ground.homography import fit_homography, transform
-from flocktrack.ground.lens import Distortion, raise_plane, rescaling
+from flocktrack.ground.lens import Distortion, rescaling
 from flocktrack.records.arrays import Array
 from flocktrack.settings.calibration import Calibration
 from flocktrack.storage.runfile import Handedness
@@ -36,12 +37,14 @@ class Ground:
                 self._calibrate(calibration)
         except FlocktrackError as error:
             raise FlocktrackError(f"{name}: {error}") from None
-        if body_height:
-            if self._lens is None:
-                raise FlocktrackError(
-                    "`body_height` needs a calibration with a `lens`. Run `flocktrack calibrate lens`, or remove it."
-                )
-            self._matrix = raise_plane(self._matrix, self._lens.camera, body_height)
+        self.body_height, self.camera = body_height, None
+        if calibration:
+            self.camera = locate_camera(self._matrix, size, self._lens.camera if self._lens else None)
+            self._matrix = self.camera.raising(body_height) @ self._matrix
+        elif body_height:
+            raise FlocktrackError(
+                "`body_height` needs a `calibration`. Run `flocktrack calibrate ground`, or remove it."
+            )
         self._determinant = float(np.linalg.det(self._matrix))
         self.handedness: Handedness = "right" if self._determinant < 0 else "left"
 
@@ -83,6 +86,11 @@ class Ground:
         rays = np.c_[np.asarray(world, float) - self.origin, np.ones(len(world))] @ np.linalg.inv(self._matrix).T
         pixels = rays[:, :2] / np.where(rays[:, 2:] > 0, rays[:, 2:], np.nan)
         return self._lens.apply(pixels) if self._lens else pixels
+
+    def sights(self, points: Array) -> Array:
+        """For complex local points, how far the line of sight moves over the ground as it comes down by one unit."""
+        assert self.camera
+        return np.asarray((points - self.camera.foot) * (1 / (self.camera.height - self.body_height)))
 
     def below_horizon(self, pixels: Array) -> Array:
         return self._ideal(pixels) @ self._matrix[2, :2] + self._matrix[2, 2] > 0.02

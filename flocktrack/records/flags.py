@@ -14,8 +14,11 @@ class Flag(StrEnum):
     DAMAGED = "damaged"
     AFTER_GAP = "after_gap"
     CAMERA_MOVED = "camera_moved"
+    OBSCURED = "obscured"
+    REGROUPED = "regrouped"
     LEARNING_BACKGROUND = "learning_background"
     LEARNING_MODEL = "learning_model"
 
 
-UNSOUND = frozenset({Flag.DAMAGED, Flag.AT_IMAGE_EDGE, Flag.CAMERA_MOVED})  # outlines that no model should learn from
+# Outlines that no model should learn from.
+UNSOUND = frozenset({Flag.DAMAGED, Flag.AT_IMAGE_EDGE, Flag.CAMERA_MOVED, Flag.OBSCURED})

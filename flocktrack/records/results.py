@@ -10,6 +10,7 @@ from operator import attrgetter
 from typing import Any
 
 from flocktrack.records.arrays import Array
+from flocktrack.records.detections import Sway
 from flocktrack.records.flags import Flag
 
 Row = dict[str, Any]  # one CSV line by column name; None for an empty cell
@@ -40,7 +41,7 @@ class Flock:
 
 @dataclass(frozen=True, slots=True)
 class Robot:
-    """The herder in one frame; the last three are relative to the flock."""
+    """A herder in one frame; the last three are relative to the flock."""
 
     x: float
     y: float
@@ -71,9 +72,9 @@ _ROBOT = [item.name for item in fields(Robot)]
 _flock_numbers, _robot_numbers = attrgetter(*_FLOCK), attrgetter(*_ROBOT)
 MEASURE_COLUMNS = (
     *(name if name.startswith(("groups", "furthest")) else f"flock_{name}" for name in _FLOCK),
-    *(f"robot_{name}" for name in _ROBOT),
-    "sway_x",
-    "sway_y",
+    "animals",
+    *(f"{herder}_{name}" for herder in ("robot", "robot2") for name in _ROBOT),
+    *(f"sway_{name}" for name in Sway._fields),
 )
 
 
@@ -99,17 +100,30 @@ class Result:
     time_s: float
     flags: tuple[Flag, ...] = ()
     flock: Flock | None = None
-    robot: Robot | None = None
+    herders: tuple[Robot | None, ...] = ()  # each keeps its place in the order for the whole run
     shape: ShapeFit | None = None
-    sway: tuple[float, float] = (nan, nan)  # pixels by which the picture is displaced from its place at rest
+    view: Sway = Sway(nan, nan, nan, nan)  # noqa: RUF009
+    animals: int | None = None  # in the arena, all groups together
+
+    @property
+    def robot(self) -> Robot | None:
+        """The herder that keeps nearest the flock."""
+        return self.herders[0] if self.herders else None
+
+    @property
+    def sway(self) -> tuple[float, float]:
+        """Pixels by which the middle of the picture is displaced from the calibrated view."""
+        return self.view.x, self.view.y
 
     def numbers(self, landmarks: int, modes: int, extended: int = 0) -> list[float]:
         """The values of `columns(landmarks, modes, extended)` that follow `flags`."""
-        flock, fit = self.flock, self.shape
+        flock, fit, (first, second) = self.flock, self.shape, (*self.herders, None, None)[:2]
         values = [
             *(_flock_numbers(flock) if flock else [nan] * len(_FLOCK)),
-            *(_robot_numbers(self.robot) if self.robot else [nan] * len(_ROBOT)),
-            *self.sway,
+            nan if self.animals is None else self.animals,
+            *(_robot_numbers(first) if first else [nan] * len(_ROBOT)),
+            *(_robot_numbers(second) if second else [nan] * len(_ROBOT)),
+            *self.view,
         ]
         if fit:
             b = fit.b.tolist() + [nan] * (modes - len(fit.b))

@@ -59,9 +59,19 @@ class FlockSettings(Section, frozen=True):
 
 class RobotSettings(Section, frozen=True):
     present: Literal["auto", "true", "false"] = "auto"
-    start: Point | None = None
+    start: tuple[float | Point, ...] | None = None  # one place, or a list of places
+
+    @property
+    def starts(self) -> tuple[Point, ...]:
+        start: Any = self.start or ()
+        return (start,) if start and not isinstance(start[0], tuple) else start
 
     def __post_init__(self) -> None:
+        if not all(
+            isinstance(place, tuple) and [*map(type, place)].count(tuple) == 0 and len(place) == 2
+            for place in self.starts
+        ):
+            raise ValueError("`robot.start` must be [x, y], or a list of such places.")
         if self.present == "false" and self.start:
             raise ValueError("`robot.start` points out a robot, but `robot.present` is false. Remove one.")
 

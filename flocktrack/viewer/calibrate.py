@@ -123,7 +123,7 @@ class CalibrationPage:
             found["arena"], found["rim"] = arena, ground.to_image(sides.reshape(-1, 2)).round(2)
         robot = None
         if draft.robot:
-            raised = Ground(calibration, self._size, self._files.settings.body_height if self._lens else 0)
+            raised = Ground(calibration, self._size, self._files.settings.body_height)
             found["robot"] = robot = tuple(_on_ground(raised, [draft.robot], "The robot")[0].round(4).tolist())
         return Solution(calibration, arena if draft.arena else None, robot)
 

@@ -39,7 +39,7 @@ class Viewer:
         self, source: Source, tracker: "Tracker", host: str = "127.0.0.1", port: int = 0, *, paced: bool = True
     ) -> None:
         self._source, self._tracker, self._paced = source, tracker, paced and not source.live
-        self._layers = {"background": tracker.background, "mask": tracker.mask}
+        self._layers = {"background": BackgroundDetector.background, "mask": BackgroundDetector.mask}
         self._shots: dict[str, _Shot] = {}
         self._asked = dict.fromkeys(["picture", *self._layers], float("-inf"))
         self._history: deque[tuple[float, Result]] = deque(maxlen=messages.MAX_PLOTTED_ROWS)
@@ -72,8 +72,10 @@ class Viewer:
         if now >= self._layers_due:
             for name, draw in self._layers.items():
                 if now - self._asked[name] < 2 * PATIENCE:
-                    layer = draw()
-                    self._shots[name] = _Shot(None if layer is None else Frame(0, 0, layer), result)
+                    detector = self._tracker.detector
+                    self._shots[name] = _Shot(
+                        draw(detector) if isinstance(detector, BackgroundDetector) else None, result
+                    )
                     self._layers_due = now + (time.monotonic() - now) / LAYER_SHARE
                 else:
                     self._shots.pop(name, None)
@@ -122,5 +124,5 @@ class Viewer:
             "rate": (len(recent) - 1) / max(recent[0] - recent[-1], 1e-3) if len(recent) > 1 else 0,
             "delay": self._delay,
             "dropped": camera.dropped if camera else None,
-            "learning": self._tracker.learning_progress,
+            "learning": self._tracker.flock_tracker.learning_progress,
         }

@@ -62,6 +62,4 @@ class SetupFiles:
         advice = []
         if kept and not before.calibration:
             advice.append(f"{self.config} sets {', '.join(kept)}: now read in {calibration.unit}, no longer in pixels.")
-        if before.body_height and not calibration.lens:
-            advice.append(f"{self.config} sets body_height, which needs a lens. Calibrate again with --lens FILE.")
         return advice

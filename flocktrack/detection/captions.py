@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 import cv2
 import numpy as np
 
+from flocktrack.detection.pictures import Box
 from flocktrack.records.arrays import Array
-from flocktrack.records.detections import Blob, View
-from flocktrack.segmentation.background import Box
+from flocktrack.records.detections import View
 
 BORDER = 0.15  # the share of the picture's height, at its top and bottom, in which captions are looked for
 FAINTEST = 50  # grey levels between a stroke and what is round it
@@ -36,14 +36,6 @@ def without_captions(view: View, pictures: Sequence[Array]) -> View:
             if sum(any(_lines(other, stroke)) for other in others) > len(others) / 2:
                 view = _without(view, (left, top, right, bottom))
     return view
-
-
-def meets_caption(blob: Blob, view: View) -> bool:
-    x, y, width, height = blob.box
-    return any(
-        x <= right and x + width >= left and y <= bottom and y + height >= top
-        for left, top, right, bottom in view.captions
-    )
 
 
 def _lines(picture: Array, stroke: int) -> Iterator[Box]:

@@ -1,0 +1,62 @@
+"""The ground without animals, and how much each of its pixels varies."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import cv2
+import numpy as np
+
+from flocktrack.detection.pictures import SQUARE, Box, brightness, distance, quantile, within
+from flocktrack.records.arrays import Array
+
+MEDIAN, GUSTS = (0.5, 0.67), (0.85, 1.44)  # quantiles of a distance, and how many standard deviations each is
+EDGE_SLACK = 0.06  # of the step to a neighbouring pixel: what compression and a trace of sway do to an edge
+LEAST_SPREAD = 1.0  # grey levels
+_FINE = 4  # distances are sorted as bytes, in quarters of a grey level
+
+
+class Background(NamedTuple):
+    ground: Array  # uint8, grey or BGR
+    spread: Array  # float32, one value a pixel, in grey levels
+
+    @classmethod
+    def of(cls, ground: Array, pictures: Sequence[Array], bodies: Sequence[Array] | None = None) -> Self:
+        """With the spread of `pictures` about `ground`, leaving out what the half-size masks `bodies` mark in each.
+
+        Without those it is taken from the median, which passing animals do not reach, nor the odd gust in the weeds.
+        """
+        small = _half(ground)
+        distances = [cv2.convertScaleAbs(distance(_half(picture), small), alpha=_FINE) for picture in pictures]
+        if bodies:
+            distances = [cv2.subtract(unlike, mask) for unlike, mask in zip(distances, bodies, strict=True)]
+        share, deviations = GUSTS if bodies else MEDIAN
+        spread = cv2.blur(np.float32(quantile(distances, share)), (3, 3)) / (deviations * _FINE)
+        if bodies:  # weeds sway further now and then
+            spread = cv2.max(spread, 0.8 * cv2.dilate(spread, np.ones((5, 5), np.uint8)))
+        spread = cv2.resize(np.maximum(spread, np.median(spread[::4, ::4])), ground.shape[1::-1])
+        return cls(ground, np.maximum(spread, _least_spread(ground)))
+
+    @property
+    def noise(self) -> float:
+        """The spread of ordinary ground."""
+        return float(np.median(self.spread[::8, ::8]))
+
+    def copy(self) -> "Background":
+        return Background(self.ground.copy(), self.spread.copy())
+
+    def blend(self, seen: Array, box: Box, mask: Array, share: float) -> None:
+        """Move the masked pixels of a window that share of the way towards `seen`."""
+        ground = self.ground[within(box)]
+        np.copyto(ground, cv2.copyTo(cv2.addWeighted(ground, 1 - share, seen, share, 0), mask, ground.copy()))
+        if share == 1:  # what was there before says nothing of the spread
+            np.copyto(self.spread[within(box)], np.maximum(_least_spread(ground), self.noise), where=mask > 0)
+
+
+def _half(picture: Array) -> Array:
+    """Smoothed about as much as differences are before they are judged."""
+    return np.asarray(cv2.resize(picture, (-(-picture.shape[1] // 2), -(-picture.shape[0] // 2))))
+
+
+def _least_spread(ground: Array) -> Array:
+    edges = cv2.morphologyEx(brightness(ground), cv2.MORPH_GRADIENT, SQUARE)
+    return np.maximum(edges * np.float32(EDGE_SLACK), LEAST_SPREAD)

@@ -1,0 +1,67 @@
+"""From a window of a frame to a mask of its bodies: one score a pixel, hysteresis thresholds, and morphology."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from flocktrack.detection.background import Background
+from flocktrack.detection.morphology import smooth
+from flocktrack.detection.pictures import Box, brightness, norm, smoothed_difference, within
+from flocktrack.detection.shadows import Shade
+from flocktrack.records.arrays import Array
+
+WEAK_SPREADS, STRONG_SPREADS = 3.0, 5.5  # the least thresholds, in each pixel's own spread
+# A body's true edge is at half its contrast, but a contour runs half a pixel inside the pixels that it encloses.
+EDGE = 0.3
+VIVID = 1.8  # times the strong threshold
+HALO = 1.3  # times the strong threshold: glow and soft shade beside a vivid body stay below this
+CLEAR = 4.5  # the weak threshold over the noise, from which a picture needs no blurring
+_NEAR = np.ones((5, 5), np.uint8)
+
+
+class Thresholds(NamedTuple):
+    """What a body must show. Levels are distances from the ground, in grey levels."""
+
+    weak: float
+    strong: float
+    width: float = 0.0  # of an animal, in the square root of the view's unit of area; 0 while it is unknown
+    least_area: float = 0.0  # in that unit
+    shade: Shade | None = None
+
+
+class Region(NamedTuple):
+    """A window of a frame in the background's light, and what is known of that light."""
+
+    box: Box
+    seen: Array
+    noise: float = 0.0  # the least spread; undoing a dim light magnifies the sensor's noise
+    doubt: Array | None = None  # the share by which the light may be off at each pixel
+
+
+class Foreground(NamedTuple):
+    mask: Array  # of bodies, 0 or 255
+    seeds: Array  # the mask of pixels above the strong threshold; a body needs some
+    vivid: Array  # those with an animal's full contrast; a small body needs some
+    contrast: Array  # each pixel's distance from the ground
+    changed: Array  # the mask of pixels above the weak threshold, shadows and specks included
+
+
+def find_foreground(region: Region, background: Background, thresholds: Thresholds, width_px: float) -> Foreground:
+    """`width_px` is an animal's width in this part of the picture."""
+    ground, spread = background.ground[within(region.box)], background.spread[within(region.box)]
+    difference = smoothed_difference(region.seen, ground, thresholds.weak < CLEAR * region.noise)
+    contrast = norm(difference)
+    noise = cv2.max(spread, region.noise)
+    if region.doubt is not None:
+        noise = cv2.max(noise, region.doubt * brightness(ground) * (0.8 / WEAK_SPREADS))
+    mask = changed = cv2.compare(contrast, cv2.max(noise * WEAK_SPREADS, thresholds.weak), cv2.CMP_GT)
+    seeds = cv2.compare(contrast, cv2.max(noise * STRONG_SPREADS, thresholds.strong), cv2.CMP_GT)
+    if thresholds.shade:
+        mask = thresholds.shade.remove(difference, ground, changed, width_px)
+    peaks = cv2.dilate(contrast, _NEAR)
+    around = cv2.min(cv2.dilate(peaks, np.ones((int(width_px) | 1,) * 2, np.uint8)), HALO * thresholds.strong / EDGE)
+    mask = mask & cv2.compare(contrast, cv2.max(peaks, around) * EDGE, cv2.CMP_GT)
+    vivid = seeds & mask & cv2.compare(contrast, VIVID * thresholds.strong, cv2.CMP_GT)
+    mask = smooth(mask, vivid, width_px)
+    return Foreground(mask, seeds & mask, vivid, contrast, changed)

@@ -1,0 +1,35 @@
+"""Laying the frames from which a scene is learnt on one view."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from flocktrack.detection.pictures import quantile
+from flocktrack.detection.stabilising import AT_REST, Stabiliser
+from flocktrack.records.arrays import Array
+
+
+def register(
+    pictures: Sequence[Array], empty: Array | None, calibrated: bool
+) -> tuple[Stabiliser | None, list[Array | None], bool]:
+    """A stabiliser, if the ground has the texture for one; each picture's pose, None for those of another view; and
+    whether the view is that of `empty`. Otherwise it is that of the first sound picture."""
+    ground = quantile(pictures[:: 1 + len(pictures) // 5])
+    for reference in [*([] if empty is None else [empty]), *pictures[:4]]:  # a recording may open on a fade or a hand
+        stabiliser = Stabiliser(reference, None if reference is empty else ground)
+        poses = [stabiliser.locate(picture, AT_REST) for picture in pictures]
+        others = [(p, pose) for p, pose in zip(pictures, poses, strict=True) if p is not reference]
+        matched = [(picture, pose) for picture, pose in others if pose is not None][:6]
+        unmatched = [picture for picture, pose in others if pose is None]
+        sure = matched and sum(stabiliser.is_sure(*pair) for pair in matched) >= 0.6 * len(matched)
+        # A calibration is for the first view, as far as is known. Without one, a view that is soon left is no use.
+        fleeting = not calibrated and reference is not empty and len(unmatched) > 0.75 * len(pictures)
+        if sure and not fleeting and _are_other_views(unmatched):
+            return stabiliser, poses, reference is empty
+    return None, [AT_REST] * len(pictures), empty is not None
+
+
+def _are_other_views(unmatched: Sequence[Array]) -> bool:
+    """After a knock the pictures match each other. If they do not, the ground is too plain for matching."""
+    pairs = list(pairwise(unmatched))[:4]
+    alike = sum(Stabiliser(first).refine(second, AT_REST) is not None for first, second in pairs)
+    return len(unmatched) < 3 or alike >= len(pairs) / 2

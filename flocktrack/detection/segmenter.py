@@ -1,0 +1,126 @@
+"""Finding the blobs of one picture, by looking closely only where something may be."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from flocktrack.detection.background import Background
+from flocktrack.detection.blobs import Blob, find_blobs
+from flocktrack.detection.foreground import STRONG_SPREADS, WEAK_SPREADS, Region, Thresholds, find_foreground
+from flocktrack.detection.illumination import Light, cell_size
+from flocktrack.detection.pictures import Box, Picture, grid_of
+from flocktrack.detection.windows import boxes_round, windows
+from flocktrack.records.arrays import Array
+from flocktrack.records.detections import View
+
+MARGIN = 1.0  # round the known bodies, in an animal's widths
+
+
+@dataclass(frozen=True)
+class Segmenter:
+    """Everything is in pixels of the working picture, each of which is `scale` of the frame's a side."""
+
+    background: Background
+    thresholds: Thresholds
+    view: View
+    scale: int
+
+    @cached_property
+    def size(self) -> tuple[int, int]:
+        return self.background.spread.shape[::-1]
+
+    @cached_property
+    def cell(self) -> int:
+        return cell_size(self.size)
+
+    @cached_property
+    def pixel_areas(self) -> Array:
+        """One value for each of the view's cells, with a spare row and column."""
+        return np.pad(self.view.pixel_areas * self.scale**2, (0, 2))
+
+    @cached_property
+    def arena(self) -> Array:
+        return np.asarray(cv2.resize(self.view.arena, self.size, interpolation=cv2.INTER_NEAREST))
+
+    @cached_property
+    def arena_box(self) -> Box:
+        left, top, width, height = cv2.boundingRect(self.arena)
+        return windows([(left, top, left + width, top + height)], 2 * self.cell, self.size)[0]
+
+    @cached_property
+    def _nearest_areas(self) -> Array:
+        """`pixel_areas`, with the usual one outside the arena."""
+        areas = self.pixel_areas
+        return np.where(areas > 0, areas, np.median(areas[areas > 0]) if areas.any() else 1)
+
+    def pixel_length(self, box: Box) -> float:
+        """The square root of a pixel's area in the middle of `box`."""
+        cells = self.scale / self.view.cell / 2
+        return math.sqrt(self._nearest_areas.item(int((box[1] + box[3]) * cells), int((box[0] + box[2]) * cells)))
+
+    def width_px(self, box: Box) -> float:
+        """Of an animal in the middle of `box`."""
+        return self.thresholds.width / self.pixel_length(box)
+
+    def measure_light(self, picture: Picture) -> Light:
+        middle = self.cell // 2
+        return Light.measure(picture.grid(self.cell, middle, middle), self.ground_grid(middle, middle), self.cell)
+
+    def ground_grid(self, x: int, y: int) -> Array:
+        return grid_of(self.background.ground, self.cell, x, y)
+
+    def limits(self, x: int, y: int) -> tuple[Array, Array]:
+        """The weak and the strong threshold on the grid."""
+        spread, (weak, strong) = grid_of(self.background.spread, self.cell, x, y), self.thresholds[:2]
+        return cv2.max(spread * WEAK_SPREADS, weak), cv2.max(spread * STRONG_SPREADS, strong)
+
+    def marked(self, cells: Array) -> list[Box]:
+        """Round those of the marked cells that are in the arena."""
+        return boxes_round(cells & self._arena_cells, self.cell)
+
+    @cached_property
+    def _arena_cells(self) -> Array:
+        return np.asarray(cv2.dilate(grid_of(self.arena, self.cell, self.cell // 2, self.cell // 2), None))
+
+    def segment(self, picture: Picture, light: Light, near: Iterable[Box], grow: bool = True) -> list[Blob] | None:
+        """The blobs in and about the boxes. A window that turns out to cut one is made larger, or gives None."""
+        blobs: list[Blob] = []
+        near, done = list(near), dict[Box, list[Blob]]()
+        margin = 3 + round(MARGIN * self.width_px(near[0])) if near else 0
+        boxes = windows(near, margin, self.size)
+        for attempt in range(4):
+            done = {box: done[box] if box in done else self.blobs_in(region(picture, light, box)) for box in boxes}
+            blobs = [blob for found in done.values() for blob in found]
+            if not (cut := [blob.box for blob in blobs if self._is_cut(blob)]):
+                break
+            if not grow:
+                return None
+            boxes = windows(boxes + windows(cut, (margin + self.cell) * 2 ** (attempt + 1), self.size), 0, self.size)
+        return blobs
+
+    def blobs_in(self, window: Region) -> list[Blob]:
+        foreground = find_foreground(window, self.background, self.thresholds, self.width_px(window.box))
+        return find_blobs(window, foreground, self.thresholds.least_area, self.pixel_areas, self.view.cell / self.scale)
+
+    def _is_cut(self, blob: Blob) -> bool:
+        """Whether it reaches its window's edge where the picture goes on."""
+        (left, top, right, bottom), (a, b, c, d) = blob.box, blob.region.box
+        return 0 < a == left or 0 < b == top or right == c < self.size[0] or bottom == d < self.size[1]
+
+
+def region(picture: Picture, light: Light, box: Box) -> Region:
+    doubt = light.doubt(box)
+    if (hidden := picture.hidden(box)) is not None:
+        doubt = np.maximum(hidden, 0 if doubt is None else doubt, dtype=np.float32)
+    return Region(box, light.undo(picture.window(box), box), light.noise, doubt)
+
+
+def by_region(blobs: Sequence[Blob]) -> list[list[Blob]]:
+    groups: dict[Box, list[Blob]] = {}
+    for blob in blobs:
+        groups.setdefault(blob.region.box, []).append(blob)
+    return list(groups.values())

@@ -1,0 +1,199 @@
+"""Measuring how the camera has moved, from patches of textured ground (Lucas and Kanade)."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from flocktrack.detection.pictures import enlargement
+from flocktrack.records.arrays import Array
+
+SIDE = 12  # samples along a patch
+COLUMNS, ROWS = 6, 4  # one patch from each part of the picture
+STILL = 0.15  # samples; a smaller movement is none
+AGREEMENT = 0.6  # samples
+LIKENESS = 0.55  # the correlation at which a patch counts as found
+IN_PLACE = 0.25  # the correlation of two overviews from which they show one view
+REACH = 0.15  # of the picture's longer side; further than this, too little of the first view is left
+OVERVIEW_WIDTH = 400
+SWAY = 0.015  # of the longer side; a camera that strays further is drifting
+SETTLING_S = 20.0
+AT_REST = np.eye(3)
+
+
+class Stabiliser:
+    """Finds the patches of a reference picture again. A pose is the 3 x 3 map from that picture to another.
+
+    Each patch has its own gain, so light does not matter, and the majority decides, so animals do not. One matrix
+    product solves for all of them, which takes a twentieth of the time of OpenCV's pyramids. Those are the fallback.
+    """
+
+    def __init__(self, reference: Array, ground: Array | None = None) -> None:
+        """Patches are chosen where it agrees with `ground`, if given, so that they are not on animals or weeds."""
+        height, width = reference.shape
+        self._step = step = max(1, round(max(width, height) / 1000))  # pixels between samples
+        self._centres = _textured_spots(reference, reference if ground is None else ground, step)
+        offsets = (np.arange(SIDE) - SIDE // 2) * step
+        grid = self._centres[:, None, None] + np.dstack(np.meshgrid(offsets, offsets))
+        self._grid = grid.reshape(len(grid), -1, 2).astype(np.float32)
+        self._corners = np.float32([[[0, 0], [width, 0], [width, height], [0, height]]])
+        self._reach = REACH * max(width, height)
+        self._shrink = max(1, min(round(max(width, height) / OVERVIEW_WIDTH), min(width, height) // 16))
+        self._overview = self._overview_of(reference)
+
+        # To first order a patch is gain * (template - slope . shift) + offset.
+        patches = self._read(reference, AT_REST).reshape(-1, SIDE, SIDE)
+        down, across = np.gradient(np.array([cv2.GaussianBlur(patch, (0, 0), 0.8) for patch in patches]), axis=(1, 2))
+        terms = np.stack([-across, -down, patches, np.ones_like(patches)], -1).reshape(len(patches), -1, 4)
+        self._solver = np.linalg.pinv(terms).astype(np.float32)
+        self._solver[:, 3] = 1 / SIDE**2  # the offset is of no use, but the mean is
+        self._variances = patches.var((1, 2))
+
+        # How each patch moves under the eight small changes of a homography: shift, turn, zoom, and four of shear
+        # and tilt. Those four are held back, since a few patches could not fix them.
+        self._unit = np.array([[width / 2, 0, width / 2], [0, width / 2, height / 2], [0, 0, 1]])
+        (x, y), one = ((self._centres - (width / 2, height / 2)) / (width / 2)).T, np.ones(len(self._centres))
+        self._jacobian = np.array(
+            [[one, 0 * x, -y, x, x, y, x * x, x * y], [0 * x, one, x, y, -y, x, x * y, y * y]]
+        ).transpose(2, 0, 1)
+        self._damping = np.diag([0, 0, 0.05, 0.05, 2, 2, 2, 2])
+
+    def locate(self, grey: Array, last: Array) -> Array | None:
+        """The pose of `grey`, however far it is from `last`; None if the view cannot be matched."""
+        pose = self.refine(grey, last)
+        if pose is None and (rough := self._search(grey)) is not None:
+            pose = self.refine(grey, rough)
+            if pose is None:  # too dark, blurred or compressed to measure finely
+                pose = last if self.distance(rough, last) < 0.6 * self._shrink else rough
+        if pose is None and self._likeness(grey, last) > IN_PLACE:  # animals cover the patches
+            pose = last
+        return pose if pose is not None and (pose is AT_REST or self.distance(pose) < self._reach) else None
+
+    def refine(self, grey: Array, pose: Array) -> Array | None:
+        """Improve a nearby pose. None if too few patches agree on one."""
+        for attempt in range(8):
+            found, shifts = self._shifts(grey, pose, LIKENESS if attempt else LIKENESS / 2)
+            if len(found) < len(self._centres) // 4:
+                return None
+            lengths = np.hypot(*shifts.T)
+            if pose is AT_REST and np.sort(lengths)[len(found) * 2 // 3] < 2 * STILL:
+                return pose
+            change, strays = self._fit(found, shifts)
+            pose = pose @ change
+            if np.sort(lengths)[len(found) // 2] < AGREEMENT and strays < AGREEMENT * (1 if attempt < 3 else 2):
+                return AT_REST if self.distance(pose) < 3 * STILL * self._step else pose
+        return None
+
+    def is_sure(self, grey: Array, pose: Array) -> bool:
+        """Whether half the patches are where `pose` has them."""
+        shifts = self._shifts(grey, pose, LIKENESS)[1]
+        return bool(np.count_nonzero(np.hypot(*shifts.T) < 2 * AGREEMENT) >= len(self._centres) / 2)
+
+    def distance(self, pose: Array, other: Array = AT_REST) -> float:
+        """How far apart two poses put the picture's corners on average, in pixels."""
+        apart = cv2.perspectiveTransform(self._corners, pose) - cv2.perspectiveTransform(self._corners, other)
+        return float(np.hypot(*apart[0].T).sum()) / 4
+
+    def _read(self, grey: Array, pose: Array) -> Array:
+        places = self._grid if pose is AT_REST else cv2.perspectiveTransform(self._grid, pose)
+        method = cv2.INTER_NEAREST if pose is AT_REST else cv2.INTER_LINEAR
+        return np.asarray(cv2.remap(grey, places, None, method), np.float32)
+
+    def _shifts(self, grey: Array, pose: Array, likeness: float) -> tuple[Array, Array]:
+        """The numbers of the patches that still resemble their templates, and their (n, 2) shifts in samples."""
+        patches = self._read(grey, pose)
+        solved = (self._solver @ patches[..., None])[..., 0]
+        gains, variances = solved[:, 2], np.einsum("ij,ij->i", patches, patches) / SIDE**2 - solved[:, 3] ** 2
+        found = ((gains > 0.05) & (gains**2 * self._variances > likeness**2 * np.maximum(variances, 0.1))).nonzero()[0]
+        return found, solved[found, :2] / solved[found, 2:3]
+
+    def _fit(self, found: Array, shifts: Array) -> tuple[Array, float]:
+        """The small homography that explains most shifts, and the median of what it leaves."""
+        jacobian = self._jacobian[found]
+        strays = np.hypot(*(shifts - np.sort(shifts, axis=0)[len(found) // 2]).T)
+        for _ in range(2):
+            kept = strays <= max(AGREEMENT / 2, 2 * np.sort(strays)[len(found) // 2])
+            rows = jacobian[kept].reshape(-1, 8)
+            terms = np.linalg.solve(rows.T @ rows + self._damping, rows.T @ shifts[kept].ravel())
+            strays = np.hypot(*(shifts - jacobian @ terms).T)
+        x, y, turn, zoom, wide, shear, tilt_x, tilt_y = (terms * (self._step / self._unit[0, 0])).tolist()
+        change = np.array(
+            [[1 + zoom + wide, shear - turn, x], [shear + turn, 1 + zoom - wide, y], [-tilt_x, -tilt_y, 1]]
+        )
+        return self._unit @ change @ np.linalg.inv(self._unit), float(np.sort(strays)[len(found) // 2])
+
+    def _search(self, grey: Array) -> Array | None:
+        """A rough pose from small copies of the two pictures, by pyramidal optical flow and RANSAC."""
+        overview = self._overview_of(grey)
+        corners = cv2.goodFeaturesToTrack(self._overview, 150, 0.01, max(overview.shape) / 30)
+        if corners is None or len(corners) < 12:
+            return None
+        window = cv2.createHanningWindow(overview.shape[::-1], cv2.CV_32F)
+        shift = cv2.phaseCorrelate(np.float32(self._overview) - 128, np.float32(overview) - 128, window)[0]
+        for guess in corners.copy(), corners + np.float32(shift):
+            moved, tracked, _ = cv2.calcOpticalFlowPyrLK(
+                self._overview, overview, corners, guess, flags=cv2.OPTFLOW_USE_INITIAL_FLOW
+            )
+            if (tracked := tracked.ravel() > 0).sum() < 12:
+                continue
+            matrix, inliers = cv2.estimateAffinePartial2D(corners[tracked], moved[tracked], ransacReprojThreshold=1)
+            if matrix is not None and inliers.sum() > len(corners) / 3:
+                return enlargement(self._shrink) @ np.vstack([matrix, (0, 0, 1)]) @ enlargement(1 / self._shrink)
+        return None
+
+    def _likeness(self, grey: Array, pose: Array) -> float:
+        """The correlation of the overviews, if `grey` has this pose."""
+        overview, matrix = self._overview_of(grey), enlargement(1 / self._shrink) @ pose @ enlargement(self._shrink)
+        steadied = cv2.warpPerspective(overview, matrix, overview.shape[::-1], None, cv2.WARP_INVERSE_MAP, 0, 128)
+        return float(cv2.matchTemplate(steadied, self._overview, cv2.TM_CCOEFF_NORMED)[0, 0])
+
+    def _overview_of(self, grey: Array) -> Array:
+        """Its texture, in a measure that does not depend on the light."""
+        small = cv2.resize(grey, None, fx=1 / self._shrink, fy=1 / self._shrink, interpolation=cv2.INTER_AREA)
+        detail = cv2.divide(small, cv2.blur(cv2.max(small, 1), (9, 9)), dtype=cv2.CV_32F) - 1
+        return np.asarray(128 + 2000 * detail.clip(-0.06, 0.06), np.uint8)
+
+
+class RestPosition:
+    """Where the calibrated view is, as seen from the background's.
+
+    A camera that starts still, or drifts, was calibrated where it started. One that sways rests at its mean position.
+    Samples at even intervals can beat with the sway, so that mean is taken over the running frames.
+    """
+
+    def __init__(self, poses: Sequence[Array], shape: tuple[int, ...] = (1, 1)) -> None:
+        self._middle, self._reach = np.array([shape[1] / 2, shape[0] / 2, 1]), SWAY * max(shape)
+        shifts = np.array([self._shift(pose) for pose in poses])
+        path, extent = np.abs(np.diff(shifts)).sum(), np.abs(shifts).max(initial=0)
+        swaying = np.count_nonzero(shifts[:4]) >= 2 and extent < self._reach and path > 1.5 * extent
+        self._offset, self._frames, self._until = 0j, 0, np.inf if swaying else -np.inf
+
+    def update(self, pose: Array, time_s: float) -> complex:
+        """The shift from the background's view to the calibrated one."""
+        self._until = min(self._until, time_s + SETTLING_S)
+        if time_s < self._until and abs(shift := self._shift(pose)) < 1.5 * self._reach:
+            self._frames += 1
+            self._offset += (shift - self._offset) / self._frames
+        return self._offset
+
+    def _shift(self, pose: Array) -> complex:
+        x, y, w = pose @ self._middle
+        return complex(x / w - self._middle[0], y / w - self._middle[1])
+
+
+def _textured_spots(picture: Array, ground: Array, step: int) -> Array:
+    """In each part of the picture, the (x, y) of the patch whose texture best fixes a shift in both directions."""
+    shrink = 2 * step if min(picture.shape) > 64 * step else 1
+    small, usual = (
+        cv2.resize(each, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA) for each in (picture, ground)
+    )
+    change = cv2.subtract(small, usual, dtype=cv2.CV_32F)
+    unrest = cv2.blur((change - cv2.blur(change, (5, 5))) ** 2, (SIDE - 1,) * 2)
+    margin = min(4 + max(small.shape) // 100, min(small.shape) // 4)
+    texture = (cv2.cornerMinEigenVal(small, SIDE // 2 - 1) / (unrest + np.median(unrest[::4, ::4]) + 1) ** 1.5)[
+        margin:-margin, margin:-margin
+    ]
+    height, width = texture.shape[0] // ROWS, texture.shape[1] // COLUMNS
+    parts = [(left, top) for top in range(0, ROWS * height, height) for left in range(0, COLUMNS * width, width)]
+    best = [cv2.minMaxLoc(texture[top : top + height, left : left + width])[3] for left, top in parts]
+    return np.asarray((np.array(parts) + best + margin) * shrink)

@@ -1,0 +1,57 @@
+"""Carrying an animal across the moment in which a post hides it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from flocktrack.records.arrays import Array
+from flocktrack.records.bodies import Animals
+from flocktrack.records.polygons import Polygons
+
+HIDDEN_S = 0.6  # the longest for which an animal is carried on
+STEADY_S = 0.15  # frames further apart than this do not show where it was heading
+MOST = 0.3  # of the outlines may be carried; more than that is a failure of the view
+
+
+class Hidden(NamedTuple):
+    ring: Array
+    centre: complex
+    area: float
+    since_s: float
+
+
+class Occlusions:
+    """An animal that vanishes from among the others goes on as they do, until a body shows where it should be."""
+
+    def __init__(self) -> None:
+        self._last: Animals | None = None
+        self._time = -np.inf
+        self._hidden: list[Hidden] = []
+
+    def complete(self, time_s: float, animals: Animals | None, may_leave: bool) -> Animals | None:
+        """The animals of this frame, with those that are hidden for a moment."""
+        last, before, self._last, self._time = self._last, self._time, animals, time_s
+        if not (animals and last) or may_leave or time_s - before > STEADY_S:
+            self._hidden = []
+            return animals
+        now, then = animals.outlines, last.outlines
+        if len(now) >= len(then) and not self._hidden:
+            return animals
+        offsets = now.centres - then.centres[:, None]
+        steps = offsets[np.arange(len(then)), np.abs(offsets).argmin(1)]
+        step = complex(np.median(steps.real), np.median(steps.imag))
+        gone = np.flatnonzero((np.abs(steps - step) > animals.size.width) & (last.areas < 1.5 * animals.size.area))
+        self._hidden += [Hidden(then[body], then.centres[body], last.areas[body], before) for body in gone]
+        moved = (Hidden(ring + step, centre + step, area, since_s) for ring, centre, area, since_s in self._hidden)
+        self._hidden = [each for each in moved if time_s - each.since_s < HIDDEN_S and not _shows(each.centre, animals)]
+        if not 0 < len(self._hidden) <= MOST * len(now) + 0.5:
+            return animals
+        rings, _, areas, _ = zip(*self._hidden, strict=True)
+        at_edge = np.append(animals.at_edge, [False] * len(areas))
+        return Animals(Polygons.of([*now, *rings]), np.append(animals.areas, areas), at_edge, animals.size)
+
+
+def _shows(centre: complex, animals: Animals) -> bool:
+    outlines = animals.outlines
+    inside = np.abs(outlines.centres - centre) < outlines.radii * (animals.areas > 1.5 * animals.size.area)
+    return bool(inside.any() or np.abs(outlines.points - centre).min() < 0.6 * animals.size.width)

@@ -1,0 +1,161 @@
+"""From bodies on the ground to a result: roles, the flock's outline and measures, and its shape."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from flocktrack.flock.census import Census
+from flocktrack.flock.follower import FlockFollower
+from flocktrack.flock.groups import usual_gap
+from flocktrack.flock.occlusions import Occlusions
+from flocktrack.records.arrays import Array
+from flocktrack.records.bodies import Bodies
+from flocktrack.records.flags import UNSOUND, Flag
+from flocktrack.records.results import Flock, Result
+from flocktrack.records.sizes import BodySize
+from flocktrack.records.timer import Every
+from flocktrack.roles.classifier import RoleClassifier
+from flocktrack.settings.config import ConfigLike, load_config
+from flocktrack.shape.convention import Convention
+from flocktrack.shape.model import ShapeModel, TooFewShapes
+from flocktrack.storage.files import StrPath
+from flocktrack.storage.runfile import Handedness
+
+MODEL_LEARNING_S = 30.0
+GAP_S = 0.5  # a longer pause, which is also far longer than usual, is a gap in the footage
+SAMPLES, LONGEST_S = 12, 60.0  # for learning from its own frames: how many are kept, and how far apart at most
+
+ModelLike = ShapeModel | StrPath | None
+
+
+class FlockTracker:
+    """Measures the flock among the bodies of each moment, given in order of time.
+
+    It learns the animals' size and the herders' looks from the bodies as they come, unless `learn` has shown it some.
+    With a `model`, results have shape parameters; with `learn_model` it trains its own on the first 30 s of flock.
+    """
+
+    def __init__(
+        self,
+        config: ConfigLike = None,
+        model: ModelLike = None,
+        learn_model: bool = False,
+        *,
+        unit: str | None = None,
+        handedness: Handedness | None = None,
+    ) -> None:
+        self.config, self.learn_model = load_config(config), learn_model
+        self.model = model if model is None or isinstance(model, ShapeModel) else ShapeModel.load(model)
+        self.gap = self.config.flock.gap or (
+            self.model.convention.gap if self.model and self.model.convention else None
+        )
+        self.unit, self.handedness = unit, handedness
+        self.roles: RoleClassifier | None = None
+        self.most_animals = 0  # in any of the frames from which it has learnt
+        self._origin: complex | None = None
+        self._follower: FlockFollower | None = None
+        self._census, self._occlusions = Census(self.config.arena), Occlusions()
+        self._samples: list[Bodies] = []
+        self._sampling: Every | None = Every(0.05)
+        self._outlines: list[Array] = []
+        self._count, self._learnt_s = 0, 0.0
+        self._time = self._usual_step = math.nan
+
+    @property
+    def body_size(self) -> BodySize | None:
+        return self.roles.flock.size if self.roles and self.roles.flock else None
+
+    @property
+    def convention(self) -> Convention:
+        reference = self.config.outline.reference
+        return Convention(reference=reference, gap=self.gap, unit=self.unit, handedness=self.handedness)
+
+    @property
+    def learning_progress(self) -> float | None:
+        """How far learning a model has come, from 0 to 1; None if none is being learnt."""
+        return min(1.0, self._learnt_s / MODEL_LEARNING_S) if self.learn_model and not self.model else None
+
+    def learn(self, samples: Sequence[Bodies], whole: bool = True, now: tuple[float, Bodies] | None = None) -> None:
+        """Learn sizes, looks and the gap from the bodies of some frames; `whole` if they are from all over the footage.
+
+        `now` is the time and the bodies of the next update, in which herders may have been pointed out.
+        """
+        self._sampling = None
+        self._learn(samples, whole, now)
+
+    def update(
+        self, time_s: float, bodies: Bodies | None, flags: Iterable[Flag] = (), index: int | None = None
+    ) -> Result:
+        """The result for one moment. `bodies` is None if the arena could not be seen, and `flags` then say why."""
+        flags, index = [*flags], self._count if index is None else index
+        self._count += 1
+        if self._is_after_gap(time_s) or Flag.AFTER_GAP in flags:
+            self._forget()
+            flags += [Flag.AFTER_GAP] * bool(self._follower)
+        if bodies is None:
+            self._forget()
+            return Result(index, time_s, tuple(dict.fromkeys(flags)))
+        if self._sampling and len(bodies) and self._sampling.take(time_s):
+            self._samples = [*self._samples[1 - SAMPLES :], bodies]
+            self._sampling.seconds = min(1.3 * self._sampling.seconds, LONGEST_S)
+            self._learn(self._samples, False, (time_s, bodies))
+        if self.roles is None:
+            return Result(index, time_s, (*dict.fromkeys(flags), Flag.NO_FLOCK))
+        origin = self._origin or 0j
+        self._follower = self._follower or FlockFollower(self.config.outline, origin)
+        roles = self.roles.update(time_s, bodies.about(origin))
+        flags += [Flag.OBSCURED] * self._census.is_short(time_s, roles.animals, origin)
+        roles = roles._replace(animals=self._occlusions.complete(time_s, roles.animals, self._census.may_leave))
+        flock, herders, observed = self._follower.update(time_s, roles, self.gap)
+        flags += observed
+        if flock and self.learn_model and not self.model:
+            self._learn_shape(flock, flags)
+        count = int(roles.animals.counts.sum()) if roles.animals else 0
+        result = Result(index, time_s, tuple(dict.fromkeys(flags)), flock, herders, animals=count)
+        return with_shape(result, self.model) if self.model else result
+
+    def _learn(self, samples: Sequence[Bodies], whole: bool, now: tuple[float, Bodies] | None) -> None:
+        origin = self._origin = samples[0].origin if self._origin is None else self._origin
+        if self.roles is None:
+            starts = [complex(*start) - origin for start in self.config.robot.starts]
+            self.roles = RoleClassifier(self.config.robot, starts)
+        if now:
+            self.roles.point_out(now[0], now[1].about(origin))
+        animals = self.roles.learn([bodies.about(origin) for bodies in samples], whole)
+        self.most_animals = max([self.most_animals, *(int(each.counts.sum()) for each in animals)])
+        if animals and self.gap is None:
+            self.gap = usual_gap(animals)
+
+    def _forget(self) -> None:
+        if self._follower and self.roles:
+            self._follower.forget()
+            self.roles.forget()
+
+    def _is_after_gap(self, time_s: float) -> bool:
+        step, self._time = time_s - self._time, time_s
+        paused = step > GAP_S and step > 3 * self._usual_step
+        self._usual_step = min(step, 1.5 * self._usual_step) if self._usual_step > 0 else step
+        return paused or step < 0
+
+    def _learn_shape(self, flock: Flock, flags: list[Flag]) -> None:
+        if UNSOUND.isdisjoint(flags):
+            self._outlines.append(flock.landmarks)
+            self._learnt_s += self._usual_step if self._usual_step > 0 else 0
+        if self._learnt_s >= MODEL_LEARNING_S:
+            try:
+                self.model = ShapeModel.train(np.array(self._outlines), convention=self.convention)
+                self._outlines = []
+                return
+            except TooFewShapes:
+                self._outlines = self._outlines[-2:]
+        flags.append(Flag.LEARNING_MODEL)
+
+
+def with_shape(result: Result, model: ShapeModel) -> Result:
+    if result.flock is None:
+        return result
+    flock, robot = result.flock, (result.robot.x, result.robot.y) if result.robot else (math.nan, math.nan)
+    shape = model.fit(flock.landmarks, motion=(flock.x, flock.y, flock.vx, flock.vy, *robot))
+    return replace(result, shape=shape, flags=result.flags if shape.plausible else (*result.flags, Flag.IMPLAUSIBLE))

@@ -1,0 +1,102 @@
+"""From silhouettes in the picture to footprints on the ground.
+
+A standing body's silhouette, laid on a plane, is stretched along the line of sight. For an ellipsoid that is `girth`
+from its middle to its top, the stretch adds girth / tan(elevation) in quadrature to its reach that way.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from flocktrack.ground.plane import Ground
+from flocktrack.records.arrays import Array, as_complex, as_pairs
+from flocktrack.records.bodies import Bodies
+from flocktrack.records.detections import Detections, Interior
+from flocktrack.records.polygons import Polygons, ellipse_axes
+from flocktrack.records.sizes import usual_size
+
+FEWEST_BODIES = 12
+FLAT = 0.3  # bodies whose girth is under this share of their half width are flat
+SHAPE_DOUBT = 0.02  # how much more evenly another girth must size the bodies, to be believed over a round trunk
+TALL = 2.0  # a body that reaches this many times as far along the line of sight as across it stands at its near end
+
+
+class Build(NamedTuple):
+    """How the animals stand out of the ground, in the calibration's unit."""
+
+    girth: float = 0.0  # half the trunk's height; 0 for flat bodies
+    radius: float = 1.0  # of a disc as large as a footprint
+    measured: bool = False  # whether the footage showed the girth
+
+    def stretch(self, sights: Array) -> Array:
+        """About how many times its footprint a silhouette is, along these `Ground.sights`."""
+        return np.hypot(1, self.girth * np.abs(sights) / self.radius)
+
+
+def to_ground(detections: Detections, ground: Ground, build: Build = Build()) -> Bodies:  # noqa: B008
+    """The footprints of detected bodies. Without a `build` they are taken to be flat."""
+    outlines = silhouettes = _laid(detections.outlines, ground)
+    places, areas = silhouettes.centres, silhouettes.areas * detections.weights
+    if build.girth and len(outlines):
+        # Each point goes where it would if the body were round there, and the stretch were taken out of it.
+        normals, sweep = outlines.normals(), build.girth * ground.sights(outlines.points)
+        facing = (normals.conj() * sweep).real
+        reach = np.hypot(build.radius, facing)
+        shift = normals * (build.radius - build.radius**2 / reach) - sweep * (facing / reach)
+        outlines = outlines.moved(np.complex64(outlines.points + shift))
+        places, areas = _feet(silhouettes, ground), areas / build.stretch(ground.sights(places))
+
+    def interior(body: int) -> Interior:
+        assert detections.interior
+        pixels, colours, area = detections.interior(body)
+        scale = silhouettes.areas[body] / detections.outlines.areas[body]
+        return Interior(as_complex(ground.to_local(as_pairs(pixels))), colours, float(area * scale))
+
+    rest = detections.colours, detections.at_edge, detections.herders, detections.interior and interior
+    return Bodies(outlines, complex(*ground.origin), places, areas, *rest)
+
+
+def learn_build(samples: Sequence[Detections], ground: Ground) -> Build:
+    """From frames in which the animals face various ways.
+
+    Bodies turn and the line of sight does not, so the right girth is the one that leaves them all most alike.
+    """
+    silhouettes = [_laid(detections.outlines, ground) for detections in samples]
+    if ground.camera is None or (size := usual_size(silhouettes, [each.areas for each in silhouettes])) is None:
+        return Build()
+    singles = [
+        each.select((np.abs(np.log(each.areas / size.area)) < 0.45) & (each.compactness > 0.9)) for each in silhouettes
+    ]
+    moments = np.concatenate([each.moments for each in singles])
+    sights = ground.sights(np.concatenate([each.centres for each in singles]))
+    if len(moments) < FEWEST_BODIES:
+        girth = min(0.4 * size.width, 0.5 * ground.body_height)
+        return Build(girth, float(np.sqrt(size.area / np.pi)))
+    girths = np.linspace(0, 0.7 * size.width, 71)
+    axes = ellipse_axes(moments - girths[:, None, None] ** 2 / 4 * np.column_stack([abs(sights) ** 2, sights**2]))
+    usual = np.median(axes, axis=1)
+    unevenness = np.abs(axes - usual[:, None]).mean(1).sum(1) / size.width
+    round_ = int(np.argmax(2 * girths >= usual[:, 1]))
+    evidence = unevenness[0] - unevenness[round_]  # for a round trunk over a flat body
+    if DEBUG:
+        print("build", len(moments), round(evidence, 3), girths[round_], usual[round_])
+    best = round_ if evidence > (-SHAPE_DOUBT if ground.body_height else SHAPE_DOUBT) else 0
+    return Build(float(girths[best]), float(np.sqrt(usual[best].prod()) / 2), bool(abs(evidence) > SHAPE_DOUBT))
+
+
+DEBUG = False
+
+
+def _laid(outlines: Polygons, ground: Ground) -> Polygons:
+    return outlines.moved(as_complex(ground.to_local(as_pairs(outlines.points))))
+
+
+def _feet(silhouettes: Polygons, ground: Ground) -> Array:
+    """Where each body stands. A person's middle is well above the plane, and so is seen beyond their feet."""
+    sights = ground.sights(silhouettes.centres)
+    away = sights / (np.abs(sights) + 1e-9)
+    along = (silhouettes.moments[:, 1] * away.conj() ** 2).real
+    reach, across = (np.sqrt(np.maximum(2 * (silhouettes.moments[:, 0].real + sign * along), 0)) for sign in (1, -1))
+    beyond = np.maximum(reach - ground.body_height * np.abs(sights) - across, 0)
+    return np.asarray(silhouettes.centres - away * beyond * (reach > TALL * across))

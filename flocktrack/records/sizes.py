@@ -1,0 +1,73 @@
+"""The size of one animal, from outlines among which are fragments, huddles and herders."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from flocktrack.records.arrays import Array, as_complex, as_pairs
+from flocktrack.records.polygons import Polygons
+
+ALIKE = 0.25  # areas whose logarithms differ by about this much are of one kind
+RAGGED = 0.17  # the lack of compactness at which an outline is seldom one animal
+MOST_COMPARED = 600
+
+
+class BodySize(NamedTuple):
+    length: float
+    width: float
+    area: float
+
+
+def usual_size(
+    samples: Sequence[Polygons], areas: Sequence[Array], weights: Sequence[Array] | None = None
+) -> BodySize | None:
+    """The commonest size among the outlines of several frames; None if there are none. `areas` are theirs, as corrected.
+
+    Fragments are many but small, huddles are not compact, and a herder is the only one of its size in its frame. So an
+    outline counts by its size, its compactness, the number like it beside it, and its entry in `weights`.
+    """
+    filled = [number for number, outlines in enumerate(samples) if len(outlines)]
+    if not filled:
+        return None
+    votes = []
+    for number in filled:
+        sizes, ragged = np.log(areas[number]), (1 - samples[number].compactness) / RAGGED
+        company = np.minimum((np.abs(sizes[:, None] - sizes[:MOST_COMPARED]) < 2 * ALIKE).sum(1), 5)
+        vote = np.exp(0.7 * sizes - ragged**2) * (company - 0.8)
+        votes.append(vote * (weights[number] if weights else 1) + 1e-12)
+    vote, each = np.concatenate(votes), np.concatenate([areas[number] for number in filled])
+    axes, sizes = np.concatenate([samples[number].axes for number in filled]), np.log(each)
+    nearness = np.exp(-0.5 * ((sizes[:: 1 + len(sizes) // MOST_COMPARED, None] - sizes) / ALIKE) ** 2)
+    vote = vote * nearness[(nearness @ vote).argmax()]
+    length, width, area = (weighted_quantile(values, vote, 0.5) for values in (*axes.T, each))
+    for _ in range(3):  # bent and ragged animals count towards the area, too
+        area = float(each[(each > 0.6 * area) & (each < 1.55 * area)].mean())
+    size = BodySize(length, width, area)
+    return _size_in_huddles([samples[number] for number in filled], size) or size
+
+
+def weighted_quantile(values: Array, weights: Array, share: float) -> float:
+    return float(np.quantile(values, share, weights=weights, method="inverted_cdf"))
+
+
+def _size_in_huddles(samples: Sequence[Polygons], usual: BodySize) -> BodySize | None:
+    """Where the animals never part, each on the outside still makes one lobe of the huddle's edge."""
+    lengths = []
+    for outlines in samples:
+        largest = int(outlines.areas.argmax())
+        alike = np.abs(np.log(outlines.areas / usual.area)) < 2 * ALIKE
+        if alike.sum() > 2 or outlines.areas[largest] < 0.5 * outlines.areas.sum():
+            continue
+        ring = outlines[largest]
+        perimeter = float(np.abs(ring - np.roll(ring, 1)).sum())
+        corners = as_complex(cv2.approxPolyDP(as_pairs(ring), perimeter / 150, True)[:, 0])
+        sides = corners - np.roll(corners, 1)
+        dents = np.count_nonzero((np.roll(sides, 1).conj() * sides).imag * outlines.signed_areas[largest] < 0)
+        if dents >= 5 and outlines.areas[largest] > 2 * (length := 1.1 * perimeter / dents) ** 2:
+            lengths.append(length)
+    if len(lengths) <= len(samples) / 2:
+        return None
+    length = float(np.median(lengths))
+    return BodySize(length, length / 2, 0.4 * length**2)

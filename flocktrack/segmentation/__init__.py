@@ -1,1 +1,0 @@
-"""From pictures to bodies in pixels. docs/tracking.md tells the story."""
