@@ -29,7 +29,8 @@ def demo(view: bool, host: str, port: int) -> None:
 
     folder = _new_folder()
     print(f"Simulating ducks and a herding robot in {folder}/ ...", flush=True)
-    simulate(Scene(seed=3, animals=10, arena_radius=5.0, duration=16, size=(768, 576)), folder, truth=False)
+    scene = Scene.pasture(3, animals=10, coat="patched", weeds=0.025, arena_radius=4.6, duration=16, size=(768, 576))
+    simulate(scene, folder, truth=False)
     began = monotonic()
     with open_source(folder / "video.mp4") as frames:
         run = Run(frames, folder / "ducks.csv", folder / "config.yaml", overlay=folder / "overlay.mp4")

@@ -9,6 +9,7 @@ import av
 import cv2
 import numpy as np
 
+from flocktrack.records.frame import NEUTRAL
 from flocktrack.settings.calibration import Calibration, Lens, Mark
 from flocktrack.settings.yamlfile import write_yaml
 from flocktrack.simulation.footage import Footage
@@ -18,6 +19,7 @@ from flocktrack.storage.files import StrPath, check_outputs, replacing, writing
 
 FILES = ("video.mp4", "config.yaml", "calibration.yaml", "empty.png", "truth.npz")
 KEYFRAME_SECONDS = 2
+BT601 = 6  # FFmpeg's number for the colour space of a frame's planes; players guess another for large pictures
 
 
 def simulate(
@@ -62,8 +64,7 @@ def write_settings(scene: Scene, folder: StrPath) -> Path:
         camera_matrix=((focal, 0, camera.centre.real), (0, focal, camera.centre.imag), (0, 0, 1)),
         distortion=(float(camera.k1), float(camera.k2), 0, 0, 0),
     )
-    needs_lens = scene.distortion or scene.body_height
-    calibration = Calibration(image_size=scene.size, points=marks, lens=lens if needs_lens else None)
+    calibration = Calibration(image_size=scene.size, points=marks, lens=lens if scene.distortion else None)
     config: dict[str, Any] = {
         "calibration": "calibration.yaml",
         "arena": {"centre": [0, 0], "radius": float(scene.arena_radius)},
@@ -78,15 +79,18 @@ def write_settings(scene: Scene, folder: StrPath) -> Path:
 
 def _encode(footage: Footage, path: Path, options: dict[str, str], on_frame: Callable[[], object]) -> None:
     (width, height), rate = footage.scene.size, Fraction(footage.scene.fps).limit_denominator(100_000)
-    planes = np.full((height * 3 // 2, width), 128, np.uint8)
+    planes = np.full((height * 3 // 2, width), NEUTRAL, np.uint8)
     with av.open(str(path.absolute()), "w", format="mp4") as container:
         keyframes = {"g": str(max(1, round(KEYFRAME_SECONDS * rate)))}
         stream = container.add_stream("libx264", rate, options | keyframes)
         codec = stream.codec_context
         codec.width, codec.height, codec.pix_fmt = width, height, "yuv420p"
+        codec.colorspace = BT601
         codec.thread_type, codec.thread_count = "FRAME", 2  # a fixed count gives the same file on any machine
         for frame in footage:
             cv2.convertScaleAbs(frame.grey, planes[:height], 219 / 255, 16)
+            for plane, chroma in zip(planes[height:].reshape(2, height // 2, -1), frame.chroma or (), strict=False):
+                cv2.convertScaleAbs(chroma, plane, 224 / 255, NEUTRAL * (1 - 224 / 255))
             picture = av.VideoFrame.from_ndarray(planes.copy(), format="yuv420p")
             picture.pts, picture.time_base = round(frame.time_s * rate), 1 / rate
             container.mux(stream.encode(picture))

@@ -2,23 +2,26 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from math import ceil, prod
 
 import cv2
 import numpy as np
 
 from flocktrack.records.arrays import Array
-from flocktrack.records.frame import Frame
+from flocktrack.records.frame import Frame, split_colour
+from flocktrack.simulation import weather
+from flocktrack.simulation.cast import Cast
+from flocktrack.simulation.light import Light
 from flocktrack.simulation.motion import move
-from flocktrack.simulation.paint import Canvas, empty_arena, look_up, mottle
-from flocktrack.simulation.scene import BODY_WIDTH, Scene
+from flocktrack.simulation.mount import Mount
+from flocktrack.simulation.paint import Canvas, look_up, mottle
+from flocktrack.simulation.scene import Scene, during
+from flocktrack.simulation.sensor import Sensor
+from flocktrack.simulation.solids import Solids, in_space
+from flocktrack.simulation.terrain import Terrain
+from flocktrack.simulation.wall import Wall
 
-# A herder's ellipses, in its own lengths: how far ahead of its centre of area, half length and half width.
-ROBOT_PARTS = {
-    "round": np.array([[0, 0.5, 0.42]]),
-    "dog": np.array([[-0.03, 0.34, 0.15], [0.36, 0.14, 0.09], [-0.4, 0.12, 0.035]]),
-}
-NOISE_SLACK = 128  # each frame takes its noise from another place in one field that is this much larger
+OVERCAST = 0.8  # the picture's brightness before the sun comes out
+INFRARED_GROUND = np.tile([-0.1, 1.25, 0.1], (3, 1))  # from BGR: what is green is bright in infrared
 
 
 class Footage:
@@ -26,19 +29,17 @@ class Footage:
 
     def __init__(self, scene: Scene, *, live: bool = False) -> None:
         self.scene, self.motion, self._live = scene, move(scene), live
-        self._moments, self._timestamps = scene.moments(), scene.timestamps()
-        self._margin = ceil(2 * scene.sway + (max(map(abs, scene.knock[1:])) if scene.knock else 0))
-        self._canvas = Canvas(scene, self._margin)
-        self._ground = empty_arena(scene, self._canvas)
+        self._moments, self._timestamps, self._shown = scene.moments(), scene.timestamps(), scene.pictures()
         rng = np.random.default_rng([scene.seed, 3])
-        self._phases = rng.uniform(0, 2 * np.pi, 8)
-        self._sky = mottle(rng, 128, 2.2, 6)
-        self._coats = scene.coat_tone + scene.coat_spread * rng.standard_normal(scene.animals).clip(-2, 2)
-        odd = rng.permutation(scene.animals)[: round(scene.odd_share * scene.animals)]
-        self._coats[odd] = 2 * scene.ground_tone - self._coats[odd]
-        self._coats = self._coats.clip(15, 245)
-        field = rng.standard_normal((scene.size[1] + NOISE_SLACK, scene.size[0] + NOISE_SLACK), np.float32)
-        self._noise = (scene.noise * field).round().clip(-127, 127).astype(np.int8)
+        phases = rng.uniform(0, 2 * np.pi, 8)
+        self._sky, self._wind = mottle(rng, 128, 2.2, 6), np.exp(1j * phases[6])
+        self._cast = Cast(scene, self.motion, rng, phases[5])
+        self._sensor, self._mount = Sensor(scene, rng), Mount(scene, phases)
+        self._canvas = Canvas(scene, self._mount.margin)
+        self._terrain, self._light = Terrain(scene, self._canvas), Light(scene, self._canvas)
+        self._wall = Wall(scene, self._canvas) if scene.wall else None
+        if self._wall:
+            self._wall.build(self._terrain.still)
 
     def __len__(self) -> int:
         return len(self._moments)
@@ -47,73 +48,55 @@ class Footage:
         return map(self.frame, range(len(self)))
 
     def frame(self, index: int) -> Frame:
-        moment = self._moments[index]
-        picture = self._lit(self._with_bodies(index), moment)
-        if self._margin:
-            picture = cv2.warpAffine(picture, self.shake(moment), self.scene.size)
-        width, height = self.scene.size
-        x, y = np.random.default_rng([self.scene.seed, 4, index]).integers(NOISE_SLACK, size=2)
-        picture = cv2.add(picture, self._noise[y : y + height, x : x + width], dtype=cv2.CV_8U)
-        return Frame(index, float(self._timestamps[index]), picture, sample=None if self._live else self.sample)
+        shown = int(self._shown[index])
+        moment = self._moments[shown]
+        picture = self._staged(self._terrain.at(moment), *self._cast.at(shown), moment)
+        self._add_weather(picture, shown)
+        picture = self._mount.view(self._exposed(picture, moment), moment)
+        grey, chroma = self._sensor.read(picture, moment, shown)
+        sample = None if self._live else self.sample
+        return Frame(index, float(self._timestamps[index]), grey, sample=sample, chroma=chroma)
 
     def sample(self, count: int) -> list[Frame]:
         indices = np.unique(np.linspace(0, len(self) - 1, count).round().astype(int))
         return [replace(self.frame(index), sample=None) for index in indices.tolist()]
 
     def empty(self) -> Array:
-        """The arena with nobody in it, in plain light, from the camera at rest."""
-        (width, height), margin = self.scene.size, self._margin
-        return self._ground[margin : margin + height, margin : margin + width].copy()
+        """The arena with nobody in it, at the start, from the camera at rest: BGR if the frames have colour."""
+        (width, height), margin, fence = self.scene.size, self._mount.margin, self._cast.fence
+        picture = self._staged(self._terrain.still, fence, fence[np.empty(0, int)], 0)
+        picture = cv2.convertScaleAbs(picture[margin : margin + height, margin : margin + width], alpha=self._day(0))
+        return split_colour(picture)[0] if self.scene.monochrome else picture
 
-    def shake(self, moment: float) -> Array:
-        """The 2 x 3 map from the canvas to the picture of a camera that sways and may have been knocked."""
-        scene = self.scene
-        waves = np.sin(2 * np.pi * moment * np.array([0.45, 1.3, 0.6, 1.7, 0.8]) + self._phases[:5])
-        shift = scene.sway * np.array([0.7 * waves[0] + 0.3 * waves[1], 0.5 * waves[2] + 0.2 * waves[3]])
-        if scene.knock and moment >= scene.knock[0]:
-            shift += scene.knock[1:]
-        roll = np.degrees(0.25 * scene.sway * waves[4] / (scene.size[0] / 2))
-        matrix = cv2.getRotationMatrix2D((self._canvas.size[0] / 2, self._canvas.size[1] / 2), roll, 1)
-        matrix[:, 2] += shift - self._margin
-        return matrix
-
-    def _with_bodies(self, index: int) -> Array:
-        scene, motion, body = self.scene, self.motion, self.scene.body_length
-        ahead, long, wide = ROBOT_PARTS[scene.robot_shape].T * scene.robot_size * body * motion.robot_heading[index]
-        axes = motion.headings[index] * body / 2
-        kinds = [
-            (motion.robot[index] + ahead, long, 1j * wide, np.full(len(long), scene.robot_tone)),
-            (motion.animals[index], axes, 1j * BODY_WIDTH * axes, self._coats),
-        ]
-        if scene.walker:
-            turn = np.exp(1j * (self._phases[5:6] + self._moments[index] * 2 * body / scene.arena_radius))
-            place = turn * (scene.arena_radius + 1.5 * body)
-            kinds.append((place, 0.65 * body * turn, 0.45j * body * turn, np.array([0.35 * scene.ground_tone])))
-        picture = self._ground.copy()
-        if scene.shadow_length:
-            for places, long, wide, _ in kinds:
-                self._cast_shadows(picture, places, long, wide)
-        for places, long, wide, tones in kinds:
-            self._canvas.paint(picture, places, long, wide, tones, scene.body_height)
+    def _staged(self, ground: Array, solids: Solids, trunks: Solids, moment: float) -> Array:
+        if self.scene.is_infrared(moment):
+            ground = cv2.transform(ground, INFRARED_GROUND) if self.scene.upright else ground
+            tones = 85 - 0.18 * solids.colours.mean(2, keepdims=True)  # the palest coats turn darkest
+            solids = replace(solids, colours=tones.repeat(3, 2))
+        picture = self._light.shaded(ground, solids, trunks, moment)
+        if self._wall:
+            self._light.paint(picture, self._wall.reflected(solids), moment, self._wall.mirror)
+        self._light.paint(picture, solids, moment)
         return picture
 
-    def _cast_shadows(self, picture: Array, places: Array, half_lengths: Array, half_widths: Array) -> None:
-        """A shadow is the body's footprint, swept away from the sun."""
-        scene, count = self.scene, ceil(self.scene.shadow_length / 0.25)
-        reach = scene.shadow_length * scene.body_length * np.exp(1j * np.radians(scene.shadow_direction))
-        swept = (places + reach * np.arange(1, count + 1)[:, None] / count).ravel()
-        shapes = self._canvas.ellipses(swept, np.tile(half_lengths, count), np.tile(half_widths, count), 0)
-        for _, window, cover, _ in shapes:
-            shaded = self._ground[window] * (1 - scene.shadow_darkness * cover) + 0.5
-            picture[window] = np.minimum(picture[window], shaded)
+    def _add_weather(self, picture: Array, index: int) -> None:
+        scene, moment = self.scene, self._moments[index]
+        if scene.rain or scene.snow or scene.glints:
+            weather.fall(picture, scene, np.random.default_rng([scene.seed, 6, index]))
+        if scene.leaf and during(moment, [scene.leaf]):  # it hangs where the flock is halfway through
+            flock = self.motion.animals[abs(self._moments - np.mean(scene.leaf)).argmin()]
+            flock = flock[np.isfinite(flock)] if np.isfinite(flock).any() else np.zeros(1)
+            weather.leaf(picture, self._canvas.project(in_space(flock, scene.body_height)), scene.body_pixels, moment)
 
-    def _lit(self, picture: Array, moment: float) -> Array:
-        scene = self.scene
-        gain = 1 + scene.drift * moment / max(self._moments[-1], 1e-9)
-        gain *= prod(factor for when, factor in scene.exposure_steps if moment >= when)
+    def _day(self, moment: float) -> float:
+        """The factor on the picture's brightness from a sun that comes out."""
+        return 1.0 if self.scene.sun_out is None else OVERCAST + (1 - OVERCAST) * self._light.sun(moment)
+
+    def _exposed(self, picture: Array, moment: float) -> Array:
+        scene, gain = self.scene, self._sensor.exposure(moment)[0] * self._day(moment)
         if not scene.clouds:
             return picture if gain == 1 else cv2.convertScaleAbs(picture, alpha=gain)
-        blown = complex(0.2 * moment * np.exp(1j * self._phases[6]))  # in arena radii
+        blown = complex(0.2 * moment * self._wind)  # in arena radii
         cover = look_up(self._sky, (self._canvas.coarse_ground / scene.arena_radius - blown) * 20)
-        light = 255 * (1 - scene.clouds * (0.5 + 0.5 * np.tanh(2 * cover)))
-        return cv2.multiply(picture, self._canvas.enlarge(light.astype(np.uint8)), scale=gain / 255)
+        light = self._canvas.enlarge((255 * (1 - scene.clouds * (0.5 + 0.5 * np.tanh(2 * cover)))).astype(np.uint8))
+        return cv2.multiply(picture, cv2.merge([light] * 3) if scene.upright else light, scale=gain / 255)

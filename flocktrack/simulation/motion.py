@@ -1,13 +1,12 @@
-"""How the animals and the herder move. Places are complex numbers; the rules work in body lengths and seconds."""
+"""How the animals and the herders move. Places are complex numbers; the rules work in body lengths and seconds."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from flocktrack.records.arrays import Array
-from flocktrack.simulation.scene import Interval, Scene
+from flocktrack.simulation.scene import Scene, during, progress
 
 STEP = 0.04  # fixed, so that the motion is the same at any frame rate
 WARM_UP = 3.0
@@ -15,6 +14,7 @@ CRUISE = 1.7
 TOP_SPEED = 4.0
 ROBOT_SPEED = 4.5
 REACTION = 0.3  # seconds in which a body takes up the velocity that it wants
+NOWHERE = complex(np.nan, np.nan)
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,8 @@ class Motion:
     headings: Array
     robot: Array
     robot_heading: Array
+    # The places and headings of "robot2", "visitor" and "bucket", in scenes that have them.
+    others: dict[str, tuple[Array, Array]] = field(default_factory=dict)
 
 
 def move(scene: Scene) -> Motion:
@@ -40,9 +42,15 @@ def move(scene: Scene) -> Motion:
     places, headings = np.array(rows).transpose(1, 0, 2)
     places, headings = places * scene.body_length, _unit(headings)
     moments = scene.moments()
-    places[moments < scene.arrival, :-1] = complex(np.nan, np.nan)
-    places[[scene.robot == "none" or _during(t, scene.robot_absent) for t in moments], -1] = complex(np.nan, np.nan)
-    return Motion(places[:, :-1], headings[:, :-1], places[:, -1], headings[:, -1])
+    others = {"robot2": (places[:, -1], headings[:, -1])} if scene.second_herder else {}
+    if scene.visit:
+        visitor, bucket = np.array([world.guests(moment) for moment in moments]).T * scene.body_length
+        heading = np.full(len(moments), world.crossing)
+        others |= {"visitor": (visitor, heading), "bucket": (bucket, heading)}
+    places, headings = places[:, :-1], headings[:, :-1]
+    places[moments < scene.arrival, :-1] = NOWHERE
+    places[[scene.robot == "none" or during(t, scene.robot_absent) for t in moments], -1] = NOWHERE
+    return Motion(places[:, :-1], headings[:, :-1], places[:, -1], headings[:, -1], others)
 
 
 class _World:
@@ -65,24 +73,42 @@ class _World:
         self.parting = 0j
         self.robot = _within(self._goal(0) - self._course() * (scene.flock_radius + 5), self.radius - scene.robot_size)
         self.robot_velocity, self.robot_heading, self.charge = 0j, self._course(), self._course()
+        self.second = _within(self._second_post(self._goal(0), scene.flock_radius), self.radius - scene.robot_size)
+        self.second_velocity, self.second_heading = 0j, self._course()
+        self.crossing = np.exp(1j * self.phases[1])  # the visitor's heading
 
     def state(self) -> Array:
-        return np.array([np.append(self.places, self.robot), np.append(self.headings, self.robot_heading)])
+        places = np.append(self.places, [self.robot, self.second])
+        return np.array([places, np.append(self.headings, [self.robot_heading, self.second_heading])])
+
+    def guests(self, time: float) -> Array:
+        """Where the visitor and the bucket are."""
+        done, halfway = progress(time, self.scene.visit), 0.45j * self.room * self.crossing
+        visitor = halfway + self.crossing * 1.3 * self.radius * (2 * done - 1)
+        bucket = halfway + 0.45j / self.scene.body_length * self.crossing  # at arm's length
+        return np.array([visitor if 0 < done < 1 else NOWHERE, bucket if done >= 0.5 else NOWHERE])
 
     def advance(self, time: float) -> None:
         scene = self.scene
         waiting = scene.arrival > 0 and time < scene.arrival
-        resting = not scene.animals or waiting or _during(time, [scene.rest])
+        resting = not scene.animals or waiting or during(time, [scene.rest])
+        flock = self._goal(self.toured) if waiting or not scene.animals else self.places.mean()
         if scene.robot != "none":
-            self._drive(time, self._goal(self.toured) if waiting or not scene.animals else self.places.mean(), resting)
+            self._drive(time, flock, resting)
+        if scene.second_herder:
+            self._follow(flock, scene.flock_radius if waiting else abs(self.places - flock).max(initial=0))
         wanted = np.zeros_like(self.places) if resting else self._urges(time)
         self.toured += 0 if resting else STEP
         self.velocities += (wanted - self.velocities) * (STEP / REACTION)
         self.places = self.places + self.velocities * STEP
         self.headings = _unit(self.headings + self.velocities * (4 * STEP))
-        if scene.robot != "none" and not _during(time, scene.robot_absent):  # the herder shoves animals aside
+        if scene.robot != "none" and not during(time, scene.robot_absent):  # the herder shoves animals aside
             away = self.places - self.robot
             self.places += _unit(away) * np.maximum(scene.robot_size * 0.4 + 0.35 - abs(away), 0) * 0.5
+        if scene.visit:  # the animals step round the visitor and the bucket
+            guests = self.guests(time)
+            away = self.places[:, None] - guests[np.isfinite(guests)]
+            self.places += (_unit(away) * np.maximum(0.3 / scene.body_length + 1 - abs(away), 0)).sum(1) * 0.2
 
     def _urges(self, time: float) -> Array:
         scene, places, course = self.scene, self.places, self._course()
@@ -99,7 +125,7 @@ class _World:
         self.whims += -self.whims * (STEP / 1.5) + self._jitter() * (2 * STEP / 1.5) ** 0.5
         fence = -_unit(places) * np.clip(abs(places) - (self.radius - 2), 0, 1.5) * 2.5
         fear = 0j
-        if scene.robot != "none" and not _during(time, scene.robot_absent):
+        if scene.robot != "none" and not during(time, scene.robot_absent):
             away, reach = places - self.robot, 6.0 if scene.robot == "herding" else 1.5
             fear = _unit(away) * np.maximum(1 - abs(away) / reach, 0) * 2.5
         return _within(tour + cohesion + 0.3 * self.whims + fence + fear, TOP_SPEED) + crowding
@@ -107,7 +133,7 @@ class _World:
     def _parties(self, time: float) -> tuple[Any, Any]:
         """The centre of each animal's party, and where that party is bound."""
         scene, goal = self.scene, self._goal(self.toured)
-        if scene.animals < 3 or not _during(time, [scene.split]):
+        if scene.animals < 3 or not during(time, [scene.split]):
             return self.places.mean(), goal
         if self.leavers is None:
             self.parting = -_unit(goal)
@@ -127,13 +153,28 @@ class _World:
             wanted = ROBOT_SPEED * _unit(flock + self.charge * (max(past, -1) + 2) - self.robot)
         else:
             standoff = clear + 3.8 + 1.2 * np.sin(0.6 * time + self.phases[4])
+            standoff -= 1.8 if scene.second_herder else 0  # so that it is plain which of the two keeps nearer
             behind = -self._course() * np.exp(0.6j * np.sin(0.8 * time + self.phases[0]))
             swing = np.clip(np.angle(behind / _unit(offset)), -0.5, 0.5)  # it goes round the flock, not through
             wanted = 2.5 * (_within(flock + standoff * _unit(offset) * np.exp(1j * swing), limit) - self.robot)
-        wanted = 0 if _during(time, scene.robot_still) else _within(wanted, ROBOT_SPEED)
+        wanted = 0 if during(time, scene.robot_still) else _within(wanted, ROBOT_SPEED)
         self.robot_velocity += (wanted - self.robot_velocity) * (STEP / REACTION)
         self.robot = _within(self.robot + self.robot_velocity * STEP, limit)
         self.robot_heading = _unit(self.robot_heading + self.robot_velocity * (3 * STEP))
+
+    def _follow(self, flock: complex, spread: float) -> None:
+        """The second herder makes for its post, and gives way to the animals and the first."""
+        limit, size = self.radius - self.scene.robot_size * 0.75, self.scene.robot_size
+        wanted = _within(1.5 * (_within(self._second_post(flock, spread), limit) - self.second), ROBOT_SPEED)
+        away = self.second - np.append(self.places, self.robot)
+        wanted += 4 * (_unit(away) * np.maximum(size + 2 - abs(away), 0)).sum()
+        self.second_velocity += (_within(wanted, ROBOT_SPEED) - self.second_velocity) * (STEP / REACTION)
+        self.second = _within(self.second + self.second_velocity * STEP, limit)
+        self.second_heading = _unit(self.second_heading + self.second_velocity * (3 * STEP))
+
+    def _second_post(self, flock: complex, spread: float) -> complex:
+        """On the flock's inner flank, where the arena has most room."""
+        return flock + (spread + 7.5) * _unit(0.5 * self._course() - _unit(self._goal(self.toured)))
 
     def _goal(self, toured: float) -> complex:
         angle = self.sense * toured * CRUISE / max(0.7 * self.room, 3) + self.phases[0]
@@ -144,11 +185,6 @@ class _World:
 
     def _jitter(self) -> Array:
         return self.rng.standard_normal(2 * self.scene.animals).view(complex)
-
-
-def _during(time: float, intervals: Iterable[Interval | None]) -> bool:
-    """An interval that starts at 0 takes in the warm-up."""
-    return any(interval[0] <= max(time, 0) < interval[1] for interval in intervals if interval)
 
 
 def _unit(vectors: Any) -> Any:

@@ -1,20 +1,30 @@
-"""Painting the ground and the bodies on it."""
+"""The surface that is painted on, and the textures that are painted with."""
 
-from collections.abc import Iterator
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from flocktrack.records.arrays import Array
 from flocktrack.simulation.camera import Camera
+from flocktrack.simulation.raster import SOFTNESS, Fragments, blend
 from flocktrack.simulation.scene import Scene
+from flocktrack.simulation.solids import Solids, on_ground
 
-SOFTNESS = 1.4  # pixels over which an edge fades
 COARSE = 8  # pixels between the points at which the camera's rays are traced
 
 
+@dataclass(frozen=True)
+class Surface:
+    """What the camera's ray meets in each fragment."""
+
+    points: Array  # (3, m), on the unit ball that the solid is made from, so they turn with the body
+    normals: Array  # (3, m), in the world
+    depth: Array  # along the camera's axis
+
+
 class Canvas:
-    """The camera's picture with a margin all round, into which a swaying camera looks."""
+    """The camera's picture with a margin all round, into which a moving camera looks."""
 
     def __init__(self, scene: Scene, margin: int) -> None:
         self.camera: Camera = scene.camera
@@ -28,42 +38,46 @@ class Canvas:
         fine = cv2.resize(coarse, None, fx=COARSE, fy=COARSE)
         return fine[COARSE : COARSE + self.size[1], COARSE : COARSE + self.size[0]]
 
-    def ellipses(
-        self, places: Array, half_lengths: Array, half_widths: Array, height: float
-    ) -> Iterator[tuple[int, tuple[slice, slice], Array, Array]]:
-        """For each flat ellipse in view: its number, its window, how far it covers each pixel, and a dome's shading.
+    def ground(self) -> Array:
+        """The place on the ground under each pixel."""
+        return self.enlarge(self.coarse_ground.real) + 1j * self.enlarge(self.coarse_ground.imag)
 
-        Places and the two half axes are complex numbers on the ground.
-        """
-        shown = np.flatnonzero(np.isfinite(places))
-        if not len(shown):
-            return
-        axes = np.array([half_lengths, -half_lengths, half_widths, -half_widths])
-        ends = self.camera.project((places + axes)[:, shown, None, None], height) + self._corner
-        centres, along, across = ends.mean(0), (ends[0] - ends[1]) / 2, (ends[2] - ends[3]) / 2
-        reach = int(np.hypot(abs(along), abs(across)).max() + SOFTNESS + 1)
-        steps, corners = np.arange(2 * reach + 1), centres.round() - reach * (1 + 1j)
-        offsets = (corners - centres + steps + 1j * steps[:, None]).astype(np.complex64)
-        area = (along.conj() * across).imag
-        du, dv = (-1j * across / area).astype(np.complex64), (1j * along / area).astype(np.complex64)
-        u, v = (offsets * du.conj()).real, (offsets * dv.conj()).real
-        radii = np.hypot(u, v) + 1e-6
-        depths = (1 - radii) * radii / (abs(u * du + v * dv) + 1e-9)  # pixels inside the edge
-        covers, domes = np.clip(depths / SOFTNESS + 0.5, 0, 1), 1.03 - 0.07 * np.minimum(radii, 1) ** 2
-        for number, corner, cover, dome in zip(shown, corners.ravel(), covers, domes, strict=True):
-            x, y = int(corner.real), int(corner.imag)
-            left, top = max(x, 0), max(y, 0)
-            right, bottom = min(x + len(steps), self.size[0]), min(y + len(steps), self.size[1])
-            if left < right and top < bottom:
-                part = np.s_[top - y : bottom - y, left - x : right - x]
-                yield int(number), np.s_[top:bottom, left:right], cover[part], dome[part]
+    def project(self, points: Array) -> Array:
+        return self.camera.project(on_ground(points), points[..., 2]) + self._corner
 
-    def paint(
-        self, picture: Array, places: Array, half_lengths: Array, half_widths: Array, tones: Array, height: float = 0
-    ) -> None:
-        for number, window, cover, dome in self.ellipses(places, half_lengths, half_widths, height):
-            under = picture[window]
-            picture[window] = under + cover * (np.minimum(tones[number] * dome, 255) - under) + 0.5
+    def fragments(self, solids: Solids, softness: Array | float = SOFTNESS) -> Fragments:
+        """The solids' silhouettes. Each is small beside its distance, so the camera is taken as affine across it."""
+        centres, spans = solids.centres[:, None], np.concatenate([solids.axes, solids.sweeps[:, None]], 1)
+        plus, minus = self.project(np.array([centres + spans, centres - spans]))
+        halves = (plus - minus) / 2
+        return Fragments(self.size, (plus + minus)[:, :2].mean(1) / 2, halves[:, :3], halves[:, 3], softness)
+
+    def surface(self, solids: Solids, seen: Fragments) -> Surface:
+        # Where a solid is made of unit balls, u and v run across the picture and w towards the camera.
+        inverse, towards = np.linalg.inv(solids.axes), np.cross(seen.u_axes, seen.v_axes)
+        towards *= np.sign(towards[:, None] @ solids.axes @ (self.camera.place - solids.centres)[..., None])[:, 0]
+        frames = np.stack([seen.u_axes, seen.v_axes, towards], 1)
+        across = np.hypot(seen.u_sweeps, seen.v_sweeps) + 1e-6
+        rise = (solids.sweeps[:, None] @ inverse @ towards[..., None]).ravel()
+        du, dv, across, slope = seen.each(seen.u_sweeps, seen.v_sweeps, across, rise / np.hypot(across, rise))
+        # Of the balls along the sweep, the one that the ray meets first.
+        chord = np.sqrt(np.maximum(1 - ((seen.u * dv - seen.v * du) / across) ** 2, 0))
+        along = (((seen.u * du + seen.v * dv) / across + chord * slope) / across).clip(-1, 1)
+        u, v = seen.u - along * du, seen.v - along * dv
+        w = np.sqrt(np.maximum(1 - u * u - v * v, 0))
+
+        ahead = self.camera.ahead
+        maps = np.concatenate([frames, frames @ inverse.swapaxes(1, 2), frames @ solids.axes @ ahead[:, None]], 2)
+        by_u, by_v, by_w = seen.each(*maps.reshape(-1, 21).T).reshape(3, 7, -1)
+        points, normals, (depth,) = np.split(by_u * u + by_v * v + by_w * w, [3, 6])
+        middle, slide = seen.each(solids.centres @ ahead, solids.sweeps @ ahead)
+        return Surface(points, normals / (np.sqrt((normals**2).sum(0)) + 1e-9), depth + middle + along * slide)
+
+    def paint_flat(self, picture: Array, solids: Solids) -> None:
+        """Each over those before it, and slightly domed."""
+        seen = self.fragments(solids)
+        tones = seen.each(*solids.colours[:, 0].T) * (1.03 - 0.07 * np.minimum(seen.radius, 1) ** 2)
+        blend(picture, seen.pixel, seen.cover, np.minimum(tones, 255), -seen.shape)
 
 
 def mottle(rng: np.random.Generator, side: int, roughness: float, finest: float) -> Array:
@@ -76,21 +90,5 @@ def mottle(rng: np.random.Generator, side: int, roughness: float, finest: float)
 
 
 def look_up(tile: Array, places: Array) -> Array:
+    places = places.astype(np.complex64, copy=False)
     return cv2.remap(tile, places.real.copy(), places.imag.copy(), cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
-
-
-def empty_arena(scene: Scene, canvas: Canvas) -> Array:
-    """Grass, a painted rim and a few stones."""
-    rng, radius, body = np.random.default_rng([scene.seed, 2]), scene.arena_radius, scene.body_length
-    ground = canvas.enlarge(canvas.coarse_ground.real) + 1j * canvas.enlarge(canvas.coarse_ground.imag)
-    patches = look_up(mottle(rng, 256, 1.5, 2), ground * (64 / radius))
-    blades = look_up(mottle(rng, 512, 0.6, 1.5), ground * (canvas.camera.focal / scene.distance / radius * 0.7))
-    picture = scene.ground_tone * (1 + 0.055 * patches + 0.035 * blades)
-    outside = abs(ground) - radius - 0.12 * body
-    per_pixel = np.hypot(*np.gradient(outside)) + 1e-9
-    rim = np.clip((0.1 * body - abs(outside)) / per_pixel / SOFTNESS + 0.5, 0, 1)
-    picture = np.clip(picture + rim * 0.6 * (250 - picture), 0, 255).astype(np.uint8)
-    places = 1.3 * radius * np.sqrt(rng.random(16)) * np.exp(2j * np.pi * rng.random(16))
-    axes = body * rng.uniform(0.1, 0.26, 16) * np.exp(2j * np.pi * rng.random(16))
-    canvas.paint(picture, places, axes, 0.65j * axes, scene.ground_tone * rng.choice([0.6, 1.4], 16))
-    return picture

@@ -1,19 +1,25 @@
 """Everything that defines a simulated clip."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from flocktrack.errors import FlocktrackError
 from flocktrack.records.arrays import Array
 from flocktrack.settings.config import MAX_PICTURE_SIDE
+from flocktrack.simulation import presets
 from flocktrack.simulation.camera import Camera
+from flocktrack.simulation.presets import Coat
+from flocktrack.simulation.species import SPECIES
 
 Interval = tuple[float, float]  # from and until, in seconds
+Shape = Literal["round", "dog", "person"]
 BODY_WIDTH = 0.58  # of a body's length
 MAX_ANIMALS = 2000
-SMALLEST_BODY = 12  # pixels, in random scenes
+SMALLEST_BODY = 12  # pixels, in random flat scenes
+SMALLEST_UPRIGHT_BODY = 18
 _SIZES = ((512, 384), (640, 360), (640, 480), (768, 576), (960, 540), (1280, 720), (1920, 1080), (3840, 2160))
 
 
@@ -21,7 +27,8 @@ _SIZES = ((512, 384), (640, 360), (640, 480), (768, 576), (960, 540), (1280, 720
 class Scene:
     """Lengths are metres, angles degrees, tones grey levels out of 255, and times seconds of the animals' day.
 
-    The animals' motion depends only on the seed and the fields under "Behaviour".
+    The animals' motion depends only on the seed and the fields under "Behaviour". Without a `species` the bodies
+    are flat grey ellipses; with one they stand upright, in colour. Colours are "#rrggbb".
     """
 
     seed: int = 0
@@ -40,6 +47,8 @@ class Scene:
     rest: Interval | None = None
     arrival: float = 0.0  # if above 0, the flock walks in over the rim at this time
     walker: bool = False  # somebody who walks round outside the arena
+    second_herder: Shape | None = None  # it follows the flock from further off
+    visit: Interval | None = None  # somebody crosses the arena, and leaves a bucket halfway
 
     # Camera
     size: tuple[int, int] = (640, 480)
@@ -55,23 +64,57 @@ class Scene:
     knock: tuple[float, float, float] | None = None  # when, and by how many pixels right and down
     cut: Interval | None = None
     cut_shows_in_time: bool = True  # otherwise the timestamps run on as if nothing were missing
+    monochrome: bool = False
+    hover: float = 0.0  # a drone's drift, climb and turn, as shares of the arena's width, its height and a radian
+    repeats: int = 1  # how often each picture is sent
+    bands: float = 0.0  # the share by which rolling bands change the brightness
+    infrared: float | None = None  # from this time on the picture is grey, and bodies are dark
+    frozen: Interval | None = None
+    leaf: Interval | None = None  # it hides part of the flock
 
     # Looks
-    body_height: float = 0.0
+    body_height: float = 0.0  # of the trunk's middle
+    body_width: float = BODY_WIDTH
+    robot_shape: Shape = "round"
+
+    # Looks of flat scenes
     ground_tone: float = 115.0
     coat_tone: float = 215.0
     coat_spread: float = 6.0  # standard deviation between animals
     odd_share: float = 0.0  # of animals whose coat is on the other side of the ground's tone
     robot_tone: float = 45.0
-    robot_shape: Literal["round", "dog"] = "round"
+
+    # Looks of upright scenes
+    species: str | None = None  # one of SPECIES; `Scene.farm` also sets the sizes that go with it
+    coat: Coat = "plain"
+    coat_colour: str | None = None  # by default the species' palest
+    black_animals: int = 0
+    robot_colours: tuple[str, str] = presets.ROBOTS[0]  # hull and lid
+    grass_colour: str = presets.GRASSES[0]
+    mud: float = 0.0  # this and the next two are shares of the arena
+    concrete: float = 0.0
+    weeds: float = 0.0  # they wave in the wind
+    fence: bool = False
+    wall: bool = False  # beside the arena; it reflects the bodies
+
+    # Weather, as numbers in each frame
+    rain: int = 0
+    snow: int = 0
+    glints: int = 0
 
     # Light
     drift: float = 0.0  # the light has changed by this share at the end
     exposure_steps: tuple[tuple[float, float], ...] = ()  # when, and by what factor
     clouds: float = 0.0  # the share of light that they take away
-    shadow_length: float = 0.0  # in body lengths
+    shadow_length: float = 0.0  # of flat bodies, in body lengths
     shadow_direction: float = -30.0
     shadow_darkness: float = 0.45
+    sun: float = 1.0  # 0 under cloud
+    sun_elevation: float = 50.0
+    sun_out: float | None = None  # until this time it is behind cloud
+    creep: Interval | None = None  # a building's shadow moves on from a quarter of the arena to over half
+    dusk: Interval | None = None
+    lights_out: Interval | None = None
 
     def __post_init__(self) -> None:
         rules = {
@@ -84,6 +127,16 @@ class Scene:
             "`seed` must not be negative": self.seed >= 0,
             "`tilt` must be 0 to 70": 0 <= self.tilt <= 70,
             "`robot` must be none, herding or through": self.robot in ("none", "herding", "through"),
+            f"`species` must be one of {', '.join(SPECIES)}": self.species in (None, *SPECIES),
+            f"`coat` must be one of {', '.join(get_args(Coat))}": self.coat in get_args(Coat),
+            "a `species` needs a `body_height`, which `Scene.farm` sets": not self.upright or self.body_height > 0,
+            "`mud`, `concrete`, `weeds`, `fence`, `wall`, `coat` and `black_animals` need a `species`": self.upright
+            or (
+                not any((self.mud, self.concrete, self.weeds, self.fence, self.wall, self.black_animals))
+                and self.coat == "plain"
+            ),
+            "`sun_elevation` must be 5 to 90": 5 <= self.sun_elevation <= 90,
+            "`repeats` must be at least 1": self.repeats >= 1,
         }
         if broken := [rule for rule, holds in rules.items() if not holds]:
             raise FlocktrackError(f"scene: {'; '.join(broken)}.")
@@ -95,31 +148,35 @@ class Scene:
         The picture is made large enough for the animals, or if `size` is fixed the arena small enough.
         """
         rng = np.random.default_rng([seed, 0])
-        ground, side = rng.uniform(100, 150), rng.choice([-1, 1])
-        drawn: dict[str, Any] = {
-            "animals": int(rng.integers(6, 25)),
-            "spacing": rng.uniform(1.4, 1.8),
-            "robot_size": rng.uniform(1.5, 2.0),
-            "fps": float(rng.choice([12.5, 15, 20, 25, 30])),
-            "tilt": rng.uniform(10, 50),
-            "azimuth": rng.uniform(0, 360),
-            "distance": rng.uniform(2.5, 4),
-            "distortion": float(rng.choice([0, rng.uniform(-0.2, -0.05)])),
-            "noise": rng.uniform(1.5, 3.5),
-            "ground_tone": ground,
-            "coat_tone": float(ground + side * rng.uniform(60, 90)),
-            "coat_spread": rng.uniform(2, 8),
-            "robot_tone": float(ground + rng.choice([-1, 1]) * rng.uniform(55, 85)),
-            "shadow_direction": rng.uniform(0, 360),
-        }
-        scene = cls(seed=seed, **drawn | fixed)
-        roomy: dict[str, Any] = {"gap": 3.125 * scene.body_length, "arena_radius": scene.roomy_radius}
-        scene = replace(scene, **roomy | fixed)
+        return cls(seed=seed, **presets.flat(rng) | fixed)._fitted(fixed, SMALLEST_BODY, 3, rng)
+
+    @classmethod
+    def farm(cls, seed: int, **fixed: Any) -> "Scene":
+        """Upright animals in colour, with a random species, coat, camera, sun and ground, apart from `fixed` fields.
+
+        The picture is the smallest that shows the animals well, or if `size` is fixed the arena is small enough.
+        """
+        rng = np.random.default_rng([seed, 7])
+        return cls(seed=seed, **presets.farm(rng, fixed) | fixed)._fitted(fixed, SMALLEST_UPRIGHT_BODY, 1, rng)
+
+    @classmethod
+    def pasture(cls, seed: int, **fixed: Any) -> "Scene":
+        """A farm that looks the same for every seed: pale animals on fenced grass, in sun, from an ordinary mast."""
+        return cls.farm(seed, **presets.pasture() | fixed)
+
+    def _fitted(self, fixed: dict[str, Any], pixels: float, choices: int, rng: np.random.Generator) -> "Scene":
+        """With a gap, an arena and one of the smallest pictures in which an animal is so many `pixels` long."""
+        roomy: dict[str, Any] = {"gap": 3.125 * self.body_length, "arena_radius": self.roomy_radius}
+        scene = replace(self, **roomy | fixed)
         if "size" not in fixed:
-            enough = [size for size in _SIZES if replace(scene, size=size).body_pixels >= SMALLEST_BODY] or _SIZES[-1:]
-            return replace(scene, size=enough[rng.integers(min(3, len(enough)))])
-        shrink = 1.0 if "arena_radius" in fixed else min(1.0, scene.body_pixels / SMALLEST_BODY)
+            enough = [size for size in _SIZES if replace(scene, size=size).body_pixels >= pixels] or _SIZES[-1:]
+            return replace(scene, size=enough[rng.integers(min(choices, len(enough)))])
+        shrink = 1.0 if "arena_radius" in fixed else min(1.0, scene.body_pixels / pixels)
         return replace(scene, arena_radius=scene.arena_radius * shrink)
+
+    @property
+    def upright(self) -> bool:
+        return self.species is not None
 
     @property
     def flock_radius(self) -> float:
@@ -147,8 +204,27 @@ class Scene:
         times = np.arange(round(self.duration * self.fps)) / self.fps
         if self.cut:
             times[times >= self.cut[0]] += round((self.cut[1] - self.cut[0]) * self.fps) / self.fps
-        return times
+        return times[np.arange(len(times)) // self.repeats * self.repeats]
 
     def timestamps(self) -> Array:
         """The time that the footage gives each frame."""
-        return (self if self.cut_shows_in_time else replace(self, cut=None)).moments()
+        return replace(self, cut=self.cut if self.cut_shows_in_time else None, repeats=1).moments()
+
+    def pictures(self) -> Array:
+        """For each frame, the first frame with its picture: itself, unless the footage is padded or frozen."""
+        moments = self.moments()
+        fresh = (np.diff(moments, prepend=-1) > 0) & [not during(moment, [self.frozen]) for moment in moments]
+        return np.maximum.accumulate(np.arange(len(moments)) * fresh)
+
+    def is_infrared(self, moment: float) -> bool:
+        return self.infrared is not None and moment >= self.infrared
+
+
+def during(time: float, intervals: Iterable[Interval | None]) -> bool:
+    """An interval that starts at 0 takes in the time before."""
+    return any(interval[0] <= max(time, 0) < interval[1] for interval in intervals if interval)
+
+
+def progress(time: float, interval: Interval | None) -> float:
+    """From 0 before the interval, or without one, to 1 after it."""
+    return min(max((time - interval[0]) / max(interval[1] - interval[0], 1e-9), 0), 1) if interval else 0.0
