@@ -1,6 +1,7 @@
 """Real cameras on loopback: an MJPEG server, and an H.264 publisher behind a mediamtx RTSP server."""
 
 import base64
+import hashlib
 import itertools
 import shutil
 import signal
@@ -69,6 +70,7 @@ class MjpegCamera(Camera):
 
     def __init__(self, draw=numbered, fps=40, plain=False):
         super().__init__(draw, fps)
+        self.password = PASSWORD
         self.plain, self.stalled = plain, False
         self.url = f"http://duck:{PASSWORD}@127.0.0.1:{self.port}/video?channel=1&pwd={PASSWORD}"
 
@@ -77,7 +79,8 @@ class MjpegCamera(Camera):
 
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
-                if self.headers["Authorization"] != "Basic " + base64.b64encode(f"duck:{PASSWORD}".encode()).decode():
+                login = base64.b64encode(f"duck:{camera.password}".encode()).decode()
+                if self.headers["Authorization"] != f"Basic {login}":
                     self.send_response(401)
                     self.send_header("WWW-Authenticate", 'Basic realm="camera"')
                     return self.end_headers()
@@ -122,17 +125,23 @@ class MjpegCamera(Camera):
 
 
 class RtspCamera(Camera):
-    def __init__(self, folder, draw=numbered, fps=40, b_frames=0):
+    def __init__(self, folder, draw=numbered, fps=40, b_frames=0, passwords=()):
+        """Besides duck, user0 may read with the first of `passwords`, and so on."""
         if not shutil.which("mediamtx"):
             pytest.skip("mediamtx, the RTSP server for these tests, is not on PATH")
         super().__init__(draw, fps)
         self.url, self.b_frames = f"rtsp://duck:{PASSWORD}@127.0.0.1:{self.port}/cam", b_frames
         self._settings = folder / "mediamtx.yml"
         off = "".join(f"{name}: false\n" for name in "api metrics pprof playback rtmp hls webrtc srt".split())  # noqa: SIM905
+        digests = (base64.b64encode(hashlib.sha256(word.encode()).digest()).decode() for word in passwords)
+        readers = "".join(
+            f", {{user: user{i}, pass: 'sha256:{digest}', permissions: [{{action: read}}]}}"
+            for i, digest in enumerate(digests)
+        )
         self._settings.write_text(
             f"{off}rtspTransports: [tcp]\nrtspAddress: 127.0.0.1:{self.port}\npaths: {{cam: {{}}}}\n"
             f"authInternalUsers: [{{user: duck, pass: '{PASSWORD}', "
-            "permissions: [{action: publish}, {action: read}]}]\n"
+            f"permissions: [{{action: publish}}, {{action: read}}]}}{readers}]\n"
         )
 
     def start(self):

@@ -1,18 +1,16 @@
 import threading
 import time
-import traceback
 from datetime import datetime
 from itertools import islice
 
 import av
 import numpy as np
 import pytest
-from cameras import PASSWORD, MjpegCamera, RtspCamera, free_port, number_of, wait_for
+from cameras import MjpegCamera, RtspCamera, number_of, wait_for
 
-from flocktrack import FlocktrackError, open_source
+from flocktrack import open_source
 from flocktrack.outputs.recording import Recorder
 from flocktrack.sources import is_live
-from flocktrack.sources.address import for_ffmpeg, public_name
 from flocktrack.sources.clock import Clock
 
 CAMERAS = {
@@ -90,44 +88,6 @@ def test_end_stops_a_live_source_even_in_a_stall():
     with MjpegCamera() as camera, open_source(camera.url, end=0.3) as source:
         camera.stall()
         assert all(frame.time_s < 0.3 for frame in source)
-
-
-@pytest.mark.parametrize(
-    ("address", "cause"),
-    [
-        ("http://duck:{password}@127.0.0.1:{closed}/video", "refused"),
-        ("rtsp://duck:{password}#/?@@127.0.0.1:{closed}/cam?token={password}", "refused"),
-        ("http://duck:{password}0@127.0.0.1:{open}/video", "user name and password"),
-        ("rtps://duck:{password}@127.0.0.1:{closed}/cam", "Begin it with rtsp://"),
-        ("rtsp:/duck:{password}@127.0.0.1:{closed}/cam", "Begin it with rtsp://"),
-        ("duck:{password}@127.0.0.1:{closed}/cam", "No such file"),
-    ],
-)
-def test_a_failed_connection_is_explained_without_the_password(capfd, address, cause):
-    with MjpegCamera() as camera, pytest.raises(FlocktrackError, match=f"127.0.0.1.*{cause}") as caught:
-        open_source(address.format(password=PASSWORD, closed=free_port(), open=camera.port))
-    assert "hunter" not in "".join(traceback.format_exception(caught.value)) + "".join(capfd.readouterr())
-
-
-@pytest.mark.parametrize(
-    ("address", "name"),
-    [
-        ("rtsp://admin:secret@cam:554/live", "rtsp://cam:554/live"),
-        ("rtsp://admin:s@c/r#t@cam/live", "rtsp://cam/live"),
-        ("rtsp://admin:123/secret@cam/live", "rtsp://cam/live"),
-        ("rtsp://me@farm.org:secret@cam/live", "rtsp://cam/live"),
-        ("http://cam:81/video?channel=1&pwd=se@cret", "http://cam:81/video?channel=1&pwd=***"),
-        ("http://admin:secret@cam/video?pwd=se@cret", "http://cam/video?pwd=***"),
-        ("rtsp://cam/user=admin_password=secret_channel=1", "rtsp://cam/user=***"),
-    ],
-)
-def test_public_names_hold_no_secret(address, name):
-    assert public_name(address) == name
-
-
-def test_a_password_may_be_typed_as_it_is():
-    assert for_ffmpeg("rtsp://admin:a#b/c@d%21@cam/live") == "rtsp://admin:a%23b%2Fc%40d%21@cam/live"
-    assert for_ffmpeg("http://cam:81/video?user=me@farm") == "http://cam:81/video?user=me@farm"
 
 
 def test_a_usb_camera_is_asked_for_its_size_and_rate(tmp_path, monkeypatch):

@@ -3,8 +3,10 @@
 import gc
 import io
 import os
+import re
 import signal
 import sys
+from pathlib import Path
 
 import click
 
@@ -13,7 +15,28 @@ from flocktrack.errors import FlocktrackError
 from flocktrack.version import __version__
 
 
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except click.exceptions.NoArgsIsHelpError:
+            raise
+        except click.UsageError as error:  # which quotes the words that it does not understand
+            raise click.UsageError(_without_passwords(error.format_message()), error.ctx) from None
+
+
+def _without_passwords(message: str) -> str:
+    """A camera's address may have been typed where a file or a command belongs, and be quoted as one."""
+    for address in (found[0] for word in sys.argv[1:] if (found := re.search(r"(?s)\w+://.*|^\w\w+:.*@.*", word))):
+        from flocktrack.sources.address import public_name
+
+        for quoted in (address, repr(address)[1:-1], str(Path(address))):
+            message = message.replace(quoted, public_name(address))
+    return message
+
+
 @click.group(
+    cls=_Commands,
     commands=[
         batch.batch,
         calibrate.calibrate,
@@ -44,9 +67,9 @@ def main() -> None:
     try:
         flocktrack(prog_name="flocktrack")
     except FlocktrackError as error:
-        sys.exit(f"error: {error}")
+        sys.exit(_without_passwords(f"error: {error}"))
     except OSError as error:  # such as a folder that may not be entered, or a name that is too long
         name = f"{error.filename}: " if error.filename else ""
-        sys.exit(f"error: {name}{error.strerror or error}. Check the name and its permissions.")
+        sys.exit(_without_passwords(f"error: {name}{error.strerror or error}. Check the name and its permissions."))
     finally:
         gc.freeze()  # so that leaving does not comb through every module for cycles

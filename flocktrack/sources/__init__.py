@@ -15,6 +15,7 @@ from flocktrack.storage.files import StrPath, reading
 __all__ = ["IMAGE_SUFFIXES", "LiveSource", "Recording", "Source", "is_live", "is_stills", "open_source", "read_still"]
 
 IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".pgm", ".ppm", ".pnm", ".webp"})
+_BARE_ADDRESS = re.compile(r"\w:(?!\\).*@")  # typed without its rtsp://
 
 Source = Recording | LiveSource
 
@@ -56,7 +57,7 @@ def read_still(path: StrPath, levels: tuple[int, int] = (0, 255)) -> Frame:
 
 
 def _open_footage(path: Path, fps: float | None, threads: int | None) -> Footage:
-    with reading(public_name(str(path)) if re.search(":.*@", str(path)) else path):  # an address with no rtsp://
+    with reading(public_name(str(path)) if _BARE_ADDRESS.search(str(path)) else path):
         if path.stat().st_size == 0 and path.is_file():
             raise FlocktrackError(f"{path}: the file is empty. Copy it again from the camera.")
     if is_stills(path):
