@@ -1,7 +1,7 @@
 """A whole run: from a source to a track CSV, with its run file, model and overlay."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from itertools import chain
 from pathlib import Path
@@ -22,6 +22,7 @@ from flocktrack.shape import training
 from flocktrack.shape.model import ShapeModel, TooFewShapes
 from flocktrack.sources import LiveSource, Source, open_source
 from flocktrack.storage.files import StrPath, check_outputs, replacing
+from flocktrack.storage.locks import locked
 from flocktrack.storage.runfile import ModelIdentity, RunFile, load_run_file, model_file_of, run_file_of
 from flocktrack.tracker import ModelLike, Tracker
 
@@ -73,19 +74,35 @@ class Run:
         self._started = datetime.now().astimezone()
 
         settings = self.tracker.config
-        inputs = [*source.files, settings.calibration, settings.background.image, self._model_file]
-        inputs += [config] if isinstance(config, str | Path) else []
+        self._inputs = [*source.files, settings.calibration, settings.background.image, self._model_file]
+        self._inputs += [config] if isinstance(config, str | Path) else []
         self.outputs = [self.out, run_file_of(self.out), self._own_model, self._overlay, self._recording]
-        check_outputs(self.outputs, inputs, overwrite)
+        self._overwrite = overwrite
+        check_outputs(self.outputs, self._inputs, overwrite=True)
         if overlay:
             check_video_name(overlay)
-        if not source.live:
-            # The rows of a stopped run on this source are about to be made anew, so they need no --overwrite.
-            earlier = None if overwrite else load_run_file(self.table)
-            again = overwrite or bool(earlier and not earlier.finished and earlier.source == source.name)
-            check_outputs([self.table, run_file_of(self.table)], [*inputs, *self.outputs], again)
+        with self._claim():
+            pass
 
     def execute(self, listeners: Iterable[Listener] = ()) -> RunFile:
+        with self._claim():
+            return self._track(listeners)
+
+    @contextmanager
+    def _claim(self) -> Iterator[None]:
+        """Lock the outputs, and only then look at what is there: another run may have ended just now."""
+        with ExitStack() as locks:
+            for path in filter(None, (self.out, self._overlay, self._recording)):
+                locks.enter_context(locked(path))
+            check_outputs(self.outputs, self._inputs, self._overwrite)
+            if not self.source.live:
+                # The rows of a stopped run on this source are about to be made anew, so they need no --overwrite.
+                earlier = None if self._overwrite else load_run_file(self.table)
+                again = self._overwrite or bool(earlier and not earlier.finished and earlier.source == self.source.name)
+                check_outputs([self.table, run_file_of(self.table)], [*self._inputs, *self.outputs], again)
+            yield
+
+    def _track(self, listeners: Iterable[Listener]) -> RunFile:
         results = self._results()
         first = next(results, None)  # most bad settings show here, before anything is written
         if first is None:

@@ -25,6 +25,7 @@ from flocktrack.shape.model import ShapeModel, TooFewShapes
 from flocktrack.shape.training import train
 from flocktrack.sources.video import usable_cores
 from flocktrack.storage.files import StrPath, check_outputs, writing
+from flocktrack.storage.locks import locked
 from flocktrack.storage.runfile import load_run_file, run_file_of
 
 GAP_RECORDINGS = 15  # the gap is the median over this many, spread through the batch
@@ -60,7 +61,7 @@ def track_batch(
     recordings = find_recordings([sources] if isinstance(sources, str | PathLike) else sources, folder)
     season = _Season(recordings, folder, load_config(config), Path(model).absolute() if model else None, overwrite)
     count = min(jobs or usable_cores(), len(recordings))
-    with cluster_workers(scheduler) if scheduler else local_workers(count) as submit:
+    with locked(folder / "summary.csv"), cluster_workers(scheduler) if scheduler else local_workers(count) as submit:
         return season.run(submit, 1 if scheduler else max(1, usable_cores() // count), report)
 
 
