@@ -6,6 +6,7 @@ import itertools
 import shutil
 import signal
 import socket
+import ssl
 import subprocess
 import threading
 import time
@@ -17,6 +18,7 @@ import av
 import cv2
 import numpy as np
 import pytest
+from footage import film, steady
 
 PASSWORD = "hunter2!x"
 
@@ -65,14 +67,17 @@ class Camera:
             yield number, self.draw(number)
 
 
-class MjpegCamera(Camera):
-    """With `plain`, it sends uncompressed pictures, as some USB cameras do."""
+PART = b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: LENGTH\r\n\r\nJPEG\r\n"
 
-    def __init__(self, draw=numbered, fps=40, plain=False):
+
+class MjpegCamera(Camera):
+    """With `plain`, it sends uncompressed pictures, as some USB cameras do. `tls` is a certificate from trustme."""
+
+    def __init__(self, draw=numbered, fps=40, plain=False, part=PART, tls=None):
         super().__init__(draw, fps)
-        self.password = PASSWORD
+        self.password, self.part, self.tls = PASSWORD, part, tls
         self.plain, self.stalled = plain, False
-        self.url = f"http://duck:{PASSWORD}@127.0.0.1:{self.port}/video?channel=1&pwd={PASSWORD}"
+        self.url = f"http{'s' * bool(tls)}://duck:{PASSWORD}@127.0.0.1:{self.port}/video?channel=1&pwd={PASSWORD}"
 
     def start(self):
         camera, ended = self, threading.Event()
@@ -84,19 +89,27 @@ class MjpegCamera(Camera):
                     self.send_response(401)
                     self.send_header("WWW-Authenticate", 'Basic realm="camera"')
                     return self.end_headers()
-                self.send_response(200)
-                if not camera.plain:
-                    self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
-                self.end_headers()
                 with suppress(OSError):
-                    camera.serve(self.wfile, ended)
+                    camera.answer(self, ended)
                 return None
 
             def log_message(self, *_):
                 pass
 
         self._ended, self._server = ended, ThreadingHTTPServer(("127.0.0.1", self.port), Handler)
+        if self.tls:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            self.tls.configure_cert(context)
+            self._server.socket = context.wrap_socket(self._server.socket, server_side=True)
+        self._server.handle_error = lambda *_: None  # a client that only looked at the certificate
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+
+    def answer(self, request, ended):
+        request.send_response(200)
+        if not self.plain:
+            request.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
+        request.end_headers()
+        self.serve(request.wfile, ended)
 
     def serve(self, wire, ended):
         if self.plain:
@@ -108,7 +121,7 @@ class MjpegCamera(Camera):
                 part = b"FRAME\n" + picture.tobytes()
             else:
                 jpeg = cv2.imencode(".jpg", cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR))[1].tobytes()
-                part = b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s\r\n" % (len(jpeg), jpeg)
+                part = self.part.replace(b"LENGTH", b"%d" % len(jpeg)).replace(b"JPEG", jpeg)
             self.sent[number] = time.monotonic()
             wire.write(part)
 
@@ -124,8 +137,28 @@ class MjpegCamera(Camera):
         self._server.server_close()
 
 
+class HlsCamera(MjpegCamera):
+    """Offers the first `shown` of its five segments, of one second each."""
+
+    def __init__(self, folder, tls=None):
+        super().__init__(fps=25, tls=tls)
+        self.folder, self.shown, self.over = folder, 2, False
+        self.url = self.url.partition("/video")[0] + "/live.m3u8"
+        options = {"g": "25", "sc_threshold": "0", "muxer": {"hls_time": "1"}}
+        film(folder / "live.m3u8", steady(125), draw=lambda t: self.draw(round(25 * t)), **options)
+
+    def answer(self, request, ended):
+        parts = "".join(f"#EXTINF:1,\nlive{i % 5}.ts\n" for i in range(self.shown))
+        playlist = f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXT-X-MEDIA-SEQUENCE:0\n{parts}{'#EXT-X-ENDLIST' * self.over}\n"
+        body = playlist.encode() if request.path.endswith(".m3u8") else (self.folder / request.path[1:]).read_bytes()
+        request.send_response(200)
+        request.send_header("Content-Length", len(body))
+        request.end_headers()
+        request.wfile.write(body)
+
+
 class RtspCamera(Camera):
-    def __init__(self, folder, draw=numbered, fps=40, b_frames=0, passwords=()):
+    def __init__(self, folder, draw=numbered, fps=40, b_frames=0, passwords=(), tls=None):
         """Besides duck, user0 may read with the first of `passwords`, and so on."""
         if not shutil.which("mediamtx"):
             pytest.skip("mediamtx, the RTSP server for these tests, is not on PATH")
@@ -133,6 +166,11 @@ class RtspCamera(Camera):
         self.url, self.b_frames = f"rtsp://duck:{PASSWORD}@127.0.0.1:{self.port}/cam", b_frames
         self._settings = folder / "mediamtx.yml"
         off = "".join(f"{name}: false\n" for name in "api metrics pprof playback rtmp hls webrtc srt".split())  # noqa: SIM905
+        if tls:
+            tls.private_key_and_cert_chain_pem.write_to_path(key := folder / "camera.pem")
+            self.secure_url = self.url.replace("rtsp", "rtsps").replace(f":{self.port}/", f":{(port := free_port())}/")
+            off += f"rtspEncryption: optional\nrtspsAddress: 127.0.0.1:{port}\n"
+            off += f"rtspServerKey: {key}\nrtspServerCert: {key}\n"
         digests = (base64.b64encode(hashlib.sha256(word.encode()).digest()).decode() for word in passwords)
         readers = "".join(
             f", {{user: user{i}, pass: 'sha256:{digest}', permissions: [{{action: read}}]}}"

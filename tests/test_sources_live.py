@@ -31,7 +31,7 @@ def assert_true_times(frames, camera):
 
 @pytest.mark.parametrize(("kind", "suffix"), [("mjpeg", ".mkv"), ("rtsp", ".mp4")])
 def test_a_run_outlasts_a_stall_and_a_restart(tmp_path, monkeypatch, capfd, kind, suffix):
-    monkeypatch.setattr("flocktrack.sources.cameras.STALL_S", 1.0)
+    monkeypatch.setattr("flocktrack.sources.connection.STALL_S", 1.0)
     frames, kept = [], tmp_path / f"kept{suffix}"
 
     def flowing():
@@ -94,7 +94,7 @@ def test_a_usb_camera_is_asked_for_its_size_and_rate(tmp_path, monkeypatch):
     """There is no camera here, so the device is swapped for a stream of plain pictures at the moment of opening."""
     asked, real_open = [], av.open
 
-    def open_device(name, format, container_options, **rest):
+    def open_device(name, mode, format, container_options, **rest):
         asked.append((name, format, container_options))
         if container_options.get("input_format") == "mjpeg":
             raise av.error.ArgumentError(22, "Invalid argument")

@@ -128,13 +128,19 @@ def test_samples_favour_the_chosen_stretch(tmp_path):
     assert 0.6 < ((times >= 4) & (times < 6)).mean() < 0.75
 
 
-@pytest.mark.parametrize("turns", [1, 2, 3])
-def test_a_phone_clip_comes_out_upright(tmp_path, turns):
-    def flag(stream):
-        stream.set_display_rotation(90 * turns)
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("turns", range(4))
+def test_a_phone_clip_comes_out_as_a_player_shows_it(tmp_path, turns, mirrored):
+    def stored(time_s):
+        shown = np.dstack([picture(time_s), *[np.full((HEIGHT, WIDTH), 60, np.uint8)] * 2])  # a red spot
+        return np.rot90(np.fliplr(shown) if mirrored else shown, -turns)
 
-    path = film(tmp_path / "phone.mov", TIMES[:5], draw=lambda t: np.rot90(picture(t), -turns), prepare=flag)
-    assert_true(read(path), TIMES[:5])
+    def flag(stream):
+        stream.set_display_rotation(90 * turns, hflip=mirrored)
+
+    frames = read(film(tmp_path / "phone.mov", TIMES[:5], draw=stored, prepare=flag))
+    assert_true(frames, TIMES[:5], tolerance=0.5)
+    assert 2 * locate(frames[0].chroma[1]) + 0.5 == pytest.approx(place(0), abs=1)
 
 
 def test_pixels_come_out_square(tmp_path):
@@ -237,12 +243,12 @@ def test_damage_is_flagged_and_the_rest_keeps_its_times(tmp_path, monkeypatch, n
     assert outcomes[0] == outcomes[1]
 
 
-def test_a_change_of_size_is_refused_after_the_frames_before_it(tmp_path):
+def test_a_change_of_shape_is_refused_after_the_frames_before_it(tmp_path):
     first = film(tmp_path / "a.h264", TIMES[:10]).read_bytes()
-    second = film(tmp_path / "b.h264", TIMES[:10], draw=lambda t: picture(t, (200, 120))).read_bytes()
+    second = film(tmp_path / "b.h264", TIMES[:10], draw=lambda t: picture(t, (200, 150))).read_bytes()
     (tmp_path / "both.h264").write_bytes(first + second)
     frames = []
-    with pytest.raises(FlocktrackError, match=r"both.h264: .* 160 x 96 to 200 x 120 pixels at 0.40 s"):
+    with pytest.raises(FlocktrackError, match=r"both.h264: .* 160 x 96 to 200 x 150 pixels at 0.40 s"):
         for frame in open_source(tmp_path / "both.h264"):
             frames.append(frame)
     assert_true(frames, TIMES[:10])

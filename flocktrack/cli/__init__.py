@@ -1,6 +1,7 @@
 """The `flocktrack` command. Commands import what they need inside their functions, so that each starts quickly."""
 
 import gc
+import glob
 import io
 import os
 import re
@@ -57,6 +58,14 @@ def flocktrack() -> None:
     """Measure the shape of a flock from one fixed camera, live or recorded. Begin with `demo`, then `track`."""
 
 
+def _arguments() -> list[str]:
+    """Windows leaves * and ~ to the program. click would also expand $ and %, which passwords hold."""
+    if sys.platform != "win32":
+        return sys.argv[1:]
+    words = map(os.path.expanduser, sys.argv[1:])
+    return [name for word in words for name in ("://" not in word and sorted(glob.glob(word))) or [word]]  # noqa: PTH207
+
+
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are small, and idle BLAS threads spin
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -65,7 +74,7 @@ def main() -> None:
         signal.signal(number, signal.default_int_handler)
     gc.set_threshold(50_000)  # at the default, importing is a tenth slower
     try:
-        flocktrack(prog_name="flocktrack")
+        flocktrack(_arguments(), prog_name="flocktrack", windows_expand_args=False)
     except FlocktrackError as error:
         sys.exit(_without_passwords(f"error: {error}"))
     except OSError as error:  # such as a folder that may not be entered, or a name that is too long

@@ -5,7 +5,7 @@ import numpy as np
 
 from flocktrack.errors import FlocktrackError
 from flocktrack.records.arrays import Array
-from flocktrack.settings.calibration import Lens
+from flocktrack.settings.calibration import Lens, same_shape
 
 TABLE_STEP = 8  # pixels; distortion is so smooth that interpolating over this is exact to 0.05
 TABLE_MARGIN = 64
@@ -15,7 +15,7 @@ _CRITERIA = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 1e-3)
 def rescaling(made_for: tuple[int, int], size: tuple[int, int], what: str) -> Array:
     """The 3 x 3 map from a picture of one size to the same view at another."""
     across, down = size[0] / made_for[0], size[1] / made_for[1]
-    if abs(across / down - 1) > 0.005:
+    if not same_shape(made_for, size):
         raise FlocktrackError(
             f"{what} was made for pictures of {made_for[0]} x {made_for[1]} (`image_size`), but these are "
             f"{size[0]} x {size[1]}, another shape. Calibrate again with this camera setting."

@@ -47,9 +47,11 @@ class _Compressor(VideoWriter):
 
     def __init__(self, path: StrPath, first: Piece) -> None:
         super().__init__(path, first.coding.fps, crf=18, durable=True)
-        self._decoder = first.coding.decoder()
+        self._coding, self._decoder = first.coding, first.coding.decoder()
 
     def add(self, piece: Piece) -> None:
+        if piece.coding is not self._coding:  # a new connection, perhaps at another size, which the encoder scales
+            self._coding, self._decoder = piece.coding, piece.coding.decoder()
         with suppress(av.InvalidDataError):
             for frame in self._decoder.decode(piece.packet()):
                 self.write(frame, (frame.pts or 0) / 1000)

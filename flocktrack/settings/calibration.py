@@ -45,6 +45,11 @@ class Calibration(Section, frozen=True, omit_defaults=True):
             raise ValueError("Give either `points`, with four or more marks, or a `homography`.")
 
 
+def same_shape(size: tuple[int, int], other: tuple[int, int]) -> bool:
+    """Whether pictures of these sizes can be one view, scaled. A calibration holds for both or neither."""
+    return abs(other[0] * size[1] / (other[1] * size[0]) - 1) <= 0.005
+
+
 def load_calibration(path: StrPath) -> Calibration:
     """Read a calibration whose `lens` is written out, or names a lens file."""
     data = read_yaml(path)

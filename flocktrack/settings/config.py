@@ -1,5 +1,6 @@
 """The settings of a run. config/example.yaml explains each."""
 
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -42,6 +43,11 @@ class BackgroundSettings(Section, frozen=True):
 class CameraSettings(Section, frozen=True):
     size: tuple[Side, Side] | None = None
     fps: Positive | None = None
+    fingerprint: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.fingerprint and not re.fullmatch(r"([0-9a-fA-F]{2}:?){32}", self.fingerprint):
+            raise ValueError("`camera.fingerprint` must be the certificate's SHA-256: 64 digits and letters a to f.")
 
 
 class ThresholdSettings(Section, frozen=True):

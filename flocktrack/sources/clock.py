@@ -6,6 +6,8 @@ DRIFT_S = 0.5  # how far a camera's clock may stray from ours...
 PATIENCE_S = 1.0  # ...and for how long, before it is set right; a network's backlog clears sooner
 LEAP_S = 5.0  # a difference that no backlog explains
 STEADY_S = 10.0  # a clock that must be set twice within this time is not used again
+REORDER_S = 1.0  # the furthest that reordered frames step back
+BURST_S = 30.0  # the most footage that comes at once
 
 
 class Clock:
@@ -14,6 +16,7 @@ class Clock:
     def __init__(self) -> None:
         self.zero: float | None = None  # the arrival time that is time 0
         self._latest = self._arrived = -inf
+        self._burst_offset = 0.0
         self.restart()
 
     def restart(self) -> None:
@@ -38,3 +41,14 @@ class Clock:
         self._latest = max(arrived - self.zero, self._latest + 0.001)
         self._offset, self._agreed = None if stamp is None else self._latest - stamp, arrived
         return self._latest
+
+    def time_in_burst(self, stamp: float, arrived: float) -> tuple[float, bool]:
+        """The same where arrival tells little, so that the stamps hold unless they start anew; and whether they did."""
+        waited, self._arrived = arrived - self._arrived, arrived
+        if self.zero is None:
+            self.zero, self._latest, self._burst_offset = arrived, 0.0, -stamp
+        restarted = not -REORDER_S < stamp + self._burst_offset - self._latest < waited + BURST_S
+        if restarted:
+            self._burst_offset = self._latest + max(waited, 0.001) - stamp
+        self._latest = max(self._latest, stamp + self._burst_offset)
+        return stamp + self._burst_offset, restarted

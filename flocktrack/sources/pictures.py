@@ -6,16 +6,18 @@ from typing import SupportsFloat
 import cv2
 import numpy as np
 from av import VideoFormat, VideoFrame
+from av.sidedata.sidedata import Type
 from av.video.plane import VideoPlane
 from av.video.reformatter import ColorRange
 
 from flocktrack.errors import FlocktrackError
 from flocktrack.records.arrays import Array
 from flocktrack.records.frame import Chroma
+from flocktrack.settings.calibration import same_shape
 from flocktrack.settings.config import MAX_PICTURE_SIDE
 from flocktrack.sources.levels import FULL, LIMITED, Window, rescale
 
-_TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
+_FLIPS = {(True, False): 1, (False, True): 0, (True, True): -1}  # OpenCV's codes, by whether x and y are reversed
 _BOTTOM_FIELD_FIRST = (3, 5)  # AV_FIELD_BB and AV_FIELD_BT
 
 
@@ -33,9 +35,9 @@ class Converter:
         self._name = name
         self._stored = first.width, first.height
         self._square = max(1, round(first.width * float(aspect or 1))), first.height
-        self._turns = round(first.rotation / 90) % 4
+        self._transposed, self._flip = _orientation(first)
         self._first_field = int(field_order in _BOTTOM_FIELD_FIRST)
-        self.size = (self._square[1], self._square[0]) if self._turns % 2 else self._square
+        self.size = (self._square[1], self._square[0]) if self._transposed else self._square
         check_size(name, *self.size)
         form, self._depth = first.format, first.format.components[0].bits
         is_yuv = not (form.is_rgb or form.has_palette or form.is_bayer) and len(form.components) >= 3
@@ -48,7 +50,8 @@ class Converter:
         if not self.fits(frame):
             raise FlocktrackError(
                 f"{self._name}: the picture changes from {self._stored[0]} x {self._stored[1]} to {frame.width} x "
-                f"{frame.height} pixels at {time_s:.2f} s. Track each part by itself, with its own calibration."
+                f"{frame.height} pixels at {time_s:.2f} s, another shape. Track each part by itself, with its own "
+                "calibration."
             )
         grey = luma(frame)
         if grey.itemsize > 1:
@@ -67,12 +70,23 @@ class Converter:
     def _upright(self, plane: Array, square: tuple[int, int], interlaced: bool) -> Array:
         if interlaced:
             plane = _from_one_field(plane, self._first_field)
-        if self._square != self._stored:
-            plane = cv2.resize(plane, square, interpolation=cv2.INTER_LINEAR)
-        return cv2.rotate(plane, _TURNS[self._turns]) if self._turns else plane
+        if plane.shape[::-1] != square:
+            shrinks = plane.shape[0] > square[1]
+            plane = cv2.resize(plane, square, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
+        plane = cv2.transpose(plane) if self._transposed else plane
+        return plane if self._flip is None else cv2.flip(plane, self._flip)
 
     def fits(self, frame: VideoFrame) -> bool:
-        return (frame.width, frame.height) == self._stored
+        """Whether it shows the first frame's view, at whatever size."""
+        return same_shape(self._stored, (frame.width, frame.height))
+
+
+def _orientation(frame: VideoFrame) -> tuple[bool, int | None]:
+    """The display matrix, with its turns and mirrors, as whether to transpose and then how to flip."""
+    matrix = frame.side_data.get(Type.DISPLAYMATRIX)
+    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
+    transposed = abs(b) > abs(a)  # (x, y) is shown at (a x + c y, b x + d y)
+    return transposed, _FLIPS.get((c < 0, b < 0) if transposed else (a < 0, d < 0))
 
 
 def luma(frame: VideoFrame) -> Array:
