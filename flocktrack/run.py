@@ -1,9 +1,12 @@
 """A whole run: from a source to a track CSV, with its run file, model and overlay."""
 
+import dataclasses
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from itertools import chain
+from math import inf
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -15,15 +18,24 @@ from flocktrack.outputs.fitted import write_fitted
 from flocktrack.outputs.overlay import Overlay, stored_rows
 from flocktrack.outputs.table import TableWriter
 from flocktrack.outputs.video import check_video_name
+from flocktrack.records.flags import Flag
 from flocktrack.records.frame import Frame
 from flocktrack.records.results import DEFAULT_MODES, Result
 from flocktrack.settings.config import ConfigLike, FlockSettings
 from flocktrack.shape import training
 from flocktrack.shape.model import ShapeModel, TooFewShapes
-from flocktrack.sources import LiveSource, Source, open_source
-from flocktrack.storage.files import StrPath, check_outputs, replacing
+from flocktrack.sources import LiveSource, Source, SourceLike, open_source
+from flocktrack.storage.files import StrPath, check_outputs, replacing, writing
 from flocktrack.storage.locks import locked
-from flocktrack.storage.runfile import ModelIdentity, RunFile, load_run_file, model_file_of, run_file_of
+from flocktrack.storage.runfile import (
+    FootageIdentity,
+    ModelIdentity,
+    RunFile,
+    load_run_file,
+    model_file_of,
+    run_file_of,
+)
+from flocktrack.storage.staging import claimed, together
 from flocktrack.tracker import ModelLike, Tracker
 
 
@@ -43,8 +55,8 @@ class Run:
     """Checks its outputs when it is made; `execute` does the work.
 
     A recording's rows go to OUT.partial.csv, and become OUT.csv once the shape model's cells are filled in. So a run
-    that is stopped keeps its rows and leaves an earlier result whole. Live rows go straight to OUT.csv.
-    With neither a `model` nor `train`, the model's cells stay empty.
+    that is stopped keeps its rows and leaves an earlier result whole, and one that ends replaces all of it.
+    Live rows go straight to OUT.csv. With neither a `model` nor `train`, the model's cells stay empty.
     """
 
     def __init__(
@@ -70,6 +82,7 @@ class Run:
         self._model_file = None if model is None or isinstance(model, ShapeModel) else Path(model)
         self._own_model = model_file_of(self.out) if train and not model else None
         self._model = self.tracker.model
+        self._footage = tuple(FootageIdentity.of(*part) for part in source.parts.items())
         self.began_writing = False
         self._started = datetime.now().astimezone()
 
@@ -77,7 +90,7 @@ class Run:
         self._inputs = [*source.files, settings.calibration, settings.background.image, self._model_file]
         self._inputs += [config] if isinstance(config, str | Path) else []
         self.outputs = [self.out, run_file_of(self.out), self._own_model, self._overlay, self._recording]
-        self._overwrite = overwrite
+        self._overwrite, self._train = overwrite, train
         check_outputs(self.outputs, self._inputs, overwrite=True)
         if overlay:
             check_video_name(overlay)
@@ -92,13 +105,15 @@ class Run:
     def _claim(self) -> Iterator[None]:
         """Lock the outputs, and only then look at what is there: another run may have ended just now."""
         with ExitStack() as locks:
-            for path in filter(None, (self.out, self._overlay, self._recording)):
+            locks.enter_context(claimed(self.out))
+            for path in filter(None, (self._overlay, self._recording)):
                 locks.enter_context(locked(path))
             check_outputs(self.outputs, self._inputs, self._overwrite)
             if not self.source.live:
                 # The rows of a stopped run on this source are about to be made anew, so they need no --overwrite.
                 earlier = None if self._overwrite else load_run_file(self.table)
-                again = self._overwrite or bool(earlier and not earlier.finished and earlier.source == self.source.name)
+                stopped = earlier and not earlier.finished and Path(earlier.source).resolve()
+                again = self._overwrite or stopped == Path(self.source.name).resolve()
                 check_outputs([self.table, run_file_of(self.table)], [*self._inputs, *self.outputs], again)
             yield
 
@@ -109,6 +124,11 @@ class Run:
             raise FlocktrackError(f"{self.source.name}: gave no frames. Check the source, --start and --end.")
         landmarks = self.tracker.config.outline.landmarks
         table = TableWriter(self.table, landmarks, self.modes, self.source.live, self.extended)
+        if self.source.live:
+            self._remove([*self.outputs, *self._outdated_model()])
+        else:
+            self._remove([self.table])
+        self._describe(table).save(self.table)  # before the table, which is then never without it
         self.began_writing = True
         try:
             with table, ExitStack() as stack:
@@ -133,54 +153,72 @@ class Run:
             for frame, result in results:
                 for listener in listeners:
                     listener(frame, result)
-                table.write(result)
-                if overlay:
-                    overlay.write(frame, result.row())
                 if described != (state := (tracker.gap, id(tracker.model))):  # so that a killed run's file is true
                     if self.source.live and self._own_model and tracker.model:
-                        self._keep(tracker.model)
+                        self._keep(tracker.model, self._own_model)
                     self._describe(table).save(self.table)
                     described = state
+                table.write(result if self._model or not tracker.model else _without_shape(result))
+                if overlay:
+                    overlay.write(frame, result.row())
 
     def _finish_live(self, table: TableWriter) -> RunFile:
+        if self._recording and self._recording.exists():
+            self._footage = (FootageIdentity.of(self._recording, [self._recording]),)
         run = replace(self._describe(table), finished=True)
         run.save(self.out)
         return run
 
     def _finish_recording(self, table: TableWriter) -> RunFile:
+        outdated = [self.table, run_file_of(self.table), *self._outdated_model()]
+        with ExitStack() as last:
+            overlay = last.enter_context(replacing(self._overlay)) if self._overlay else None
+            with together(self.out, outdated) as new:
+                run = self._complete(table, new)
+                run.save(self.out, new)
+                if overlay:
+                    self._draw_overlay(overlay, new)
+        return run
+
+    def _complete(self, table: TableWriter, new: Path) -> RunFile:
+        """Write the finished table to `new`, and the run's own model beside it."""
         notes: tuple[str, ...] = ()
         if self._own_model:
             try:
-                self._keep(training.train([self.table]).model)
+                self._keep(training.train([self.table]).model, model_file_of(new))
             except TooFewShapes:
-                self._own_model.unlink(missing_ok=True)  # it would be an earlier run's
                 notes = ("Too few sound outlines to train a model, so the b cells are empty. Give a --model.",)
         run = self._describe(table)
         if self._own_model and self._model and run.model:
-            run = run.refitted(run.model, write_fitted([self.table], self._model, self.out))
+            run = run.refitted(run.model, write_fitted([self.table], self._model, new))
         else:
-            with replacing(self.out) as scratch:
-                self.table.replace(scratch)
-        run = replace(run, finished=True, warnings=run.warnings + (notes if run.counts.with_flock else ()))
-        run.save(self.out)
-        self.table.unlink(missing_ok=True)
-        run_file_of(self.table).unlink()
-        if self._overlay:
-            self._draw_overlay(self._overlay)
-        return run
+            shutil.copyfile(self.table, new)
+        return replace(run, finished=True, warnings=run.warnings + (notes if run.counts.with_flock else ()))
 
-    def _keep(self, model: ShapeModel) -> None:
-        assert self._own_model
-        model.save(self._own_model)
+    def _keep(self, model: ShapeModel, path: Path) -> None:
+        model.save(path)
         self._model, self._model_file = model, self._own_model
+
+    def _outdated_model(self) -> list[Path]:
+        """The model of a run that this one replaces, unless it is the one that was given."""
+        path = model_file_of(self.out)
+        with suppress(FlocktrackError):
+            if self._model and ShapeModel.load(path).id == self._model.id:
+                return []
+        return [path] if self._overwrite and self._train else []
+
+    def _remove(self, paths: Iterable[Path | None]) -> None:
+        for path in filter(None, paths):
+            with writing(path):
+                path.unlink(missing_ok=True)
 
     def _open_overlay(self, path: Path) -> Overlay:
         return Overlay(path, self.tracker.ground, self.source.fps, self.source.live)
 
-    def _draw_overlay(self, path: Path) -> None:
+    def _draw_overlay(self, path: Path, table: Path) -> None:
         """A second pass, since a recording's own model exists only once it has all been tracked."""
-        with replacing(path) as scratch, self._open_overlay(scratch) as overlay:
-            for frame, row in zip(self.source, stored_rows(self.out), strict=False):
+        with self._open_overlay(path) as overlay:
+            for frame, row in zip(self.source, stored_rows(table), strict=False):
                 overlay.write(frame, row)
 
     def _describe(self, table: TableWriter) -> RunFile:
@@ -189,8 +227,11 @@ class Run:
         model_file = str(self._model_file.absolute()) if self._model_file else None
         return RunFile(
             source=source.name,
+            start=source.start,
+            end=source.end if source.end != inf else None,
             live=source.live,
             recording=str(self._recording) if self._recording else None,
+            footage=self._footage,
             started=((camera and camera.started) or self._started).isoformat(timespec="milliseconds"),
             image_size=tracker.ground.size,
             unit=tracker.ground.unit,
@@ -205,8 +246,14 @@ class Run:
         )
 
 
+def _without_shape(result: Result) -> Result:
+    """The viewer learns a passing model to plot by. It is not saved, so no row may rest on it."""
+    flags = tuple(flag for flag in result.flags if flag != Flag.IMPLAUSIBLE)
+    return dataclasses.replace(result, shape=None, flags=flags)
+
+
 def track_to_csv(
-    source: StrPath | int,
+    source: SourceLike,
     out: StrPath,
     config: ConfigLike = None,
     model: ModelLike = None,

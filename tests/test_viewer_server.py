@@ -98,7 +98,7 @@ def test_footage_is_looked_for_beside_the_track_or_can_be_named(run, tmp_path):
     shutil.copy(run / "out.csv", tmp_path)
     with pytest.raises(FlocktrackError, match=r"out\.run\.yaml: not found"):
         Replay(tmp_path / "out.csv")
-    (tmp_path / "out.run.yaml").write_text((run / "out.run.yaml").read_text().replace(str(run), "D:\\gone"))
+    (tmp_path / "out.run.yaml").write_text((run / "out.run.yaml").read_text().replace(": video", ": D:\\gone\\video"))
 
     def has_picture(video=None):
         with Replay(tmp_path / "out.csv", video) as replay:

@@ -13,6 +13,7 @@ from flocktrack.settings.config import Config
 from flocktrack.shape.model import ShapeModel
 from flocktrack.sources import open_source
 from flocktrack.storage.runfile import ModelIdentity, load_run_file
+from flocktrack.storage.staging import claimed, together
 from flocktrack.storage.tables import Table
 from flocktrack.tracker import Tracker
 
@@ -53,6 +54,7 @@ def track_one(source: str, table: Path, config: Config, threads: int) -> dict[st
 
 def fit_one(table: Path, model_file: Path) -> None:
     """Fill in the model's cells, in place."""
-    model, run = ShapeModel.load(model_file), load_run_file(table)
-    assert run
-    run.refitted(ModelIdentity(model.id, str(model_file)), write_fitted([table], model, table)).save(table)
+    with claimed(table), together(table) as new:
+        model, run = ShapeModel.load(model_file), load_run_file(table)
+        assert run
+        run.refitted(ModelIdentity(model.id, str(model_file)), write_fitted([table], model, new)).save(table, new)

@@ -11,10 +11,10 @@ from flocktrack.cli.browser import serve_until_interrupted
 
 @command()
 @argument("table", type=Path, metavar="OUT.csv")
-@options.path("--video", help="The footage, if it has moved.")
+@options.path("--video", multiple=True, help="The footage, if it has moved; once for each chapter.")
 @options.host
 @options.port
-def replay(table: Path, video: Path | None, host: str, port: int) -> None:
+def replay(table: Path, video: tuple[Path, ...], host: str, port: int) -> None:
     """Step through a finished run in the browser.
 
     OUT.csv is a track, with its run file beside it.

@@ -15,6 +15,8 @@ def summarise(run: "Run", done: "RunFile", seconds: float) -> None:
     counts = done.counts
     dropped = f", {counts.dropped} dropped" if counts.dropped else ""
     print(f"Tracked {counts.frames} frames in {seconds:.1f} s ({counts.frames / seconds:.0f} frames/s){dropped}.")
+    if len(done.footage) > 1:
+        print(f"The {len(done.footage)} files were taken for chapters of one recording, with no time between them.")
     robot = f"a robot in {_share(counts.with_robot, counts.frames)}" if counts.with_robot else "no robot"
     print(f"Found a flock in {_share(counts.with_flock, counts.frames)} of frames, and {robot}.")
     units = done.unit if done.calibration else "pixels (px; x right, y down), as there is no calibration"

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 @command()
-@argument("source")
+@argument("sources", nargs=-1, required=True, metavar="SOURCE...")
 @options.config
 @options.overrides
 @options.model
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 @options.host
 @options.port
 def track(
-    source: str,
+    sources: tuple[str, ...],
     config: Path | None,
     overrides: tuple[str, ...],
     model: Path | None,
@@ -52,14 +52,15 @@ def track(
 ) -> None:
     """Measure the flock in every frame and write a CSV.
 
-    SOURCE is a video, a folder of images, a camera index or a stream URL.
+    SOURCE is a video, a folder of images, a camera index or a stream URL. Several files are the chapters of one
+    recording, in order; for separate recordings, use `batch`.
     """
     from flocktrack.settings.config import load_config
     from flocktrack.sources import open_source
     from flocktrack.storage.files import check_outputs
 
     began, settings = monotonic(), load_config(config, overrides)
-    with open_source(source, settings, start=start, end=end) as frames:
+    with open_source(sources, settings, start=start, end=end) as frames:
         from flocktrack.run import Run  # while the first frames decode
 
         name = f"live-{datetime.now():%Y%m%d-%H%M%S}" if frames.live else Path(frames.name).stem
@@ -94,7 +95,5 @@ def execute(run: "Run", listeners: "list[Listener]") -> "RunFile":
     try:
         return run.execute([*listeners, *progress_bars(run.source)])
     except KeyboardInterrupt:
-        kept = f" The rows so far are in {run.table}." if run.began_writing else ""
-        if run.began_writing and not run.table.exists():
-            kept = f" {run.out} is complete, but no overlay was written."
+        kept = f" The rows so far are in {run.table}." if run.began_writing and run.table.exists() else ""
         raise FlocktrackError(f"interrupted.{kept}") from None

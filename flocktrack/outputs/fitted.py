@@ -16,8 +16,9 @@ from flocktrack.shape.landmarks import Paths, ShapeFile, Shapes, as_paths, input
 from flocktrack.shape.model import ShapeModel
 from flocktrack.shape.quantities import MOTION_COLUMNS
 from flocktrack.storage.cells import format_numbers, text_cell
-from flocktrack.storage.files import StrPath, check_outputs, replacing
+from flocktrack.storage.files import StrPath, check_outputs
 from flocktrack.storage.runfile import ModelIdentity, run_file_of
+from flocktrack.storage.staging import claimed, together
 from flocktrack.storage.tables import Block
 
 _FIT_COLUMN = re.compile(r"pose_(x|y|scale|angle)|[be]\d+|fit_rms|mahalanobis")
@@ -43,20 +44,19 @@ def fit_to_csv(paths: Paths, model: ShapeModel | StrPath, out: StrPath, *, overw
     check_outputs([run_file_of(out)], inputs, overwrite)
     model = model if isinstance(model, ShapeModel) else ShapeModel.load(model)
     files = [ShapeFile(path) for path in paths]
-    done = _write(files, model, out)
-    if len(files) == 1 and (run := files[0].run):
-        run.refitted(ModelIdentity(model.id, model_file), done.implausible).save(out)
-    else:
-        run_file_of(out).unlink(missing_ok=True)  # it described the table that has just been replaced
+    with claimed(Path(out)), together(Path(out), outdated=[run_file_of(out)]) as new:
+        done = _write(files, model, new)
+        if len(files) == 1 and (run := files[0].run):
+            run.refitted(ModelIdentity(model.id, model_file), done.implausible).save(out, new)
     return done
 
 
-def write_fitted(paths: Paths, model: ShapeModel, out: StrPath) -> int:
-    """Write the table of `fit_to_csv` alone, over any earlier one, and return how many shapes are implausible."""
+def write_fitted(paths: Paths, model: ShapeModel, out: Path) -> int:
+    """Write the table of `fit_to_csv` alone, to a stand-in's name, and return how many shapes are implausible."""
     return _write([ShapeFile(path) for path in as_paths(paths)], model, out).implausible
 
 
-def _write(files: list[ShapeFile], model: ShapeModel, out: StrPath) -> Fitted:
+def _write(files: list[ShapeFile], model: ShapeModel, out: Path) -> Fitted:
     for file in files:
         model.check(file.landmarks, file.convention, str(file.path))
     modes, marks = max(DEFAULT_MODES, len(model.modes)), landmark_columns(model.landmarks)
@@ -66,7 +66,7 @@ def _write(files: list[ShapeFile], model: ShapeModel, out: StrPath) -> Fitted:
     titles = {name: title for file in files for name, title in _users_titles(file)}
     made = [*fit_columns(modes, model.extended_modes), *marks]
     rows = fitted = implausible = 0
-    with replacing(out) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as table:
+    with out.open("w", encoding="utf-8", newline="\n") as table:
         table.write(
             ",".join(map(text_cell, [*head, "flags", *(titles.get(name, name) for name in rest), *made])) + "\n"
         )

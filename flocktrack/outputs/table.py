@@ -24,11 +24,11 @@ class TableWriter:
         self._tally: Counter[str] = Counter()
         self._flags: Counter[str] = Counter()
         self.split = 0  # frames with more than one group
-        with writing(path):
-            self._file = path.open("wb", buffering=0)
-        self._append(",".join(columns(*self._widths)) + "\n")
 
     def __enter__(self) -> Self:
+        with writing(self._path):
+            self._file = self._path.open("wb", buffering=0)
+        self._append(",".join(columns(*self._widths)) + "\n")
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -1,6 +1,9 @@
 """Where frames come from: videos, images and cameras."""
 
 import re
+from collections.abc import Sequence
+from functools import partial
+from os import PathLike
 from pathlib import Path
 
 from flocktrack.errors import FlocktrackError
@@ -18,10 +21,11 @@ IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".
 _BARE_ADDRESS = re.compile(r"\w:(?!\\).*@")  # typed without its rtsp://
 
 Source = Recording | LiveSource
+SourceLike = StrPath | int | Sequence[StrPath]
 
 
 def open_source(
-    source: StrPath | int,
+    source: SourceLike,
     config: ConfigLike = None,
     *,
     start: float | None = None,
@@ -30,6 +34,7 @@ def open_source(
 ) -> Source:
     """Open a video, a folder of images, a TIFF stack, a camera or a stream, to loop over its frames.
 
+    A list of files is one recording in chapters.
     `start` and `end` choose the frames with start <= time_s < end. `threads` limits the cores used for decoding.
     """
     settings = load_config(config)
@@ -37,11 +42,19 @@ def open_source(
         raise FlocktrackError(f"--start {start:g}: not a time in the recording. Give seconds from its beginning.")
     if end is not None and not end > (start or 0):
         raise FlocktrackError(f"--end {end:g}: not after the start at {start or 0:g} s. Give a later time.")
-    if is_live(source):
+    names = [source] if isinstance(source, str | PathLike | int) else list(source)
+    if not names or (names[1:] and any(map(is_live, names))):
+        raise FlocktrackError("Give one camera, or one recording as its files in order.")
+    if is_live(names[0]):
         if start:
             raise FlocktrackError("--start: a camera has no later part to start at. Leave it out.")
-        return LiveSource(str(source), settings.camera, end)
-    return Recording(_open_footage(Path(str(source)), settings.fps, threads), start, end)
+        return LiveSource(str(names[0]), settings.camera, end)
+    paths, opener = [Path(str(name)) for name in names], partial(_open_footage, settings.fps, threads)
+    if not paths[1:]:
+        return Recording(opener(paths[0], None), start, end)
+    from flocktrack.sources.chapters import Chapters
+
+    return Recording(Chapters(paths, opener), start, end)
 
 
 def is_stills(path: StrPath) -> bool:
@@ -56,14 +69,14 @@ def read_still(path: StrPath, levels: tuple[int, int] = (0, 255)) -> Frame:
     return match_levels(read_image(Path(path)), levels)
 
 
-def _open_footage(path: Path, fps: float | None, threads: int | None) -> Footage:
+def _open_footage(fps: float | None, threads: int | None, path: Path, levels: tuple[int, int] | None) -> Footage:
     with reading(public_name(str(path)) if _BARE_ADDRESS.search(str(path)) else path):
         if path.stat().st_size == 0 and path.is_file():
             raise FlocktrackError(f"{path}: the file is empty. Copy it again from the camera.")
     if is_stills(path):
         from flocktrack.sources.images import Images
 
-        return Images(path.absolute(), fps, IMAGE_SUFFIXES)
+        return Images(path.absolute(), fps, IMAGE_SUFFIXES, levels)
     from flocktrack.sources.video import Video
 
-    return Video(path.absolute(), fps, threads)
+    return Video(path.absolute(), fps, threads, levels)

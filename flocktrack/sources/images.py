@@ -26,9 +26,12 @@ MAX_STRAYS_ALIKE = 3
 class Images:
     """Picture number n, counted from 0 in natural order, is at n / fps."""
 
-    def __init__(self, path: Path, fps: float | None, suffixes: Collection[str]) -> None:
+    def __init__(
+        self, path: Path, fps: float | None, suffixes: Collection[str], levels: tuple[int, int] | None = None
+    ) -> None:
         self.path = path
         self.files = _list_images(path, suffixes) if path.is_dir() else [path]
+        self.parts = {path: self.files}
         if not fps:
             raise FlocktrackError(f"{path}: images carry no times. Give their rate a second, as in --set fps=25.")
         self.fps = fps
@@ -41,10 +44,12 @@ class Images:
         if first is None:
             raise FlocktrackError(f"{path}: no image in it can be read. Check that they open in a viewer.")
         self.size = first[1].shape[1], first[1].shape[0]
-        self._deep, self._levels = first[1].dtype != np.uint8, FULL
-        if self._deep:
+        self._deep, self.levels = first[1].dtype != np.uint8, FULL
+        if self._deep and isinstance(levels, Window):
+            self.levels = levels
+        elif self._deep:
             spread = {first[0], *np.linspace(0, self._count - 1, 8).round().astype(int).tolist()}
-            self._levels = Window.measure(picture for _, picture in self._readable(sorted(spread)))
+            self.levels = Window.measure(picture for _, picture in self._readable(sorted(spread)))
 
     def frames(self, start: float, end: float, sample: Sampler) -> Generator[Frame, None, None]:
         chosen = range(max(0, ceil(start * self.fps)), ceil(min(end * self.fps, self._count)))
@@ -60,6 +65,9 @@ class Images:
         if self._stack and self._stack.cut and chosen.stop == self._count:
             faults.append(f"The file is cut short after page {self._count}, with no record of its full length.")
         self.loss = " ".join(faults) or None
+
+    def count(self) -> int:
+        return self._count
 
     def last_time(self) -> float:
         return (self._count - 1) / self.fps
@@ -86,8 +94,8 @@ class Images:
             raise FlocktrackError(
                 f"{self.path}: {self._name(index)} has another bit depth than the first image. Save them all alike."
             )
-        grey, chroma = split_colour(self._levels.apply(picture) if isinstance(self._levels, Window) else picture)
-        return Frame(index, index / self.fps, grey, (Flag.AFTER_GAP,) * after_gap, self._levels, None, sample, chroma)
+        grey, chroma = split_colour(self.levels.apply(picture) if isinstance(self.levels, Window) else picture)
+        return Frame(index, index / self.fps, grey, (Flag.AFTER_GAP,) * after_gap, self.levels, None, sample, chroma)
 
     def _name(self, index: int) -> str:
         return f"page {index + 1}" if self._stack else self.files[index].name
@@ -107,18 +115,18 @@ def _list_images(folder: Path, suffixes: Collection[str]) -> list[Path]:
         images = [p for p in folder.iterdir() if p.suffix.lower() in suffixes and p.name[0] != "." and not p.is_dir()]
     if not images:
         raise FlocktrackError(f"{folder}: no images in this folder. Give a video, or use `flocktrack batch` for many.")
-    alike = Counter(map(_pattern, images))
+    alike = Counter(map(name_pattern, images))
     few = min(MAX_STRAYS_ALIKE, max(alike.values()) // 4)
-    sequence = [path for path in images if alike[_pattern(path)] > max(few, 1)]
+    sequence = [path for path in images if alike[name_pattern(path)] > max(few, 1)]
     images = sequence if len(sequence) > len(images) / 2 else images
-    return sorted(images, key=_natural)
+    return sorted(images, key=natural_order)
 
 
-def _pattern(path: Path) -> str:
+def name_pattern(path: Path) -> str:
     return re.sub(r"\d+", "0", path.stem.casefold())
 
 
-def _natural(path: Path) -> tuple[list[str | int], str]:
+def natural_order(path: Path) -> tuple[list[str | int], str]:
     return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", path.stem.casefold()))], path.name
 
 

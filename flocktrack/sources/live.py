@@ -101,7 +101,8 @@ class LiveSource:
     def __init__(self, address: str, camera: CameraSettings, end: float | None = None) -> None:
         self.name = public_name(address) if is_url(address) else address
         self.files: list[Path] = []
-        self.duration_s, self.dropped = end, 0
+        self.parts: dict[Path, list[Path]] = {}
+        self.start, self.end, self.duration_s, self.dropped = 0.0, end, end, 0
         self._end, self._stopped = end or inf, False
         self._coding: Coding | None = None
         self._convert: Converter | None = None

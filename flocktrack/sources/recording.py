@@ -27,13 +27,15 @@ class Footage(Protocol):
     """One way of storing frames."""
 
     path: Path
-    files: list[Path]
+    parts: dict[Path, list[Path]]  # each video or folder, with the files that hold its frames
     size: tuple[int, int]
     fps: float
+    levels: tuple[int, int]
     duration_s: float | None  # as declared
     loss: str | None
 
     def frames(self, start: float, end: float, sample: Sampler) -> Generator[Frame, None, None]: ...
+    def count(self) -> int: ...
     def last_time(self) -> float: ...
     def frames_near(self, times: Sequence[float]) -> list[Frame]: ...
     def frame_at(self, time_s: float) -> Frame: ...
@@ -48,7 +50,9 @@ class Recording:
     def __init__(self, footage: Footage, start: float | None, end: float | None) -> None:
         self._footage = footage
         self._start, self._end = (start or 0) - TIME_TOLERANCE_S, (end or inf) - TIME_TOLERANCE_S
-        self.name, self.files, self.size, self.fps = str(footage.path), footage.files, footage.size, footage.fps
+        self.name, self.parts, self.size, self.fps = str(footage.path), footage.parts, footage.size, footage.fps
+        self.files = [file for files in self.parts.values() for file in files]
+        self.start, self.end = start or 0.0, end
         whole = footage.duration_s
         if start and (whole is None or start > whole - 1 / self.fps) and self._start > (last := footage.last_time()):
             raise FlocktrackError(

@@ -32,8 +32,11 @@ STEP_FRAMES = 30  # this far ahead, decoding on is cheaper than seeking
 class Video:
     """Ticks are the file's own time since its first frame. With `fps` set, time_s is a frame's index over that."""
 
-    def __init__(self, path: Path, fps: float | None, threads: int | None) -> None:
-        self.path, self.files, self._forced_fps = path, [path], fps
+    def __init__(
+        self, path: Path, fps: float | None, threads: int | None, levels: tuple[int, int] | None = None
+    ) -> None:
+        """Deep footage keeps the `levels` of an earlier chapter, if they are given."""
+        self.path, self.parts, self._forced_fps = path, {path: [path]}, fps
         self.loss: str | None = None
         packets = Packets(path)
         codec = packets.stream.codec_context
@@ -56,10 +59,13 @@ class Video:
         end = packets.declared_end_s()
         self._declared_s = end and max(0.0, end - self._seconds(self._timeline.first))
         self.duration_s = len(self._all_ticks) / fps if fps else self._declared_s
-        if self._convert.needs_window:
+        if self._convert.needs_window and isinstance(levels, Window):
+            self._convert.levels = levels
+        elif self._convert.needs_window:
             sampling, ticks = self._sampling(), [self._ticks_at(t) for t in np.linspace(0, self.last_time(), 8)]
             spread = sampling.fetch(sampling.plan(ticks))
             self._convert.levels = Window.measure(map(luma, chain([head[0][0]], (item.frame for item in spread))))
+        self.levels = self._convert.levels
 
     def frames(self, start: float, end: float, sample: Sampler) -> Generator[Frame, None, None]:
         packets, stamped, index = self._begin(start)
@@ -94,6 +100,9 @@ class Video:
                 reached_s = self._seconds(reached + max(period, length * (not self._raw)))
                 cut_at_s = reached_s if packets.is_cut(reached_s + self._seconds(self._timeline.first)) else None
         self.loss = describe_loss(flagged, lost, cut_at_s, self._declared_s)
+
+    def count(self) -> int:
+        return len(self._all_ticks)
 
     def last_time(self) -> float:
         if self._forced_fps:

@@ -18,6 +18,7 @@ from flocktrack.records.arrays import Array
 from flocktrack.records.results import Row
 from flocktrack.storage.cells import MAX_NUMBER, column_name, not_a_number, to_number, with_decimal_points
 from flocktrack.storage.files import StrPath, reading
+from flocktrack.storage.staging import recover
 
 MAX_LINE = 1_000_000  # characters
 MAX_TITLE_LINES = 50
@@ -33,6 +34,7 @@ class Table:
 
     def __init__(self, path: StrPath, needs: Sequence[str], aliases: Mapping[str, str] | None = None) -> None:
         self.path = Path(path)
+        recover(self.path)
         self.cut = False  # set once a last line that stops short has been passed over
         with reading(path), self.path.open(encoding="utf-8-sig") as file:
             for self._header_line in range(1, MAX_TITLE_LINES + 2):

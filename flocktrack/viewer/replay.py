@@ -1,6 +1,8 @@
 """A finished run, on the page that showed it live."""
 
+from collections.abc import Iterator, Sequence
 from itertools import islice
+from os import PathLike
 from pathlib import Path
 from typing import Self
 
@@ -11,7 +13,7 @@ from flocktrack.ground.plane import Ground
 from flocktrack.settings.config import Config
 from flocktrack.sources import Recording, open_source
 from flocktrack.storage.files import StrPath
-from flocktrack.storage.runfile import RunFile, load_run_file, run_file_of
+from flocktrack.storage.runfile import FootageIdentity, RunFile, load_run_file, run_file_of
 from flocktrack.viewer import messages
 from flocktrack.viewer.messages import Message
 from flocktrack.viewer.server import Server, number
@@ -27,7 +29,9 @@ class Replay:
     Without footage there are outlines but no pictures, and `note` says why.
     """
 
-    def __init__(self, table: StrPath, video: StrPath | None = None, host: str = "127.0.0.1", port: int = 0) -> None:
+    def __init__(
+        self, table: StrPath, video: StrPath | Sequence[StrPath] | None = None, host: str = "127.0.0.1", port: int = 0
+    ) -> None:
         self._track = track = TrackFile(table)
         run = load_run_file(table)
         if run is None:
@@ -36,7 +40,8 @@ class Replay:
                 "Keep the two files together, under one name."
             )
         self._ground = Ground(run.calibration, run.image_size, run.settings.body_height, str(run_file_of(table)))
-        self._footage, self.note = _find_footage(run, Path(table), video)
+        given = [video] if isinstance(video, str | PathLike) else video or []
+        self._footage, self.note = _find_footage(run, Path(table).parent, [*map(Path, given)])
         self._setup = messages.setup("replay", Path(table).name, self._ground, run.settings.arena, track.interval)
         self._setup |= {"start": track.start, "end": track.end, "note": self.note}
         answers = {"setup": self._send_setup, "frame": self._send_frame, "points": self._send_points}
@@ -89,31 +94,56 @@ class Replay:
         return {"marks": marks, "next": pages.stop if pages.stop < track.pages else None}
 
 
-def _find_footage(run: RunFile, table: Path, video: StrPath | None) -> tuple[Recording | None, str | None]:
-    """The footage, where the run file has it or else beside the track; or why there is none."""
-    if video is not None:
-        return _open(Path(video), run), None
+def _find_footage(run: RunFile, folder: Path, given: list[Path]) -> tuple[Recording | None, str | None]:
+    """The footage, where the run file has it or else in the track's `folder`; or why there is none."""
+    if given:
+        footage = _open(given, run)
+        doubt = "This is not the very footage that was tracked. Unless it is a copy, the outlines will not fit."
+        return footage, None if _is_same(footage, run.footage) else doubt
     kept = run.recording if run.live else run.source
     if kept is None:
         return None, "This live run kept no footage, so there are no pictures. Next time, pass --record FILE."
-    name = kept.replace("\\", "/").rpartition("/")[2]  # the run may have been made on another system
+    try:
+        chapters = [_locate(part.file, [part], run, folder) for part in run.footage]
+        return _open(chapters or [_locate(kept, [], run, folder)], run), None
+    except FlocktrackError as error:
+        return None, f"{error} To see the pictures, name it with --video FILE."
+
+
+def _locate(kept: str, known: list[FootageIdentity], run: RunFile, folder: Path) -> Path:
     trouble = f"The footage is no longer at {kept}."
-    for path in (table.parent / kept, table.parent / name):
+    for path in _places(kept, known, folder):
         try:
-            if path.exists():
-                return _open(path, run), None
+            with _open([path], run) as footage:
+                if _is_same(footage, known):
+                    return path
+            trouble = f"{path} is not the footage that was tracked."
         except FlocktrackError as error:
             trouble = str(error)
-    return None, f"{trouble} To see the pictures, name it with --video FILE."
+    raise FlocktrackError(trouble)
 
 
-def _open(path: Path, run: RunFile) -> Recording:
-    if not path.exists():
-        raise FlocktrackError(f"{path}: there is no such file. Name the footage that was tracked.")
-    footage = open_source(path.absolute(), Config(fps=None if run.live else run.settings.fps))
+def _places(kept: str, known: list[FootageIdentity], folder: Path) -> Iterator[Path]:
+    name = kept.replace("\\", "/").rpartition("/")[2]  # the run may have been made on another system
+    yield from filter(Path.exists, (Path(kept), folder / name))
+    for part in known:  # or it has been renamed
+        yield from (path for path in folder.iterdir() if path.is_file() and path.stat().st_size == part.bytes)
+
+
+def _is_same(footage: Recording, known: Sequence[FootageIdentity]) -> bool:
+    """True also if the run file does not say what it was."""
+    found = [FootageIdentity.of(*part) for part in footage.parts.items()]
+    return not known or (len(found) == len(known) and all(map(FootageIdentity.matches, found, known)))
+
+
+def _open(paths: list[Path], run: RunFile) -> Recording:
+    for path in paths:
+        if not path.exists():
+            raise FlocktrackError(f"{path}: there is no such file. Name the footage that was tracked.")
+    footage = open_source([path.absolute() for path in paths], Config(fps=None if run.live else run.settings.fps))
     assert isinstance(footage, Recording)
     if tuple(footage.size) != run.image_size:
         footage.close()
         sizes = ["{} x {}".format(*size) for size in (footage.size, run.image_size)]
-        raise FlocktrackError(f"{path}: its pictures are {sizes[0]}, not {sizes[1]}: this is not what was tracked.")
+        raise FlocktrackError(f"{paths[0]}: its pictures are {sizes[0]}, not {sizes[1]}: this is not what was tracked.")
     return footage
