@@ -3,16 +3,19 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 import time
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 from cameras import free_port, wait_for
+from planted import read_columns
 
 from flocktrack import FlocktrackError, ShapeModel, track_batch, track_to_csv
 from flocktrack.batch.finding import find_recordings
 from flocktrack.batch.ledger import choose_names
+from flocktrack.batch.setups import choose_setups
 from flocktrack.batch.workers import local_workers
 from flocktrack.simulation import Scene, simulate
 from flocktrack.storage.runfile import load_run_file
@@ -57,6 +60,9 @@ def test_a_season_gets_one_gap_one_model_and_a_summary(flocktrack, tmp_path, sea
         ("monday-cam.csv", "ok", "75"),
         ("tuesday-cam.csv", "ok", "75"),
     ]
+
+    flocktrack("train", *sorted(out.glob("*.csv")), "-o", "again.json")  # as the shell expands out/*.csv
+    assert ShapeModel.load(tmp_path / "again.json").shapes == model.shapes
 
     track_to_csv(season / "monday/cam.mp4", tmp_path / "alone.csv", model=model)
     alone, ours = (
@@ -109,6 +115,62 @@ def test_files_that_the_batch_did_not_make_are_safe(tmp_path, season, name):
     assert (tmp_path / name).read_text() == "mine"
 
 
+@pytest.fixture(scope="module")
+def two_cameras(tmp_path_factory):
+    """One flock, filmed at two sizes from two sides. Each folder has its config and calibration."""
+    folder = tmp_path_factory.mktemp("cameras")
+    for name, size, azimuth in (("north", (400, 300), 0), ("south", (800, 600), 150)):
+        simulate(Scene(seed=3, size=size, azimuth=azimuth, duration=1, fps=15), folder / name, truth=False)
+    return folder
+
+
+def test_each_camera_has_its_own_config_over_the_common_one(two_cameras, tmp_path):
+    common = {"outline": {"landmarks": 12}, "arena": {"polygon": [[0, 0], [1, 0], [0, 1]]}}
+    done = track_batch(two_cameras, tmp_path, common, overrides=["flock.gap=2"])
+    north, south = (read_columns(outcome.table) for outcome in done.outcomes)
+    assert north["flock_area"] == pytest.approx(south["flock_area"], rel=0.15)
+    assert north["flock_x"] == pytest.approx(south["flock_x"], abs=0.15)
+    assert {(o.run.unit, o.run.settings.flock.gap, o.run.model.id) for o in done.outcomes} == {
+        ("m", 2, ShapeModel.load(done.model).id)
+    }
+    assert "x12" in north and "x13" not in north
+
+
+def test_the_nearest_config_is_a_recordings_own(tmp_path):
+    configs = {"config.yaml": 1, "season/config.yaml": 2, "season/b/config.yaml": 3, "season/b/y.config.yaml": 4}
+    for name in (*configs, "season/a/deep/w.mp4", "season/b/x.mp4", "season/b/y.mp4", "loose/z.mp4"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"fps: {configs.get(name)}")
+
+    def rates(*names, common=None):
+        named = [tmp_path / name for name in names]
+        return [s.config.fps for s in choose_setups(find_recordings(named, tmp_path / "o"), named, common, []).values()]
+
+    assert rates("season", "loose") == [None, 2, 3, 4]
+    assert rates("season", "loose", common={"fps": 9}) == [9, 2, 3, 4]
+    assert (rates("season/b/x.mp4"), rates("season/b/x.mp4", common={"fps": 9})) == ([3], [9])
+
+
+@pytest.mark.parametrize(
+    ("north", "south", "cause"),
+    [
+        ("", "", "400 x 300 and .*800 x 600, so their lengths in pixels cannot be compared"),
+        ("calibration: calibration.yaml", "", "south.*its unit is px, but that of .*north.* is m"),
+        ("flock: {gap: 30}", "flock: {gap: 31}", "30 in .*north.* and 31 in .*south"),
+        ("outline: {landmarks: 12}", "", "20 landmarks"),
+        ("outline: {reference: heading}", "", "reference rule"),
+        ("flok: 1", "", r"north.config.yaml: Unknown key"),
+    ],
+)
+def test_what_cannot_be_compared_is_refused_before_any_tracking(two_cameras, tmp_path, north, south, cause):
+    season = shutil.copytree(two_cameras, tmp_path / "season")
+    (season / "north/config.yaml").write_text(north)
+    (season / "south/config.yaml").write_text(south)
+    with pytest.raises(FlocktrackError, match=cause):
+        track_batch(season, tmp_path / "out", jobs=1)
+    assert not list(tmp_path.glob("out/*.csv"))
+
+
 def test_names_never_collide():
     sources = ["/a/cam.mp4", "/b/CAM.mp4", "/a/x.mp4", "/a/x.avi", "/summary.mp4", "/a/old.mp4", "/a/y.partial.mp4"]
     names = choose_names([*map(Path, sources)], ["Old"])
@@ -147,7 +209,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(flocktrack, tmp_p
             return process
 
         quiet = "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
-        start("distributed.cli.dask_scheduler", "--host", address, *quiet)
+        scheduler = start("distributed.cli.dask_scheduler", "--host", address, *quiet)
         worker = "distributed.cli.dask_worker", address, "--host=127.0.0.1", "--no-nanny", "--nthreads=1", *quiet
         workers = [start(*worker, f"--name={name}", f"--local-directory={tmp_path}") for name in range(2)]
         flocktrack("batch", "season", "-o", "local")
@@ -160,6 +222,13 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(flocktrack, tmp_p
         assert any(out.glob("*.partial.csv"))
         workers[0].kill()
         assert batch.wait(60) == 0
+
+        client.run(hold_before_finishing, str(tmp_path / "held again"))
+        client.close()
+        killer = threading.Thread(target=lambda: (wait_for((tmp_path / "held again").exists, 60), scheduler.kill()))
+        killer.start()
+        said = flocktrack("batch", "season", "-o", "orphaned", "--scheduler", address, code=1).stderr
+        assert said.count("\n") == 1 and "the scheduler has stopped" in said
     assert tables(out) == tables(tmp_path / "local")
     assert ShapeModel.load(out / "model.json").id == ShapeModel.load(tmp_path / "local/model.json").id
     assert {path.name for path in out.iterdir()} == {path.name for path in (tmp_path / "local").iterdir()}

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from flocktrack.errors import FlocktrackError
+from flocktrack.errors import OUT_OF_MEMORY, FlocktrackError, is_out_of_memory
 from flocktrack.outputs.fitted import write_fitted
 from flocktrack.run import Run
 from flocktrack.settings.config import Config
@@ -26,6 +26,15 @@ def attempt(job: Callable[..., Any], *arguments: Any) -> Any:
         return job(*arguments)
     except FlocktrackError as error:
         return FlocktrackError(str(error))
+    except Exception as error:
+        if is_out_of_memory(error):
+            return FlocktrackError(OUT_OF_MEMORY)
+        raise
+
+
+def picture_size(source: str, config: Config) -> tuple[int, int]:
+    with open_source(source, config, threads=1) as frames:
+        return frames.size
 
 
 def measure_gap(source: str, config: Config, threads: int) -> float | None:

@@ -33,11 +33,13 @@ class Entry(Note, frozen=True):
     made_from: str | None = None  # a digest of the footage and settings, once it is tracked
     model: str | None = None  # the model whose fit is in its CSV
     means: dict[str, float | None] = {}
+    size: tuple[int, int] | None = None  # of its pictures, if it has no calibration
+    size_from: str | None = None
 
 
 class Shared(Note, frozen=True):
     gap: float | None = None
-    gap_from: str | None = None
+    gap_from: str | None = None  # a digest for each camera, with spaces between
     model: str | None = None
     model_from: str | None = None
 

@@ -1,8 +1,10 @@
 """A batch from start to end: settle the gap, track, train, fit, summarise."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import as_completed
+from concurrent.futures import CancelledError, as_completed
 from dataclasses import dataclass
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from statistics import median_high
@@ -13,14 +15,12 @@ from msgspec.structs import replace
 from flocktrack.batch import jobs as work
 from flocktrack.batch.finding import find_recordings
 from flocktrack.batch.ledger import Entry, Ledger, Shared, choose_names, digest, footage_digest, settings_digest
+from flocktrack.batch.setups import Setup, check_sizes, choose_setups, common_gap
 from flocktrack.batch.summary import Outcome, write_summary
 from flocktrack.batch.workers import Submit, cluster_workers, local_workers
 from flocktrack.errors import FlocktrackError
-from flocktrack.ground.plane import Ground
 from flocktrack.run import partial_file_of
-from flocktrack.settings.calibration import load_calibration
-from flocktrack.settings.config import Config, ConfigLike, FlockSettings, load_config
-from flocktrack.shape.convention import Convention
+from flocktrack.settings.config import ConfigLike, FlockSettings
 from flocktrack.shape.model import ShapeModel, TooFewShapes
 from flocktrack.shape.training import train
 from flocktrack.sources.video import usable_cores
@@ -46,6 +46,7 @@ def track_batch(
     config: ConfigLike = None,
     model: StrPath | None = None,
     *,
+    overrides: Sequence[str] = (),
     jobs: int | None = None,
     scheduler: str | None = None,
     overwrite: bool = False,
@@ -53,38 +54,45 @@ def track_batch(
 ) -> Batch:
     """What `flocktrack batch` does. `report` is called with a line as each recording is finished.
 
+    A config beside a recording counts over `config`, and `overrides`, such as "flock.gap=2", over both.
     Local workers import the calling script, so call this under `if __name__ == "__main__":`.
     """
     if jobs is not None and (jobs < 1 or scheduler):
         raise FlocktrackError("--jobs is the number of local processes: 1 or more, and not with --scheduler.")
-    folder = Path(folder).resolve()
-    recordings = find_recordings([sources] if isinstance(sources, str | PathLike) else sources, folder)
-    season = _Season(recordings, folder, load_config(config), Path(model).absolute() if model else None, overwrite)
-    count = min(jobs or usable_cores(), len(recordings))
-    with locked(folder / "summary.csv"), cluster_workers(scheduler) if scheduler else local_workers(count) as submit:
-        return season.run(submit, 1 if scheduler else max(1, usable_cores() // count), report)
+    folder, model_file = Path(folder).resolve(), Path(model).absolute() if model else None
+    sources = [sources] if isinstance(sources, str | PathLike) else list(sources)
+    recordings = find_recordings(sources, folder)
+    setups = choose_setups(recordings, [*map(Path, sources)], config, overrides)
+    gap = common_gap(setups, model_file)
+    if folder.exists() and not folder.is_dir():
+        raise FlocktrackError(f"{folder}: this is a file. Give the name of a folder for the results.")
+    if folder in recordings:
+        raise FlocktrackError(f"{folder}: this is one of the inputs. Choose another folder for the results.")
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    with locked(folder / "summary.csv"):
+        season = _Season(setups, folder, gap, model_file, overwrite)
+        count = min(jobs or usable_cores(), len(recordings))
+        with cluster_workers(scheduler) if scheduler else local_workers(count) as submit:
+            return season.run(submit, 1 if scheduler else max(1, usable_cores() // count), report)
 
 
 class _Season:
-    """Checks all that it can when it is made. Only this process writes the ledger."""
+    """Checks its outputs when it is made. Only this process writes the ledger."""
 
-    def __init__(self, recordings: list[Path], folder: Path, config: Config, model: Path | None, again: bool) -> None:
-        self.folder, self.config, self.given, self.ledger = folder, config, model, Ledger(folder)
-        self.settings = settings_digest(config)
-        self.model_gap = _check_model(model, config) if model else None
-        if folder.exists() and not folder.is_dir():
-            raise FlocktrackError(f"{folder}: this is a file. Give the name of a folder for the results.")
-        if folder in recordings:
-            raise FlocktrackError(f"{folder}: this is one of the inputs. Choose another folder for the results.")
-        with writing(folder):
-            folder.mkdir(parents=True, exist_ok=True)
+    def __init__(
+        self, setups: dict[Path, Setup], folder: Path, gap: float | None, model: Path | None, again: bool
+    ) -> None:
+        self.folder, self.setups, self.gap, self.given, self.ledger = folder, setups, gap, model, Ledger(folder)
+        recordings = list(setups)
         shared, known = self.ledger.shared(), self.ledger.entries()
         new = [path for path in recordings if _key(path) not in known]
         names = dict(zip(new, choose_names(new, (entry.name for entry in known.values())), strict=True))
         self.entries = {p: known.get(_key(p)) or Entry(source=_key(p), name=names[p]) for p in recordings}
         self.others = [entry for source, entry in known.items() if Path(source) not in self.entries and entry.model]
         self.failures: dict[Path, str] = {}
-        inputs = [model, config.calibration, config.background.image]
+        used = ((setup.file, setup.config.calibration, setup.config.background.image) for setup in setups.values())
+        inputs = [model, *set(chain.from_iterable(used))]
         for path in recordings:
             tables = self.table(path), partial_file_of(self.table(path))
             check_outputs([*tables, *map(run_file_of, tables)], [path, *inputs], again or path not in names)
@@ -103,8 +111,11 @@ class _Season:
         with writing(self.folder):
             self.ledger.folder.mkdir(exist_ok=True)
         self.ledger.save(self.shared)
-        gap = self.config.flock.gap or self.model_gap or self._settle_gap(threads)
-        tracked = self._track(replace(self.config, flock=FlockSettings(gap=gap)), threads)
+        for file, count in Counter(setup.file for setup in self.setups.values() if setup.file).items():
+            report(f"using {file} for {count} of {len(self.setups)} recordings")
+        pixels = self._pixel_size()
+        gap = self.gap or self._settle_gap(pixels, threads)
+        tracked = self._track(gap, threads)
         model, warnings = self.given or self._train(), []
         if model:
             model_id = self._fit(model)
@@ -118,27 +129,39 @@ class _Season:
         write_summary(self.folder / "summary.csv", outcomes)
         return Batch(outcomes, self.folder / "summary.csv", gap, model, tuple(warnings))
 
-    def _settle_gap(self, threads: int) -> float | None:
-        """Once settled it stays, so that adding recordings does not outdate the others."""
-        if self.shared.gap and self.shared.gap_from == self.settings:
+    def _pixel_size(self) -> tuple[int, int] | None:
+        """The one size of the pictures, if lengths are in pixels."""
+        bare = {path: footage_digest(path) for path, setup in self.setups.items() if not setup.config.calibration}
+        asked = {p: (str(p), self.setups[p].config) for p in bare if self.entries[p].size_from != bare[p]}
+        for path, size in self._each(work.picture_size, asked):
+            self._note(path, size=size, size_from=bare[path])
+        sizes = {path: size for path in bare if path not in self.failures and (size := self.entries[path].size)}
+        check_sizes(sizes)
+        return next(iter(sizes.values()), None)
+
+    def _settle_gap(self, pixels: tuple[int, int] | None, threads: int) -> float | None:
+        """Once settled it stays while any of its cameras does, so that adding recordings does not outdate others."""
+        cameras = {digest(setup.digest, pixels) for setup in self.setups.values()}
+        if self.shared.gap and cameras.intersection((self.shared.gap_from or "").split()):
             return self.shared.gap
-        recordings = list(self.entries)
+        recordings = self._sound()
         stride = -(-len(recordings) // GAP_RECORDINGS)
         for turn in range(stride):
-            asked = {path: (str(path), self.config, threads) for path in recordings[turn::stride]}
+            asked = {path: (str(path), self.setups[path].config, threads) for path in recordings[turn::stride]}
             if gaps := [gap for _, gap in self._each(work.measure_gap, asked) if gap]:
-                self._share(gap=median_high(gaps), gap_from=self.settings)
+                self._share(gap=median_high(gaps), gap_from=" ".join(sorted(cameras)))
                 return self.shared.gap
         return None
 
-    def _track(self, config: Config, threads: int) -> set[Path]:
-        settings = settings_digest(config)
-        wanted = {path: digest(settings, footage_digest(path)) for path in self._sound()}
+    def _track(self, gap: float | None, threads: int) -> set[Path]:
+        configs = {path: replace(self.setups[path].config, flock=FlockSettings(gap=gap)) for path in self._sound()}
+        settings = {config: settings_digest(config) for config in set(configs.values())}
+        wanted = {path: digest(settings[config], footage_digest(path)) for path, config in configs.items()}
         due = [path for path in wanted if self.entries[path].made_from != wanted[path] or not self._is_there(path)]
         due.sort(key=lambda path: -path.stat().st_size if path.exists() else 0)  # or a long one is left to run alone
         for path in due:
             self._note(path, made_from=None, model=None)
-        asked = {path: (str(path), self.table(path), config, threads) for path in due}
+        asked = {path: (str(path), self.table(path), configs[path], threads) for path in due}
         for count, (path, means) in enumerate(self._each(work.track_one, asked), 1):
             self._note(path, made_from=wanted[path], means=means)
             self._report(f"tracked {count} of {len(due)}: {path}")
@@ -175,6 +198,8 @@ class _Season:
             path = futures[future]
             try:
                 result = future.result()
+            except CancelledError:  # no job's fault: the cluster has gone
+                raise
             except Exception as error:
                 cause = f"{type(error).__name__}: {error}".splitlines()[0]
                 result = FlocktrackError(f"{path}: its worker failed ({cause}). Run the batch again to retry it.")
@@ -211,14 +236,3 @@ class _Season:
 
 def _key(path: Path) -> str:
     return str(path).encode(errors="backslashreplace").decode()
-
-
-def _check_model(file: Path, config: Config) -> float | None:
-    """Refuse a model that does not suit the settings now, and not after a night's tracking. Returns its gap."""
-    model = ShapeModel.load(file)
-    calibration = load_calibration(config.calibration) if config.calibration else None
-    size = calibration.image_size if calibration else (640, 480)  # without a calibration, any size has the same axes
-    ground = Ground(calibration, size, config.body_height, config.calibration or "")
-    ours = Convention(config.outline.reference, config.flock.gap, ground.unit, ground.handedness)
-    model.check(config.outline.landmarks, ours, "this batch")
-    return model.convention.gap if model.convention else None

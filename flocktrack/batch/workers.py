@@ -5,7 +5,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import Any
@@ -69,4 +69,12 @@ def cluster_workers(address: str) -> Iterator[Submit]:
             f"--scheduler {address}: no Dask scheduler answers there. Give its address as tcp://HOST:PORT."
         ) from None
     with client:
-        yield client.get_executor(pure=False).submit
+        try:
+            yield client.get_executor(pure=False).submit
+        except Exception as error:
+            if client.status == "running" and not isinstance(error, CancelledError):
+                raise
+            raise FlocktrackError(
+                f"--scheduler {address}: the scheduler has stopped or cannot be reached. Start it and its workers "
+                "again, and run the same command to go on from here."
+            ) from None

@@ -32,18 +32,28 @@ def batch(
 ) -> None:
     """Track many recordings in parallel, under one gap and one model.
 
-    SOURCES are videos, folders of images, or folders that hold them.
+    SOURCES are videos, folders of images, or folders that hold them. A config.yaml beside a recording is its own.
     """
+    import logging
+
     from flocktrack.batch import track_batch
-    from flocktrack.settings.config import load_config
 
     def report(line: str) -> None:
         print(line, file=sys.stderr, flush=True)
 
-    settings = load_config(config, overrides)
+    if scheduler:
+        logging.disable(logging.ERROR)  # Dask logs tracebacks for a lost scheduler, which gets a message of its own
     try:
         done = track_batch(
-            sources, out, settings, model, jobs=jobs, scheduler=scheduler, overwrite=overwrite, report=report
+            sources,
+            out,
+            config,
+            model,
+            overrides=overrides,
+            jobs=jobs,
+            scheduler=scheduler,
+            overwrite=overwrite,
+            report=report,
         )
     except KeyboardInterrupt:
         raise FlocktrackError("interrupted. Run the same command again to go on from here.") from None

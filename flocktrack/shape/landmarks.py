@@ -125,16 +125,28 @@ class ShapeFile:
         return READERS[self.path.suffix.lower()](self.path)
 
 
+def _listed(paths: Paths) -> list[Path]:
+    return [Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths]
+
+
 def as_paths(paths: Paths) -> list[Path]:
-    listed = [Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths]
+    listed = _listed(paths)
     if not listed:
         raise FlocktrackError("No files are given. Name at least one track CSV or landmark file.")
-    return listed
+    return [path for path in listed if not _is_batch_summary(path)] or listed
+
+
+def _is_batch_summary(path: Path) -> bool:
+    """It lies among a batch's tracks, so results/*.csv names it too."""
+    try:
+        return path.name == "summary.csv" and bool(Table(path, needs=("source", "csv", "status")))
+    except FlocktrackError:
+        return False
 
 
 def input_files(paths: Paths) -> list[Path]:
     """The files that are read for these shapes, and that no output may replace."""
-    given = as_paths(paths)
+    given = _listed(paths)
     return given + [run_file_of(path) for path in given if path.is_file() and run_file_of(path).exists()]
 
 
