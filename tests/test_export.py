@@ -59,3 +59,10 @@ def test_impossible_times_are_refused_and_nothing_is_written(tmp_path, times, me
     with pytest.raises(FlocktrackError, match=message):
         export(write_track(tmp_path / "run.csv", TRACK | {"time_s": times}), "dlc", tmp_path / "dlc.csv")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["run.csv", "run.run.yaml"]
+
+
+@pytest.mark.parametrize("name", ["LARGE_SCALE", "scale=2", "Chain gate", "LM=3 radii", "ID=IMAGE"])
+def test_a_runs_name_cannot_be_taken_for_a_tps_keyword(tmp_path, name):
+    export(write_track(tmp_path / f"{name}.csv", TRACK), "tps", tmp_path / "out.tps")
+    text = (tmp_path / "out.tps").read_text().upper()
+    assert [text.count(word) for word in ("SCALE", "LM=", "ID=", "CHAIN", "RADII", "IMAGE")] == [100] * 3 + [0] * 3

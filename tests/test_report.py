@@ -96,3 +96,10 @@ def test_a_report_never_replaces_what_it_reads(tmp_path):
     for name in ("run.csv", "run.run.yaml", "run.model.json"):
         with pytest.raises(FlocktrackError, match="inputs"):
             write_report(run, tmp_path / name, overwrite=True)
+
+
+@pytest.mark.parametrize("name", ["report.pdf", "report.PNG", "report.docx"])
+def test_a_page_is_not_written_under_another_formats_name(tmp_path, name):
+    with pytest.raises(FlocktrackError, match=r"web page.*\.html"):
+        write_report(write_track(tmp_path / "run.csv", herded_flock(frames=20)), tmp_path / name)
+    assert not (tmp_path / name).exists()

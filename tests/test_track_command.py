@@ -156,3 +156,12 @@ def test_the_demo_fills_a_new_folder(flocktrack, tmp_path):
     folder = tmp_path / "flocktrack-demo-2"
     assert np.isfinite(column(rows(folder / "ducks.csv"), "b1", "robot_x")).all()
     assert all((folder / name).stat().st_size > 10_000 for name in ("overlay.mp4", "overlay.png", "report.html"))
+
+
+@pytest.mark.parametrize(
+    "greedy", ["numpy.empty(1 << 60, 'u1')", "cv2.resize(numpy.ones((2, 2)), (1 << 28, 1 << 28))", "bytearray(1 << 60)"]
+)
+def test_running_out_of_memory_gets_one_line(tmp_path, greedy):
+    script = f"import cv2, numpy, flocktrack as f, flocktrack.cli; f.Tracker.update = lambda *_: {greedy}; f.cli.main()"
+    done = subprocess.run([sys.executable, "-c", script, "track", SAMPLE], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 1 and done.stderr.startswith("error: out of memory") and done.stderr.count("\n") == 1

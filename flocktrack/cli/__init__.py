@@ -12,7 +12,7 @@ from pathlib import Path
 import click
 
 from flocktrack.cli import batch, calibrate, demo, replay, results, shapes, simulate, track
-from flocktrack.errors import FlocktrackError
+from flocktrack.errors import OUT_OF_MEMORY, FlocktrackError, is_out_of_memory
 from flocktrack.version import __version__
 
 
@@ -66,6 +66,16 @@ def _arguments() -> list[str]:
     return [name for word in words for name in ("://" not in word and sorted(glob.glob(word))) or [word]]  # noqa: PTH207
 
 
+def _explain(error: Exception) -> str | None:
+    """The line to end with; None for a fault of our own, whose traceback is wanted."""
+    if is_out_of_memory(error):
+        return OUT_OF_MEMORY
+    if isinstance(error, OSError):  # such as a folder that may not be entered, or a name that is too long
+        name = f"{error.filename}: " if error.filename else ""
+        return f"{name}{error.strerror or error}. Check the name and its permissions."
+    return str(error) if isinstance(error, FlocktrackError) else None
+
+
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are small, and idle BLAS threads spin
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -75,10 +85,9 @@ def main() -> None:
     gc.set_threshold(50_000)  # at the default, importing is a tenth slower
     try:
         flocktrack(_arguments(), prog_name="flocktrack", windows_expand_args=False)
-    except FlocktrackError as error:
-        sys.exit(_without_passwords(f"error: {error}"))
-    except OSError as error:  # such as a folder that may not be entered, or a name that is too long
-        name = f"{error.filename}: " if error.filename else ""
-        sys.exit(_without_passwords(f"error: {name}{error.strerror or error}. Check the name and its permissions."))
+    except Exception as error:
+        if (message := _explain(error)) is None:
+            raise
+        sys.exit(_without_passwords(f"error: {message}"))
     finally:
         gc.freeze()  # so that leaving does not comb through every module for cycles

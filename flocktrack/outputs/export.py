@@ -1,5 +1,6 @@
 """Tracks in other programs' formats."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import compress
@@ -16,6 +17,8 @@ from flocktrack.storage.cells import format_numbers
 from flocktrack.storage.files import StrPath, check_outputs, replacing
 
 MAX_PADDING = 20_000_000  # rows
+# Readers in R look for these words anywhere in a line and in any case, so a name must not hold them whole.
+_TPS_WORD = re.compile("(?=scale|variables|chain|radii|curves|points|outlines|image|comment)(.)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -47,11 +50,15 @@ def _write_tps(data: TrainingSet, out: TextIO) -> Export:
     for shapes, keep in data.read(source):
         lines = format_numbers(shapes.points.reshape(len(shapes), -1)).split("\n")
         for line, name in compress(zip(lines, shapes.names, strict=True), keep):
-            out.write(record % (*line.split(","), "_".join((prefix + name).split())))
+            out.write(record % (*line.split(","), _tps_name(prefix + name)))
         count += int(keep.sum())
     if not count:
         raise data.explain(FlocktrackError("there is no sound outline to export. Check the track."))
     return Export(count, dict(data.left_out), data.losses)
+
+
+def _tps_name(name: str) -> str:
+    return _TPS_WORD.sub(r"\1-", "_".join(name.replace("=", " ").split()))
 
 
 def _write_dlc(source: ShapeFile, out: TextIO, fps: float | None) -> Export:

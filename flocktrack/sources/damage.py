@@ -28,6 +28,8 @@ class Doubt:
         odd = packet is not None and self._name in ("h264", "hevc") and _has_blank(packet)
         try:
             frames = self._codec.decode(packet)
+        except MemoryError:  # no fault of the file's
+            raise
         except av.FFmpegError:
             frames = _salvage_jpeg(packet) if self._name == "mjpeg" else []
             odd, broken = True, broken or not frames

@@ -170,6 +170,8 @@ def _open_container(path: Path, probe: bool) -> InputContainer:
         return av.open(
             str(path), options={} if probe else {"skip_frame": "all"}, container_options=_OPTIONS, **ANY_METADATA
         )
+    except MemoryError:
+        raise
     except OSError as error:
         raise FlocktrackError(f"{path}: cannot be read ({error.strerror}). Check the file and its disk.") from None
     except av.FFmpegError:

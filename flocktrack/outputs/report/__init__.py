@@ -5,6 +5,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib import rc_context
 
+from flocktrack.errors import FlocktrackError
 from flocktrack.outputs.report import charts
 from flocktrack.outputs.report.sample import RunSample, sample_run
 from flocktrack.outputs.report.sections import describe_model, describe_run
@@ -27,6 +28,8 @@ def write_report(
     source = None if path.suffix.lower() == ".json" else ShapeFile(path)
     own_files = _model_files(source) if source else []
     check_outputs([out], [*input_files(path), model, *own_files], overwrite)
+    if Path(out).suffix.lower() not in (".html", ".htm", ""):
+        raise FlocktrackError(f"{out}: the report is a web page. End its name in .html; a browser can print it as PDF.")
     shown: ShapeModel | None
     if source:
         given = ShapeModel.load(model) if model else _own_model(source, own_files)
