@@ -21,3 +21,4 @@ points:
 lens:
   camera_matrix: [[852.839, 0, 319.5], [0, 852.839, 239.5], [0, 0, 1]]
   distortion: [-0.12, 0.0144, 0, 0, 0]  # k1, k2, p1, p2, k3
+  model: pinhole  # or fisheye, whose distortion is k1, k2, k3, k4

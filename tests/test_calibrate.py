@@ -9,6 +9,7 @@ from planted import pairs
 
 from flocktrack import FlocktrackError, load_config
 from flocktrack.ground.chessboard import measure_lens
+from flocktrack.ground.lens import undistort_points
 from flocktrack.ground.marks import read_marks
 from flocktrack.ground.plane import Ground
 from flocktrack.settings.calibration import load_calibration, load_lens
@@ -192,7 +193,7 @@ def chessboards(count, tilt):
     rng = np.random.default_rng(0)
     squares = np.pad(np.kron(np.indices((7, 10)).sum(0) % 2, np.ones((40, 40))) * 200 + 30, 40, constant_values=230)
     pixels = np.dstack(np.meshgrid(np.arange(640.0), np.arange(480.0))).reshape(-1, 1, 2)
-    rays = cv2.undistortPoints(pixels, CAMERA, DISTORTION, criteria=(cv2.TERM_CRITERIA_COUNT, 15, 0))
+    rays = cv2.perspectiveTransform(undistort_points(pixels, CAMERA, DISTORTION), np.linalg.inv(CAMERA))
     for _ in range(count):
         turn = cv2.Rodrigues(rng.uniform(-1, 1, 3) * (tilt, tilt, 0.3))[0]
         pose = np.c_[turn[:, :2], (*rng.uniform(-2.5, 2.5, 2), rng.uniform(15, 19))]
@@ -208,7 +209,7 @@ def test_the_lens_is_measured_from_a_folder_of_chessboards(flocktrack, tmp_path)
     lens = load_lens(tmp_path / "lens.yaml")
     assert np.array(lens.camera_matrix) == pytest.approx(CAMERA, abs=3)
     assert lens.distortion[0] == pytest.approx(DISTORTION[0], abs=0.02)
-    assert lens.image_size == (640, 480)
+    assert (lens.image_size, lens.model) == ((640, 480), "pinhole")
 
 
 def test_pictures_that_cannot_tell_the_lens_are_refused():

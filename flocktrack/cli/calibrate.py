@@ -115,7 +115,9 @@ def lens(sources: tuple[Path, ...], board: str, out: Path, overwrite: bool) -> N
     fit = measure_lens(_board_pictures(sources), (int(counts[1]), int(counts[2])))
     write_yaml(out, fit.lens)
     (fx, _, cx), (_, fy, cy), _ = fit.lens.camera_matrix
-    print(f"Used the board in {fit.views} of {fit.pictures} pictures; its corners fit to {fit.error:.2f} px.")
+    print(
+        f"Used the board in {fit.views} of {fit.pictures} pictures; a {fit.lens.model} fits it to {fit.error:.2f} px."
+    )
     print(f"Focal length {(fx + fy) / 2:.1f} px (standard error {fit.doubt:.1%}), centre ({cx:.1f}, {cy:.1f}).")
     print(f"Saved {out}. Next: flocktrack calibrate ground SOURCE --lens {out}")
     if fit.error > GOOD_ERROR:

@@ -17,12 +17,15 @@ def transform(matrix: Array, points: Array) -> Array:
     return cv2.perspectiveTransform(points[None], matrix)[0] if len(points) else points
 
 
-def fit_homography(image: Array, world: Array, names: list[str], diagonal: float) -> Array:
-    """The map from `image` to `world` points, each (n, 2) and not far from its origin. Bad marks are refused."""
+def fit_homography(image: Array, world: Array, names: list[str], diagonal: float, slopes: Array | None = None) -> Array:
+    """The map from `image` to `world` points, each (n, 2) and not far from its origin. Bad marks are refused.
+
+    Undistorting a fisheye magnifies a click's error many times. `slopes`, (n, 2, 2), take each back to its true size.
+    """
     _refuse_lines(world, names, "on the ground")
     _refuse_lines(image, names, "in the picture")
-    matrix = least_squares(image, world)
-    if _misfit(matrix, image, world) <= MARK_TOLERANCE * diagonal:
+    matrix = least_squares(image, world, slopes)
+    if _misfit(matrix, image, world, slopes) <= MARK_TOLERANCE * diagonal:
         return matrix
     if len(image) == 4:
         raise FlocktrackError(
@@ -31,30 +34,40 @@ def fit_homography(image: Array, world: Array, names: list[str], diagonal: float
         )
     # A wrong mark drags the fit towards itself, so the culprit is the one without which the others agree best.
     others = [np.arange(len(image)) != i for i in range(len(image))]
-    fits = [least_squares(image[kept], world[kept]) for kept in others]
-    misfits = np.array([_misfit(fit, image[kept], world[kept]) for fit, kept in zip(fits, others, strict=True)])
-    worst = int(np.lexsort((-pixel_errors(matrix, image, world), misfits.round(1)))[0])
+    subsets = [(image[kept], world[kept], None if slopes is None else slopes[kept]) for kept in others]
+    fits = [least_squares(*subset) for subset in subsets]
+    misfits = np.array([_misfit(fit, *subset) for fit, subset in zip(fits, subsets, strict=True)])
+    worst = int(np.lexsort((-pixel_errors(matrix, image, world, slopes), misfits.round(1)))[0])
     raise FlocktrackError(
         f"the marks disagree, worst of all mark {names[worst]}, which is "
-        f"{pixel_errors(fits[worst], image, world)[worst]:.0f} pixels from where the others put it. "
+        f"{pixel_errors(fits[worst], image, world, slopes)[worst]:.0f} pixels from where the others put it. "
         "Check both of its positions; with a wide-angle lens, add a `lens`."
     )
 
 
-def least_squares(image: Array, world: Array) -> Array:
+def least_squares(image: Array, world: Array, slopes: Array | None = None) -> Array:
     """The best map for any marks. It is fitted towards the picture, where the errors of clicking are."""
     matrix = cv2.findHomography(world, image)[0]
-    return np.eye(3) if matrix is None else np.linalg.pinv(matrix)
+    if matrix is None:
+        return np.eye(3)
+    if slopes is not None:  # the direct linear transform again, weighted by the fit so far
+        rays, rows = np.c_[world, np.ones(len(world))], np.zeros((len(world), 2, 9))
+        rows[:, 0, :3], rows[:, 1, 3:6], rows[:, :, 6:] = rays, rays, -image[:, :, None] * rays[:, None]
+        for _ in range(3):
+            weighted = (slopes @ rows / np.maximum(abs(rays @ matrix[2]), 1e-6)[:, None, None]).reshape(-1, 9)
+            matrix = np.append(np.linalg.lstsq(weighted[:, :8], -weighted[:, 8])[0], 1).reshape(3, 3)
+    return np.linalg.pinv(matrix)
 
 
-def pixel_errors(matrix: Array, image: Array, world: Array) -> Array:
-    return np.linalg.norm(transform(np.linalg.pinv(matrix), world) - image, axis=1)
+def pixel_errors(matrix: Array, image: Array, world: Array, slopes: Array | None = None) -> Array:
+    errors = transform(np.linalg.pinv(matrix), world) - image
+    return np.linalg.norm(errors if slopes is None else np.einsum("nij,nj->ni", slopes, errors), axis=1)
 
 
-def _misfit(matrix: Array, image: Array, world: Array) -> float:
+def _misfit(matrix: Array, image: Array, world: Array, slopes: Array | None) -> float:
     depths = image @ matrix[2, :2] + matrix[2, 2]
     folded = depths.min() * depths.max() <= 0  # the horizon would run between the marks
-    return np.inf if folded else float(pixel_errors(matrix, image, world).max())
+    return np.inf if folded else float(pixel_errors(matrix, image, world, slopes).max())
 
 
 def _refuse_lines(points: Array, names: list[str], where: str) -> None:

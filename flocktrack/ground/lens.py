@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from flocktrack.errors import FlocktrackError
+from flocktrack.ground.fisheye import Fisheye
 from flocktrack.records.arrays import Array
 from flocktrack.settings.calibration import Lens, same_shape
 
@@ -23,6 +24,12 @@ def rescaling(made_for: tuple[int, int], size: tuple[int, int], what: str) -> Ar
     return np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2], [0, 0, 1]])
 
 
+def undistort_points(points: Array, camera: Array, coefficients: Array) -> Array:
+    """For (n, 1, 2) pixels. OpenCV's default of five steps leaves an error at wide angles."""
+    undistort = getattr(cv2, "undistortPointsIter", cv2.undistortPoints)  # the one that takes criteria, in 4 and in 5
+    return undistort(points, camera, coefficients, R=None, P=camera, criteria=_CRITERIA)
+
+
 class Distortion:
     """Maps (n, 2) points between the picture and what an ideal pinhole camera would see."""
 
@@ -30,16 +37,26 @@ class Distortion:
         self.camera = rescaling(lens.image_size or made_for, size, "the lens") @ np.array(lens.camera_matrix)
         self._coefficients = np.array(lens.distortion)
         self._table = None
-        if self._coefficients.any():  # undistorting is iterative, so do it once for a grid and look corrections up
+        self._fisheye = Fisheye(self.camera, self._coefficients) if lens.model == "fisheye" else None
+        # Undistorting is iterative, so do it once for a grid and look corrections up.
+        if self._coefficients.any() and not self._fisheye:
             axes = (np.arange(-TABLE_MARGIN, side + TABLE_MARGIN, TABLE_STEP, dtype=np.float32) for side in size)
             grid = np.dstack(np.meshgrid(*axes))
-            ideal = cv2.undistortPoints(
-                grid.reshape(-1, 1, 2), self.camera, self._coefficients, P=self.camera, criteria=_CRITERIA
-            )
+            ideal = undistort_points(grid.reshape(-1, 1, 2), self.camera, self._coefficients)
             self._table = ideal.reshape(grid.shape) - grid
             self._bounds = ideal.min((0, 1)), ideal.max((0, 1))
 
+    def covers(self, points: Array) -> Array:
+        """Which of these pixels can be measured: not those at the very rim of a fisheye's view."""
+        return self._fisheye.covers(points) if self._fisheye else np.ones(len(points), bool)
+
+    def slopes(self, ideal: Array) -> Array | None:
+        """(n, 2, 2): how small steps at these ideal points look in the picture. None if they look much the same."""
+        return self._fisheye.slopes(ideal) if self._fisheye else None
+
     def remove(self, points: Array) -> Array:
+        if self._fisheye:
+            return self._fisheye.remove(points)
         if self._table is None or not len(points):
             return points
         if len(points) > 32000:  # more than remap takes at a time
@@ -49,6 +66,8 @@ class Distortion:
 
     def apply(self, points: Array) -> Array:
         """The inverse of `remove`; NaN far outside the picture, where the polynomial folds back into it."""
+        if self._fisheye:
+            return self._fisheye.apply(points)
         if self._table is None or not len(points):
             return points
         rays = np.c_[points, np.ones(len(points))] @ np.linalg.inv(self.camera).T

@@ -56,8 +56,10 @@ def mark_errors(calibration: Calibration) -> Array:
     """How far each mark is from where the best fit puts it, as (pixels, world units); also if they disagree."""
     image = np.array([mark.image for mark in calibration.points], float)
     world = np.array([mark.world for mark in calibration.points], float)
+    slopes = None
     if calibration.lens:
-        image = Distortion(calibration.lens, calibration.image_size, calibration.image_size).remove(image)
+        lens = Distortion(calibration.lens, calibration.image_size, calibration.image_size)
+        slopes = lens.slopes(image := lens.remove(image))
     world -= world.mean(0)
-    matrix = least_squares(image, world)
-    return np.c_[pixel_errors(matrix, image, world), np.linalg.norm(transform(matrix, image) - world, axis=1)]
+    matrix = least_squares(image, world, slopes)
+    return np.c_[pixel_errors(matrix, image, world, slopes), np.linalg.norm(transform(matrix, image) - world, axis=1)]

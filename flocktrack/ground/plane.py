@@ -52,13 +52,19 @@ class Ground:
         if len(calibration.points) > MAX_MARKS:
             raise FlocktrackError(f"more than the limit of {MAX_MARKS} marks. Keep fewer, spread over the arena.")
         if calibration.points:
-            image = self._ideal(transform(scaling, np.array([mark.image for mark in calibration.points])))
+            clicked = transform(scaling, np.array([mark.image for mark in calibration.points]))
+            image = self._ideal(clicked)
             world = np.array([mark.world for mark in calibration.points])
             if np.ptp(world, axis=0).max() < 0.02 and 1 < np.abs(world).max() <= 180:
                 raise FlocktrackError("the marks look like latitude and longitude. Convert them to metres, as in UTM.")
             names = [mark.name or str(i) for i, mark in enumerate(calibration.points, 1)]
+            if self._lens and not (covered := self._lens.covers(clicked)).all():
+                raise FlocktrackError(
+                    f"mark {names[covered.argmin()]} is too near the rim of the fisheye's view. Use one further in."
+                )
+            slopes = self._lens.slopes(image) if self._lens else None
             self.origin, on_ground = world.mean(0), image.mean(0)
-            self._matrix = fit_homography(image, world - self.origin, names, float(np.hypot(*self.size)))
+            self._matrix = fit_homography(image, world - self.origin, names, float(np.hypot(*self.size)), slopes)
         else:
             matrix = np.array(calibration.homography) @ np.linalg.inv(scaling)
             on_ground = np.array(self.size) * (0.5, 0.75)  # the horizon, if in view, is above this
@@ -85,4 +91,5 @@ class Ground:
         return self._lens.apply(pixels) if self._lens else pixels
 
     def below_horizon(self, pixels: Array) -> Array:
-        return self._ideal(pixels) @ self._matrix[2, :2] + self._matrix[2, 2] > 0.02
+        below = self._ideal(pixels) @ self._matrix[2, :2] + self._matrix[2, 2] > 0.02
+        return below & self._lens.covers(pixels) if self._lens else below
