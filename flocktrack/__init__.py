@@ -1,9 +1,27 @@
 """Measure the shape of a flock from one fixed camera, live or recorded."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from flocktrack.version import __version__
+from flocktrack.version import __version__ as __version__
+
+if TYPE_CHECKING:  # the same names as below, for editors and type checkers
+    from flocktrack.analysis.validation import validate as validate
+    from flocktrack.batch import track_batch as track_batch
+    from flocktrack.errors import FlocktrackError as FlocktrackError
+    from flocktrack.outputs.export import export as export
+    from flocktrack.outputs.fitted import fit_to_csv as fit_to_csv
+    from flocktrack.outputs.report import write_report as write_report
+    from flocktrack.records.frame import Frame as Frame
+    from flocktrack.records.results import Result as Result
+    from flocktrack.run import track_to_csv as track_to_csv
+    from flocktrack.settings.config import Config as Config
+    from flocktrack.settings.config import load_config as load_config
+    from flocktrack.shape.model import ShapeModel as ShapeModel
+    from flocktrack.shape.training import train as train
+    from flocktrack.sources import open_source as open_source
+    from flocktrack.tracker import Tracker as Tracker
+    from flocktrack.tracker import track as track
 
 # Names load on first use, so that a command pays only for the libraries that it needs.
 _HOMES = {
@@ -24,14 +42,14 @@ _HOMES = {
     "track_to_csv": "run",
     "track_batch": "batch",
 }
-__all__ = ["__version__", *_HOMES]  # noqa: PLE0604, RUF100
 
+if not TYPE_CHECKING:  # or a checker would take any misspelt name for one of them
+    __all__ = ["__version__", *_HOMES]
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'flocktrack' has no attribute {name!r}")
-    return getattr(import_module(f"flocktrack.{_HOMES[name]}"), name)
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'flocktrack' has no attribute {name!r}")
+        return getattr(import_module(f"flocktrack.{_HOMES[name]}"), name)
 
-
-def __dir__() -> list[str]:
-    return __all__
+    def __dir__() -> list[str]:
+        return __all__
