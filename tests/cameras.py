@@ -152,7 +152,8 @@ class HlsCamera(MjpegCamera):
         playlist = f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXT-X-MEDIA-SEQUENCE:0\n{parts}{'#EXT-X-ENDLIST' * self.over}\n"
         body = playlist.encode() if request.path.endswith(".m3u8") else (self.folder / request.path[1:]).read_bytes()
         request.send_response(200)
-        request.send_header("Content-Length", len(body))
+        if not request.path.endswith(".m3u8"):  # a playlist that is made as it is sent states no length
+            request.send_header("Content-Length", len(body))
         request.end_headers()
         request.wfile.write(body)
 

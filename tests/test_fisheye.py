@@ -71,8 +71,9 @@ def test_opencvs_file_gives_its_model_and_size(tmp_path, ending):
     for stated in ({"fisheye_model": 1}, {"distortion_model": "equidistant"}):
         lens = load_lens(opencv_file(path, **stated))
         assert (lens.model, lens.image_size, lens.distortion) == ("fisheye", SIZE, pytest.approx(TERMS))
-    with pytest.raises(FlocktrackError, match="fisheye's or a pinhole's"):
-        load_lens(opencv_file(path))
+    for unclear in ({}, {"distortion_model": "kb4"}):
+        with pytest.raises(FlocktrackError, match="fisheye's or a pinhole's"):
+            load_lens(opencv_file(path, **unclear))
 
 
 def test_a_stored_calibration_that_names_such_a_file_still_opens(tmp_path):

@@ -12,6 +12,9 @@ from flocktrack.settings.config import Point, Side
 from flocktrack.settings.yamlfile import MAX_CHARACTERS, read_yaml
 from flocktrack.storage.files import StrPath, read_text
 
+_OPENCV_MODELS = dict.fromkeys(("1", "true", "fisheye", "equidistant"), "fisheye")
+_OPENCV_MODELS |= dict.fromkeys(("0", "false", "pinhole", "plumb_bob", "radtan"), "pinhole")
+
 Triple = tuple[float, float, float]
 Matrix = tuple[Triple, Triple, Triple]
 
@@ -100,6 +103,5 @@ def _opencv_lens(text: str, path: StrPath, unstated: str | None) -> dict[str, ob
 def _stated_model(nodes: dict[str, cv2.FileNode]) -> str | None:
     for key in ("fisheyemodel", "distortionmodel"):
         if node := nodes.get(key):
-            word = node.string().lower() if node.isString() else f"{node.real():g}"
-            return "fisheye" if word in ("1", "true", "fisheye", "equidistant") else "pinhole"
+            return _OPENCV_MODELS.get(node.string().strip().lower() if node.isString() else f"{node.real():g}")
     return None

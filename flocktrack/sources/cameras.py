@@ -81,7 +81,8 @@ def _open_stream(url: str, options: dict[str, str]) -> InputContainer:
 
 
 def _chunks(container: InputContainer) -> Iterator[bytes]:
-    return map(bytes, container.demux())
+    with suppress(OSError):  # which is how FFmpeg reports the end of an answer that stated no length
+        yield from map(bytes, container.demux())
 
 
 def _usb(device: str, camera: CameraSettings) -> InputContainer:
