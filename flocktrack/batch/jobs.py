@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from flocktrack.errors import FlocktrackError
+from flocktrack.errors import OUT_OF_MEMORY, FlocktrackError, is_out_of_memory
 from flocktrack.outputs.fitted import write_fitted
 from flocktrack.run import Run
 from flocktrack.settings.config import Config
 from flocktrack.shape.model import ShapeModel
 from flocktrack.sources import open_source
 from flocktrack.storage.runfile import ModelIdentity, load_run_file
+from flocktrack.storage.staging import claimed, together
 from flocktrack.storage.tables import Table
 from flocktrack.tracker import Tracker
 
@@ -25,6 +26,15 @@ def attempt(job: Callable[..., Any], *arguments: Any) -> Any:
         return job(*arguments)
     except FlocktrackError as error:
         return FlocktrackError(str(error))
+    except Exception as error:
+        if is_out_of_memory(error):
+            return FlocktrackError(OUT_OF_MEMORY)
+        raise
+
+
+def picture_size(source: str, config: Config) -> tuple[int, int]:
+    with open_source(source, config, threads=1) as frames:
+        return frames.size
 
 
 def measure_gap(source: str, config: Config, threads: int) -> float | None:
@@ -53,6 +63,7 @@ def track_one(source: str, table: Path, config: Config, threads: int) -> dict[st
 
 def fit_one(table: Path, model_file: Path) -> None:
     """Fill in the model's cells, in place."""
-    model, run = ShapeModel.load(model_file), load_run_file(table)
-    assert run
-    run.refitted(ModelIdentity(model.id, str(model_file)), write_fitted([table], model, table)).save(table)
+    with claimed(table), together(table) as new:
+        model, run = ShapeModel.load(model_file), load_run_file(table)
+        assert run
+        run.refitted(ModelIdentity(model.id, str(model_file)), write_fitted([table], model, new)).save(table, new)
