@@ -8,10 +8,19 @@ from flocktrack.version import __version__ as __version__
 if TYPE_CHECKING:  # the same names as below, for editors and type checkers
     from flocktrack.analysis.validation import validate as validate
     from flocktrack.batch import track_batch as track_batch
+    from flocktrack.detection.detector import BackgroundDetector as BackgroundDetector
+    from flocktrack.detection.scene import SceneModel as SceneModel
+    from flocktrack.detection.scene import learn_scene as learn_scene
     from flocktrack.errors import FlocktrackError as FlocktrackError
+    from flocktrack.flock.tracker import FlockTracker as FlockTracker
+    from flocktrack.ground.footprints import to_ground as to_ground
     from flocktrack.outputs.export import export as export
     from flocktrack.outputs.fitted import fit_to_csv as fit_to_csv
     from flocktrack.outputs.report import write_report as write_report
+    from flocktrack.records.bodies import Bodies as Bodies
+    from flocktrack.records.detections import Detections as Detections
+    from flocktrack.records.detections import Detector as Detector
+    from flocktrack.records.detections import Status as Status
     from flocktrack.records.frame import Frame as Frame
     from flocktrack.records.results import Result as Result
     from flocktrack.run import track_to_csv as track_to_csv
@@ -30,6 +39,15 @@ _HOMES = {
     "FlocktrackError": "errors",
     "Frame": "records.frame",
     "Result": "records.results",
+    "Bodies": "records.bodies",
+    "Detections": "records.detections",
+    "Detector": "records.detections",
+    "Status": "records.detections",
+    "FlockTracker": "flock.tracker",
+    "learn_scene": "detection.scene",
+    "SceneModel": "detection.scene",
+    "BackgroundDetector": "detection.detector",
+    "to_ground": "ground.footprints",
     "open_source": "sources",
     "ShapeModel": "shape.model",
     "train": "shape.training",

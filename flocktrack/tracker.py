@@ -26,8 +26,7 @@ from flocktrack.settings.calibration import load_calibration
 from flocktrack.settings.config import ConfigLike, load_config
 from flocktrack.shape.convention import Convention
 from flocktrack.shape.model import ShapeModel, TooFewShapes
-from flocktrack.sources import IMAGE_SUFFIXES, open_source, read_still
-from flocktrack.storage.files import StrPath
+from flocktrack.sources import IMAGE_SUFFIXES, SourceLike, open_source, read_still
 
 MIN_PICTURE_SIDE = 16
 HEIGHT_PER_GIRTH = 1.8  # a trunk's middle is about this many of its half heights above the ground
@@ -61,7 +60,7 @@ class Tracker:
         self.config, self.detector, self.build = load_config(config), detector, Build()
         self.calibration = load_calibration(self.config.calibration) if self.config.calibration else None
         self.flock_tracker = FlockTracker(self.config, model)
-        self._learn_model = learn_model
+        self.learn_model = learn_model
         self._last: Result | None = None  # of the last frame that was no repeat
         self._intervals: deque[float] = deque([0.0], maxlen=5)  # between such frames
 
@@ -124,7 +123,7 @@ class Tracker:
         config, flock = self.config, self.flock_tracker
         self.ground = Ground(self.calibration, (width, height), config.body_height, config.calibration or "")
         flock.unit, flock.handedness = self.ground.unit, self.ground.handedness
-        flock.learn_model = frame.sample is None if self._learn_model is None else self._learn_model
+        flock.learn_model = frame.sample is None if self.learn_model is None else self.learn_model
         if self.model:
             self.model.check(config.outline.landmarks, self.convention, "this run")
         if self.detector is None:
@@ -152,7 +151,7 @@ class Tracker:
 
 
 def track(
-    source: StrPath | int,
+    source: SourceLike,
     config: ConfigLike = None,
     model: ModelLike = None,
     *,

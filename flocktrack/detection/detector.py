@@ -34,7 +34,7 @@ class BackgroundDetector:
 
     def __init__(
         self, view: View | None = None, chosen: ThresholdSettings = ThresholdSettings(), empty: Frame | None = None
-    ) -> None:  # noqa: B008
+    ) -> None:
         self.scene: SceneModel | None = None
         self._view, self._chosen, self._empty = view, chosen, empty
         self._subtraction: Subtraction | None = None

@@ -43,8 +43,8 @@ class FlockTracker:
         model: ModelLike = None,
         learn_model: bool = False,
         *,
-        unit: str | None = None,
-        handedness: Handedness | None = None,
+        unit: str = "m",
+        handedness: Handedness = "right",
     ) -> None:
         self.config, self.learn_model = load_config(config), learn_model
         self.model = model if model is None or isinstance(model, ShapeModel) else ShapeModel.load(model)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 from starlette.requests import Request
 
+from flocktrack.detection.detector import BackgroundDetector
 from flocktrack.records.frame import Frame
 from flocktrack.records.results import Result
 from flocktrack.sources import LiveSource, Source
