@@ -131,14 +131,14 @@ class Tracker:
             self.detector = BackgroundDetector(view_of(self.ground, config.arena), config.threshold, empty)
 
     def _learn(self, survey: Survey, time_s: float, now: Detections) -> None:
-        if not self.build.measured:
+        if not (self.build.measured or survey.same_size):
             self.build = learn_build(survey.samples, self.ground)
             if self.build.girth and not self.ground.body_height and self.ground.camera:
                 height = min(HEIGHT_PER_GIRTH * self.build.girth, self.ground.camera.height / 2)
                 self.ground = Ground(self.calibration, self.ground.size, float(f"{height:.2g}"))
                 self.build = learn_build(survey.samples, self.ground)
         samples = [to_ground(each, self.ground, self.build) for each in (now, *survey.samples)]
-        self.flock_tracker.learn(samples[1:], survey.whole, (time_s, samples[0]))
+        self.flock_tracker.learn(samples[1:], survey.whole, (time_s, samples[0]), survey.same_size)
 
     def _repeated(self, last: Result, frame: Frame) -> Result:
         """The last row again, unless the picture has frozen while the flock was on the move."""

@@ -5,12 +5,15 @@ import numpy as np
 import pytest
 
 from benchmarks.accuracy import overlap
+from flocktrack.flock.follower import FlockFollower
 from flocktrack.flock.groups import chain
 from flocktrack.flock.motion import OrientationFilter
-from flocktrack.flock.observer import Observer
 from flocktrack.flock.region import boundary
 from flocktrack.records.arrays import as_pairs
-from flocktrack.records.bodies import Bodies
+from flocktrack.records.bodies import Animals
+from flocktrack.records.polygons import Polygons
+from flocktrack.records.sizes import BodySize
+from flocktrack.roles.classifier import Roles
 from flocktrack.settings.config import OutlineSettings
 
 TURN = np.exp(2j * np.pi * np.arange(24) / 24)
@@ -20,9 +23,7 @@ def bodies_at(centres, headings=1, length=0.5, width=0.22):
     centres = np.asarray(centres, complex)
     edge = (TURN.real * length + 1j * TURN.imag * width).conj() / 2
     points = (centres[:, None] + np.broadcast_to(headings, centres.shape)[:, None] * edge).ravel()
-    count = len(centres)
-    sizes = np.full(count, length / 2), np.full(count, np.pi * length * width / 4)
-    return Bodies(points.astype(np.complex64), 24 * np.arange(count + 1), centres, *sizes, [], length, width)
+    return Polygons(points.astype(np.complex64), 24 * np.arange(len(centres) + 1))
 
 
 def scattered(seed, spread=1.0):
@@ -32,8 +33,13 @@ def scattered(seed, spread=1.0):
     return bodies_at(centres, np.exp(2j * np.pi * rng.random(count)))
 
 
-def observe(bodies, gap=1.5):
-    return Observer(gap, OutlineSettings(), 0j).update(0.0, bodies, None).flock
+def roles_of(bodies, unit=1):
+    size = BodySize(0.5 * unit, 0.22 * unit, 0.086 * unit**2)
+    return Roles(Animals(bodies, bodies.areas, np.zeros(len(bodies), bool), size), ())
+
+
+def observe(bodies, gap=1.5, unit=1):
+    return FlockFollower(OutlineSettings(), 0j).update(0.0, roles_of(bodies, unit), gap).flock
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -41,7 +47,7 @@ def test_groups_are_those_of_measuring_every_pair(seed):
     bodies, gap = scattered(seed, 1.5), 0.8
     count = len(bodies.areas)
     linked = np.array(
-        [[np.abs(bodies.edge(a)[:, None] - bodies.edge(b)).min() <= gap for a in range(count)] for b in range(count)]
+        [[np.abs(bodies[a][:, None] - bodies[b]).min() <= gap for a in range(count)] for b in range(count)]
     )
     for via in range(count):
         linked |= linked[:, [via]] & linked[via]
@@ -67,7 +73,7 @@ def test_the_region_is_the_closing_on_a_fine_raster(seed):
     bodies, radius, zoom = scattered(seed, 0.5), 2.0, 50
     raster = np.zeros((700, 700), np.uint8)
     for body in range(len(bodies.areas)):
-        cv2.fillPoly(raster, [np.rint(as_pairs(bodies.edge(body) * zoom + 350 + 350j)).astype(np.int32)], 1)
+        cv2.fillPoly(raster, [np.rint(as_pairs(bodies[body] * zoom + 350 + 350j)).astype(np.int32)], 1)
     for _ in range(2):
         raster = (cv2.distanceTransform(1 - raster, cv2.DIST_L2, 0) > radius * zoom).astype(np.uint8)
     pieces = cv2.findContours(raster, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
@@ -101,7 +107,7 @@ def test_measures_follow_a_change_of_place_heading_and_unit(seed):
     centres, pose = rng.normal(size=12) * 0.8 + 0.3j * rng.normal(size=12), np.exp(7j * rng.random())
     unit = 10.0 ** int(rng.integers(-3, 4))
     before = observe(bodies_at(centres))
-    after = observe(bodies_at((centres * pose + 9 - 4j) * unit, pose, 0.5 * unit, 0.22 * unit), 1.5 * unit)
+    after = observe(bodies_at((centres * pose + 9 - 4j) * unit, pose, 0.5 * unit, 0.22 * unit), 1.5 * unit, unit)
     assert complex(after.x, after.y) / unit == pytest.approx(complex(before.x, before.y) * pose + 9 - 4j, abs=0.02)
     assert after.area / unit**2 == pytest.approx(before.area, rel=0.02)
     assert after.axis_ratio == pytest.approx(before.axis_ratio, rel=0.02)
@@ -110,10 +116,7 @@ def test_measures_follow_a_change_of_place_heading_and_unit(seed):
 
 def test_a_disc_has_its_known_measures_and_even_landmarks():
     rim = 2 * np.exp(-2j * np.pi * np.arange(200) / 200) + 5j
-    disc = Bodies(
-        rim.astype(np.complex64), np.array([0, 200]), np.array([5j]), np.array([2.0]), np.array([12.6]), [], 0.5, 0.2
-    )
-    flock = observe(disc)
+    flock = observe(Polygons.of([rim]))
     expected = (0, 5, 4 * np.pi, 4 * np.pi, 1, 4 / 3)
     assert (flock.x, flock.y, flock.area, flock.perimeter, flock.axis_ratio, flock.spread) == pytest.approx(
         expected, rel=0.01, abs=0.01
@@ -123,10 +126,10 @@ def test_a_disc_has_its_known_measures_and_even_landmarks():
 
 
 def test_the_flock_stays_the_same_group_while_two_are_about_equal():
-    observer = Observer(1.0, OutlineSettings(), 0j)
+    observer = FlockFollower(OutlineSettings(), 0j)
     left, right = -5 + 0.6j * np.arange(10), 5 + 0.6j * np.arange(14)
     sides = [
-        observer.update(k / 25, bodies_at([*left, *right[:count]]), None).flock.x > 0
+        observer.update(k / 25, roles_of(bodies_at([*left, *right[:count]])), 1.0).flock.x > 0
         for k, count in enumerate([9, 10, 11, 9, 11, 14, 10, 9])
     ]
     assert sides == [False] * 5 + [True] * 3

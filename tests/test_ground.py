@@ -82,9 +82,19 @@ def test_a_homography_may_be_given_directly():
     assert ground.handedness == "left"
 
 
-def test_body_height_needs_a_lens_and_must_be_below_the_camera():
-    with pytest.raises(FlocktrackError, match=r"body_height.*lens"):
-        Ground(marks(seen()), SIZE, 0.3)
+@pytest.mark.parametrize("seed", range(20))
+def test_marks_alone_show_where_the_camera_is(seed, tmp_path):
+    scene = Scene.random(seed, distortion=0, body_height=0.4)
+    write_settings(scene, tmp_path)
+    calibration = load_calibration(tmp_path / "calibration.yaml")
+    ground, world = Ground(calibration, scene.size, 0.4), scene.arena_radius * np.array([0.6, -0.5j, 0.3 + 0.7j])
+    assert calibration.lens is None
+    assert np.abs(ground.to_world(as_pairs(scene.camera.project(world, 0.4))) - as_pairs(world)).max() < 0.02
+
+
+def test_body_height_needs_a_calibration_and_must_be_below_the_camera():
+    with pytest.raises(FlocktrackError, match=r"body_height.*calibration"):
+        Ground(None, SIZE, 0.3)
     focal = Scene(size=SIZE).camera.focal
     lens = Lens(camera_matrix=((focal, 0, 319.5), (0, focal, 239.5), (0, 0, 1)))
     with pytest.raises(FlocktrackError, match="camera is only"):

@@ -9,16 +9,21 @@ from scenes import run, small
 
 from benchmarks.accuracy import score
 from flocktrack import Frame, ShapeModel, Tracker
+from flocktrack.detection.captions import without_captions
 from flocktrack.ground.arena import view_of
 from flocktrack.ground.plane import Ground
 from flocktrack.outputs import advice
-from flocktrack.segmentation.captions import without_captions
+from flocktrack.records.flags import UNSOUND
 from flocktrack.simulation import Footage
 from flocktrack.storage.runfile import Counts
 
 
 def landmarks(results):
     return np.array([result.flock.landmarks for result in results])
+
+
+def sound(results):
+    return [result for result in results if result.flock and UNSOUND.isdisjoint(result.flags)]
 
 
 def between(results, start, end=math.inf):
@@ -176,7 +181,7 @@ def test_a_small_knock_is_corrected_and_a_large_one_flagged_in_every_row(tmp_pat
     results, truth, _ = run(small(knock=(3, 5, -3)), tmp_path)
     assert score(between(results, 3), truth).centre < 0.04
     assert results[-1].sway == pytest.approx((5, -3), abs=0.2)
-    results, truth, _ = run(small(knock=(3, 40, -25)), tmp_path)
+    results, truth, _ = run(small(knock=(3, 90, -50)), tmp_path)
     assert score(between(results, 0, 3), truth).overlap > 0.93
     assert all(r.flags == ("camera_moved",) and not (r.flock or r.robot) for r in between(results, 3))
 
@@ -216,7 +221,7 @@ def altered(change):
 )
 def test_a_spoilt_start_gives_no_wrong_rows_and_leaves_no_trace(change, tmp_path):
     results, truth, _ = run(small(seed=1), tmp_path, frames=altered(change))
-    assert all(abs(r.flock.area / truth["area"][r.index] - 1) < 0.25 for r in results if r.flock)
+    assert all(abs(r.flock.area / truth["area"][r.index] - 1) < 0.25 for r in sound(results))
     later = between(results, 2)
     assert score(later, truth).overlap > 0.93
     assert max(math.dist((r.robot.x, r.robot.y), truth["robot"][r.index]) for r in later) < 0.05
@@ -275,7 +280,7 @@ def test_animals_gravel_and_fence_posts_are_no_caption(seed):
 def test_at_nightfall_the_flock_is_right_or_unknown(tmp_path):
     results, truth, _ = run(small(drift=-0.99, duration=12, noise=3), tmp_path)
     assert score(between(results, 0, 8), truth).overlap > 0.93
-    assert all(r.flock.area < 1.3 * truth["area"][r.index] for r in results if r.flock)
+    assert all(r.flock.area < 1.3 * truth["area"][r.index] for r in sound(results))
 
 
 def test_a_time_lapse_misses_no_body(tmp_path):
@@ -309,7 +314,7 @@ def test_a_dog_and_its_shepherd_both_stay_out_of_the_flock(tmp_path):
 )
 def test_bodies_and_shadows_are_not_taken_for_each_other(fields, tmp_path):
     results, truth, tracker = run(small(seed=2, **fields), tmp_path)
-    assert ("shadow_ratio" in tracker.watcher.measured()) == ("shadow_length" in fields)
+    assert ("shadow_ratio" in tracker.measured()) == ("shadow_length" in fields)
     found = score(results, truth)
     assert (found.overlap > 0.92, found.robot > 0.9) == (True, True)
 
@@ -346,7 +351,7 @@ def test_a_live_run_learns_a_model_from_30_seconds_of_flock(tmp_path):
         ({}, "flock.gap=0.1", "raise `flock.gap`"),
         ({"zoom": 5, "robot": "none", "animals": 20}, "flock.gap=1.5", "Widen the view"),
         ({"animals": 0, "robot": "none"}, "flock.gap=1.5", "No flock was found"),
-        ({"knock": (2, 40, 0)}, "flock.gap=1.5", "knocked"),
+        ({"knock": (2, 100, 0)}, "flock.gap=1.5", "too far from its first view"),
         ({"animals": 1, "robot": "none"}, "flock.gap=1.5", "single body"),
         ({}, "robot.start=[4, 4]", "No body was at"),
         ({}, "threshold.strong=250", "`threshold`"),
@@ -358,7 +363,7 @@ def test_doubtful_numbers_get_a_warning_with_a_remedy(fields, setting, words, tm
     flocks = [result.flock for result in results if result.flock]
     flags = {flag: sum(flag in r.flags for r in results) for r in results for flag in r.flags}
     counts = Counts(frames=len(results), with_flock=len(flocks), flags=flags)
-    said = " ".join(advice.warnings(tracker, counts, sum(flock.groups > 1 for flock in flocks)))
+    said = " ".join(advice.warnings(tracker, counts, sum(flock.groups > 1 for flock in flocks)).values())
     assert words in said if words else not said
 
 

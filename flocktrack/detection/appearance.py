@@ -11,7 +11,7 @@ from flocktrack.detection.blobs import Blob, ownership
 from flocktrack.detection.foreground import Region, Thresholds
 from flocktrack.detection.pictures import distance, within
 from flocktrack.detection.segmenter import Segmenter, by_region
-from flocktrack.detection.shadows import Patch, learn_shade
+from flocktrack.detection.sunlight import Patch, learn_shade
 from flocktrack.detection.windows import boxes_round, windows
 from flocktrack.records.arrays import Array, as_complex
 from flocktrack.records.polygons import Polygons
@@ -61,7 +61,7 @@ def solid(segmenter: Segmenter, blobs: Sequence[Blob]) -> list[Blob]:
 
 
 def learn_appearance(
-    segmenter: Segmenter, found: Sequence[Sequence[Blob]], chosen: ThresholdSettings
+    segmenter: Segmenter, found: Sequence[Sequence[Blob]], chosen: ThresholdSettings, known: Appearance | None = None
 ) -> tuple[Segmenter, Appearance] | None:
     """A segmenter that suits the bodies which this one `found` in several frames; None if those are too few."""
     samples = [bodies for blobs in found if (bodies := solid(segmenter, blobs))]
@@ -69,7 +69,7 @@ def learn_appearance(
         return None
     outlines = [_outlines(segmenter, blobs) for blobs in samples]
     contrasts = [np.array([blob.contrast() for blob in blobs]) for blobs in samples]
-    size = usual_size(outlines, [each.areas for each in outlines], contrasts)
+    size = known.size if known else usual_size(outlines, [each.areas for each in outlines], contrasts)
     assert size
     areas, levels = np.concatenate([each.areas for each in outlines]), np.concatenate(contrasts)
     weights = np.minimum(areas, 2 * size.area) * (areas > size.area / 3) * levels + 1e-12
@@ -78,7 +78,7 @@ def learn_appearance(
     width_px = size.width / weighted_quantile(lengths, weights, 0.8) * segmenter.scale
     bodies = float(np.quantile([np.sum(np.abs(np.log(each.areas / size.area)) < 0.5) for each in outlines], 0.8))
     trust = (
-        1 if max(each.areas.sum() for each in outlines) > 3 * size.area else 0.4
+        1 if known or max(each.areas.sum() for each in outlines) > 3 * size.area else 0.4
     )  # leave room for animals that are smaller than the one body in view
     thresholds = segmenter.thresholds._replace(
         weak=max(WEAK * contrast, FAINTEST.weak),

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import cv2
 import numpy as np
 
-from flocktrack.detection.pictures import SQUARE, Box, brightness, distance, quantile, within
+from flocktrack.detection.pictures import SQUARE, Box, brightness, distance, quantile, spread_over, within
 from flocktrack.records.arrays import Array
 
 MEDIAN, GUSTS = (0.5, 0.67), (0.85, 1.44)  # quantiles of a distance, and how many standard deviations each is
@@ -50,6 +50,11 @@ class Background(NamedTuple):
         np.copyto(ground, cv2.copyTo(cv2.addWeighted(ground, 1 - share, seen, share, 0), mask, ground.copy()))
         if share == 1:  # what was there before says nothing of the spread
             np.copyto(self.spread[within(box)], np.maximum(_least_spread(ground), self.noise), where=mask > 0)
+
+
+def surroundings(ground: Array, hidden: Array, width_px: float) -> Array:
+    """A window of the ground, with what the mask `hidden` marks painted over from round about."""
+    return spread_over(ground, ~hidden, (2 * max(ground.shape) + 1, 2 * round(width_px) + 5)).astype(np.uint8)
 
 
 def _half(picture: Array) -> Array:

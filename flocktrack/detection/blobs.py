@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from flocktrack.detection.foreground import Foreground, Region
-from flocktrack.detection.pictures import Box, as_colours, within
+from flocktrack.detection.pictures import Box, as_colours, mean_colour, within
 from flocktrack.records.arrays import Array, as_complex, as_pairs
 from flocktrack.records.detections import Interior
 from flocktrack.records.polygons import Polygons
@@ -33,15 +33,16 @@ class Blob(Struct, frozen=True, gc=False):  # far quicker to make than a named t
         """Its pixels, within its box."""
         return self.crop(self.foreground.mask) & fill([self], self.box)
 
-    def colour(self) -> tuple[float, ...]:
-        """The mean of its box's foreground, by channel."""
-        return tuple(cv2.mean(self.crop(self.region.seen), self.crop(self.foreground.mask))[:3])
+    def colour(self) -> float | tuple[float, ...]:
+        """The mean of its box's foreground, grey or BGR."""
+        return mean_colour(self.crop(self.region.seen), self.crop(self.foreground.mask))
 
     def contrast(self) -> float:
         return float(cv2.mean(self.crop(self.foreground.contrast), self.crop(self.foreground.mask))[0])
 
     def interior(self, stride: int) -> Interior:
         """Every `stride`th pixel each way, in the working picture."""
+        stride = min(stride, 1 + int(self.pixels**0.5 / 5))
         rows, columns = self.mask()[::stride, ::stride].nonzero()
         colours = as_colours(self.crop(self.region.seen)[::stride, ::stride][rows, columns])
         return Interior(np.complex64((columns + 1j * rows) * stride + complex(*self.box[:2])), colours, self.pixels)

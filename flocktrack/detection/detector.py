@@ -9,7 +9,7 @@ from flocktrack.detection.pictures import Picture, frame_of
 from flocktrack.detection.relighting import relit
 from flocktrack.detection.repeats import Repeats
 from flocktrack.detection.scene import Sample, SceneModel, learn_from, learn_scene
-from flocktrack.detection.stabilising import AT_REST, RestPosition
+from flocktrack.detection.stabilising import AT_REST, RestPosition, Stabiliser
 from flocktrack.detection.subtraction import Subtraction
 from flocktrack.records.arrays import Array
 from flocktrack.records.detections import Detections, Status, Survey, View
@@ -20,7 +20,9 @@ from flocktrack.settings.config import ThresholdSettings
 SURVEY_FRAMES = 25
 LIVE_SURVEY_S, SAMPLES = 2.0, 9
 SHORTEST_S, LONGEST_S = 0.1, 30.0  # between the samples from which the scene is learnt again
-SURGE = 1.8  # the factor by which the bodies' area must change for the scene to be learnt again at once
+SEARCH_EVERY_S = 0.4
+SETTLED_S = 1.5  # the interval between samples from which the size of a flock's animals is taken as known
+SURGE = 1.5  # the factor by which the bodies' area must change for the scene to be learnt again at once
 COVER = 0.04  # of the picture: a blob this large, and far larger than all the bodies together, is in the way
 UNLIKE = 0.15  # the share of the picture that no light explains, from which the ground itself has changed
 
@@ -41,7 +43,8 @@ class BackgroundDetector:
         self._samples: list[Sample] = []
         self._sampling = Every(LIVE_SURVEY_S / SAMPLES)
         self._pose, self._rest, self._repeats = AT_REST, RestPosition([]), Repeats()
-        self._usual_area = 0.0
+        self._usual_area, self._settled = 0.0, False
+        self._searching, self._lost = Every(SEARCH_EVERY_S), False
         self._survey: Survey | None = None
         self._surge_s = self._changed_s = math.inf
         self._last_boxes: Sequence[tuple[int, int, int, int]] = ()
@@ -54,7 +57,7 @@ class BackgroundDetector:
         scene, time_s = self.scene, frame.time_s
         if self._repeats.is_repeat(frame):
             return Detections((), Status.REPEATED)
-        pose = scene.stabiliser.locate(frame.grey, self._pose) if scene.stabiliser else AT_REST
+        pose = self._locate(frame, scene.stabiliser) if scene.stabiliser else AT_REST
         picture = Picture(frame, scene.form, None if pose is None or pose is AT_REST else pose)
         if pose is None:
             return Detections((), Status.OBSCURED if self._subtraction.is_dark(picture) else Status.CAMERA_MOVED)
@@ -91,6 +94,17 @@ class BackgroundDetector:
         segmenter = self._subtraction.segmenter
         return frame_of(fill(self._subtraction.blobs, (0, 0, *segmenter.size)), segmenter.view.arena.shape, (0, 255))
 
+    def _locate(self, frame: Frame, stabiliser: Stabiliser) -> Array | None:
+        """While the patches stay too blurred to find, the costly search for the pose is made only now and then."""
+        if (pose := stabiliser.refine(frame.grey, self._pose)) is not None:
+            self._searching = Every(SEARCH_EVERY_S)
+        elif self._searching.take(frame.time_s) or self._lost:
+            pose = stabiliser.locate(frame.grey, self._pose)
+        else:
+            pose = self._pose
+        self._lost = pose is None
+        return pose
+
     def _begin(self, frame: Frame) -> None:
         self._levels = frame.levels
         if frame.sample:
@@ -106,7 +120,7 @@ class BackgroundDetector:
         self._sampling = Every(LONGEST_S if frame.sample and scene.appearance else SHORTEST_S, frame.time_s)
         self._adopt(scene, frame.sample is not None)
 
-    def _adopt(self, scene: SceneModel, whole: bool = False) -> None:
+    def _adopt(self, scene: SceneModel, whole: bool = False, same_size: bool = False) -> None:
         self.scene, self._subtraction, self._samples = scene, Subtraction(scene), []
         areas = sorted(sum(blob.area for blob in blobs) for blobs in scene.found) or [0.0]
         self._usual_area, self._least_area = areas[int(0.85 * len(areas))], areas[int(0.15 * len(areas))]
@@ -115,7 +129,12 @@ class BackgroundDetector:
         samples = [
             detections_of(blobs, scene.segmenter, pose) for pose, blobs in zip(scene.poses, scene.found, strict=False)
         ]
-        self._survey = Survey(samples, whole) if scene.appearance else None
+        self._survey = Survey(samples, whole, same_size) if scene.appearance else None
+        self._settled |= bool(
+            scene.appearance
+            and self._usual_area > 3 * scene.appearance.size.area
+            and self._sampling.seconds > SETTLED_S
+        )
 
     def _keep_learning(self, frame: Frame, pose: Array, bodies: Sequence[Blob]) -> None:
         assert self.scene
@@ -146,9 +165,14 @@ class BackgroundDetector:
     def _relearn(self, samples: Sequence[Sample], ground: Frame | None, surely: bool = False) -> None:
         assert self.scene
         old = self.scene
-        new = learn_from(samples, old.segmenter.view, self._chosen, ground, old.form.scale)
+        known = old.appearance if self._settled or (surely and old.appearance) else None
+        new = learn_from(samples, old.segmenter.view, self._chosen, ground, old.form.scale, known)
         self._samples = []
         self._sampling.seconds = min(2 * self._sampling.seconds, LONGEST_S)
         # Samples in which the flock is huddled or away teach less than the earlier ones did.
-        if surely or not old.appearance or (new.appearance and new.appearance.bodies >= 0.6 * old.appearance.bodies):
-            self._adopt(new.after(old))
+        if (
+            surely
+            or not old.appearance
+            or (new.appearance and (known or new.appearance.bodies >= 0.6 * old.appearance.bodies))
+        ):
+            self._adopt(new.after(old), same_size=known is not None)

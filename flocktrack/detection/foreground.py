@@ -16,6 +16,7 @@ WEAK_SPREADS, STRONG_SPREADS = 3.0, 5.5  # the least thresholds, in each pixel's
 EDGE = 0.3
 VIVID = 1.8  # times the strong threshold
 HALO = 1.3  # times the strong threshold: glow and soft shade beside a vivid body stay below this
+SHARP = 0.7  # times the strong threshold: a body's edge rises by this in two pixels, and a patch of light's does not
 CLEAR = 4.5  # the weak threshold over the noise, from which a picture needs no blurring
 _NEAR = np.ones((5, 5), np.uint8)
 
@@ -57,6 +58,7 @@ def find_foreground(region: Region, background: Background, thresholds: Threshol
         noise = cv2.max(noise, region.doubt * brightness(ground) * (0.8 / WEAK_SPREADS))
     mask = changed = cv2.compare(contrast, cv2.max(noise * WEAK_SPREADS, thresholds.weak), cv2.CMP_GT)
     seeds = cv2.compare(contrast, cv2.max(noise * STRONG_SPREADS, thresholds.strong), cv2.CMP_GT)
+    seeds &= cv2.compare(contrast - cv2.erode(contrast, _NEAR), SHARP * thresholds.strong, cv2.CMP_GT)
     if thresholds.shade:
         mask = thresholds.shade.remove(difference, ground, changed, width_px)
     peaks = cv2.dilate(contrast, _NEAR)

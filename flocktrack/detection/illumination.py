@@ -23,7 +23,8 @@ from flocktrack.records.arrays import Array
 
 CELLS_ACROSS = 160
 DARKEST = 12  # below this grey level, ratios are noise
-OPEN_SHARE = 0.04  # a smooth patch that covers this much of the picture is ground, not a body
+OPEN_SHARE = 0.015  # a smooth patch that covers this much of the picture is ground, not a body
+ROUGHEST = 0.1  # the step in gain between cells that is an edge, however noisy the picture
 SMOOTHING = (5, 5)  # cells
 BANDED = 0.01  # the step in gain from one row of cells to the next, from which lamps are taken to flicker
 FOLLOWED = 0.08  # the most by which the light is taken to have changed since the last look
@@ -177,7 +178,7 @@ def _open_ground(ratio: Array, ground: Array) -> Array:
     soft = cv2.blur(ratio, (3, 3))
     roughness = norm(opponent((ratio / soft - 1) * ground)) / (brightness(ground) + 20)
     usual = np.sort(roughness[::5, ::5], axis=None)
-    rough = (roughness > max(0.02, 5 * float(usual[len(usual) // 3]))).view(np.uint8)
+    rough = (roughness > min(max(0.02, 5 * float(usual[len(usual) // 3])), ROUGHEST)).view(np.uint8)
     labels = cv2.connectedComponents(1 - cv2.dilate(rough, None), connectivity=4)[1]
     sizes = np.bincount(labels.ravel(), minlength=2)
     sizes[0] = 0

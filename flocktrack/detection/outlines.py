@@ -36,7 +36,6 @@ def detections_of(
     rings = [blob.contour[:: stride if len(blob.contour) > 12 * stride else 1] for blob in blobs]
     points = as_complex(np.concatenate(rings, dtype=np.float32)[:, 0]) * scale + shift
     outlines = Polygons(points + offset, np.cumsum([0, *map(len, rings)]))
-    colours = np.array([blob.colour() for blob in blobs])
     weights = [
         blob.solidity * (1 if segmenter.view.calibrated else blob.area / blob.pixels / scale**2) for blob in blobs
     ]
@@ -48,7 +47,7 @@ def detections_of(
     return Detections(
         outlines,
         status,
-        colours=as_colours(colours if segmenter.background.ground.ndim == 3 else colours[:, 0]),
+        colours=as_colours([blob.colour() for blob in blobs]),
         at_edge=outlines.total(_at_edge(points, pose, segmenter, (stride + 0.5) * scale).view(np.uint8)) > 0,
         weights=np.array(weights),
         sway=sway,

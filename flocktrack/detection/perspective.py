@@ -13,7 +13,7 @@ MOST = 4.0  # times the usual area that is ever allowed for
 
 def with_perspective(view: View, samples: Sequence[Sequence[Blob]], scale: int) -> View:
     """The view, weighted so that an animal has the same area near and far. Only telling bodies apart uses this."""
-    singles = [sorted(blobs, key=lambda blob: blob.pixels)[len(blobs) // 3] for blobs in samples if len(blobs) >= 3]
+    singles = [sorted(blobs, key=lambda blob: blob.pixels)[len(blobs) // 3] for blobs in samples if len(blobs) >= 5]
     if len(singles) < 6:
         return view
     rows, sizes = np.array([((blob.box[1] + blob.box[3]) * scale / 2, blob.pixels ** (1 / 3)) for blob in singles]).T

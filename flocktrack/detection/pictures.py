@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from flocktrack.records.arrays import Array
 from flocktrack.records.frame import NEUTRAL, Frame, halved, split_colour
@@ -19,6 +20,7 @@ Box = tuple[int, int, int, int]  # left, top, right, bottom
 _TO_YCC = np.array([[0.114, 0.587, 0.299], [0.5, -0.331264, -0.168736], [-0.081312, -0.418688, 0.5]])
 _TO_BGR = np.linalg.inv(_TO_YCC)
 _OPPONENT = {2: np.ones((1, 1), np.float32), 3: np.float32(_TO_YCC * [[1], [CHROMA_WEIGHT], [CHROMA_WEIGHT]])}
+_GREY = np.array([1, 0, 0], np.float32)
 _SUM = np.ones((1, 3), np.float32)
 
 
@@ -124,9 +126,15 @@ def has_colour(frames: Sequence[Frame]) -> bool:
     return any(np.count_nonzero(cv2.absdiff(plane, NEUTRAL) > LEAST_CHROMA) > plane.size / 5000 for plane in planes)
 
 
-def opponent(picture: Array) -> Array:
-    """Float32 colours or differences as brightness and two weighted chromas, in which distances are judged."""
-    return picture if picture.ndim == 2 else np.asarray(cv2.transform(picture, _OPPONENT[3]))
+def opponent(picture: Array, gains: Array | None = None) -> Array:
+    """Colours or differences, times `gains` by channel, as float32 brightness and two weighted chromas."""
+    if gains is None:
+        return picture if picture.ndim == 2 else np.asarray(cv2.transform(picture, _OPPONENT[3]))
+    return (
+        picture * gains
+        if picture.ndim == 2
+        else np.asarray(cv2.transform(picture.astype(np.float32), _OPPONENT[3] * gains))
+    )
 
 
 def dot(first: Array, second: Array) -> Array:
@@ -158,10 +166,15 @@ def for_channels(values: Array, like: Array) -> Array:
     return values if like.ndim == 2 else np.asarray(cv2.merge([values] * 3))
 
 
-def as_colours(pixels: Array) -> Array:
+def mean_colour(picture: Array, mask: Array) -> float | tuple[float, ...]:
+    mean = cv2.mean(picture, mask)
+    return float(mean[0]) if picture.ndim == 2 else tuple(mean[:3])
+
+
+def as_colours(pixels: ArrayLike) -> Array:
     """(n,) grey or (n, 3) BGR values as (n, 3) opponent colours."""
-    pixels = np.asarray(pixels, np.float32)
-    return pixels @ _OPPONENT[3].T if pixels.ndim == 2 else pixels[:, None] * np.float32([1, 0, 0])
+    values = np.asarray(pixels, np.float32)
+    return values @ _OPPONENT[3].T if values.ndim == 2 else values[:, None] * _GREY
 
 
 def quantile(pictures: Sequence[Array], share: float = 0.5) -> Array:

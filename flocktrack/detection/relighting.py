@@ -13,9 +13,9 @@ from flocktrack.detection.stabilising import AT_REST
 from flocktrack.detection.windows import windows
 from flocktrack.records.frame import Frame
 
-SETTLED = 0.05  # the share of the picture that may still be changing
+SETTLED = 0.15  # the share of the picture that may still be changing
 REACH = 10  # in an animal's widths: how far the bodies may have gone since they were last seen
-EXPLAINED = 0.3  # the share of the new picture's variance that the old ground must explain
+EXPLAINED = 0.15  # the share of the new picture's variance that the old ground must explain
 
 
 def relit(segmenter: Segmenter, samples: Sequence[Sample], bodies: Sequence[Box]) -> Frame | None:
@@ -30,8 +30,10 @@ def relit(segmenter: Segmenter, samples: Sequence[Sample], bodies: Sequence[Box]
     if np.mean(distance(cv2.blur(first, (5, 5)), cv2.blur(last, (5, 5))) > segmenter.thresholds.weak) > SETTLED:
         return None
     old = np.dstack([cv2.blur(segmenter.background.ground, (3, 3)), np.ones(first.shape[:2], np.float32)])
-    known, wanted = old[::4, ::4].reshape(-1, old.shape[2]), np.float32(cv2.blur(first, (3, 3))[::4, ::4])
-    wanted = wanted.reshape(len(known), -1)
+    known, wanted = old[::4, ::4].reshape(-1, old.shape[2]), cv2.blur(first, (3, 3))[::4, ::4]
+    wanted = wanted.reshape(len(known), -1).astype(np.float32)
+    misfit = np.abs(known @ np.linalg.lstsq(known, wanted)[0] - wanted).sum(1)
+    known, wanted = (each[misfit <= np.quantile(misfit, 0.9)] for each in (known, wanted))  # without the bodies
     mapping = np.linalg.lstsq(known, wanted)[0]
     left = known @ mapping - wanted
     if left.var(0).sum() > (1 - EXPLAINED) * wanted.var(0).sum() and left.std() > segmenter.thresholds.weak / 3:

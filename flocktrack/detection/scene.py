@@ -20,12 +20,13 @@ from flocktrack.detection.background import Background
 from flocktrack.detection.blobs import Blob
 from flocktrack.detection.captions import without_captions
 from flocktrack.detection.foreground import Region
+from flocktrack.detection.ghosts import heal_ghosts
 from flocktrack.detection.illumination import Light, cell_size, common_light
 from flocktrack.detection.morphology import disc
 from flocktrack.detection.perspective import with_perspective
 from flocktrack.detection.pictures import Format, Picture, distance, has_colour, quantile
 from flocktrack.detection.registering import register
-from flocktrack.detection.resting import Coats, clear_stirring, heal_ghosts
+from flocktrack.detection.resting import Coats, clear_stirring
 from flocktrack.detection.segmenter import Segmenter, region
 from flocktrack.detection.stabilising import AT_REST, Stabiliser
 from flocktrack.records.arrays import Array
@@ -66,9 +67,8 @@ class SceneModel:
         if animals:
             found |= {"contrast": animals.contrast, "weak": thresholds.weak, "strong": thresholds.strong}
             found |= {"body_length_px": animals.length_px}
-        return found | (
-            {"shadow_ratio": float(np.mean(shade.ratio))} if (shade := thresholds.shade) and shade.depth else {}
-        )
+        tone = thresholds.shade and thresholds.shade.elsewhere
+        return found | ({"shadow_ratio": float(np.mean(tone.ratio))} if tone else {})
 
 
 def learn_scene(
@@ -93,11 +93,21 @@ def learn_scene(
 
 
 def learn_from(
-    samples: Sequence[Sample], view: View, chosen: ThresholdSettings, empty: Frame | None, scale: int
+    samples: Sequence[Sample],
+    view: View,
+    chosen: ThresholdSettings,
+    empty: Frame | None,
+    scale: int,
+    known: Appearance | None = None,
 ) -> SceneModel:
-    """From frames whose poses are known. It starts at `scale`, and ends at the one that suits the animals."""
+    """From frames whose poses are known. It starts at `scale`, and ends at the one that suits the animals.
+
+    Animals that are `known` keep their size and scale.
+    """
     colour = has_colour([sample.frame for sample in samples]) and (empty is None or has_colour([empty]))
-    scene = _learn_at(Format(scale, colour), samples, view, chosen, empty)
+    scene = _learn_at(Format(scale, colour), samples, view, chosen, empty, known)
+    if known:
+        return scene
     if scene.appearance and scene.appearance.bodies < 1.5 and scale > 1:  # a flock may have blurred into one
         scene = _learn_at(Format(scale := scale // 2, colour), samples, view, chosen, empty)
     if scene.appearance:
@@ -108,21 +118,31 @@ def learn_from(
 
 
 def _learn_at(
-    form: Format, samples: Sequence[Sample], view: View, chosen: ThresholdSettings, empty: Frame | None
+    form: Format,
+    samples: Sequence[Sample],
+    view: View,
+    chosen: ThresholdSettings,
+    empty: Frame | None,
+    known: Appearance | None = None,
 ) -> SceneModel:
     pictures = [Picture(frame, form, None if pose is AT_REST else pose) for frame, pose in samples]
     poses = [pose for _, pose in samples]
-    cell, known = cell_size(pictures[0].size), Picture(empty, form) if empty else None
+    cell, bare = cell_size(pictures[0].size), Picture(empty, form) if empty else None
     grids = [picture.grid(cell, cell // 2, cell // 2) for picture in pictures]
-    reference = known.grid(cell, cell // 2, cell // 2) if known else common_light(grids, cell)
+    reference = bare.grid(cell, cell // 2, cell // 2) if bare else common_light(grids, cell)
     lights = [Light.measure(grid, reference, cell) for grid in grids]
     regions = [region(picture, light, (0, 0, *picture.size)) for picture, light in zip(pictures, lights, strict=True)]
     levelled = [each.seen for each in regions]
-    background = Background.of(known.window() if known else quantile(levelled), levelled)
+    background = Background.of(bare.window() if bare else quantile(levelled), levelled)
+    if bare:  # an animal that rests on it throughout would pass for restless ground
+        background = background._replace(spread=np.minimum(background.spread, 2 * background.noise))
     segmenter = Segmenter(background, chosen_over(FAINTEST, chosen), view, form.scale)
 
+    if known:
+        segmenter = replace(segmenter, thresholds=segmenter.thresholds._replace(width=known.size.width))
+
     # Each measure needs the others: a size needs whole bodies without shadows, and those need thresholds and a size.
-    if (learnt := learn_appearance(segmenter, _look(segmenter, regions), chosen)) is None:
+    if (learnt := learn_appearance(segmenter, _look(segmenter, regions), chosen, known)) is None:
         return SceneModel(form, segmenter, None, None, poses)
     segmenter, appearance = learnt
     segmenter = replace(
@@ -135,18 +155,26 @@ def _learn_at(
         heal_ghosts(segmenter, blobs_of(segmenter, sample))
     segmenter = with_shade(segmenter, _look(segmenter, regions))
     found = _look(segmenter, regions)
-    if not view.calibrated:
-        segmenter = replace(segmenter, view=with_perspective(view, found, form.scale))
-    segmenter, appearance = learn_appearance(segmenter, found, chosen) or learnt
+    if not (view.calibrated or known):
+        segmenter = replace(
+            segmenter,
+            view=with_perspective(
+                view, [[blob for blob in blobs if blob.area > appearance.size.area / 4] for blobs in found], form.scale
+            ),
+        )
+    segmenter, appearance = learn_appearance(segmenter, found, chosen, known) or learnt
     lookalikes: list[tuple[float, float]] = []
     sure = [solid(segmenter, [blob for blob in blobs if blob.area > 0.4 * appearance.size.area]) for blobs in found]
     if any(sure):
         coats = Coats.learn(sure, background.ground, segmenter.arena)
         coated = [coats.mask(picture) for picture in levelled]
-        lookalikes = clear_stirring(segmenter, levelled, coated)
+        lookalikes = clear_stirring(segmenter, coats, levelled, coated)
         bodies = [_bodies(segmenter, *pair) for pair in zip(levelled, coated, strict=True)]
         segmenter = replace(segmenter, background=Background.of(background.ground, levelled, bodies))
-    segmenter, appearance = learn_appearance(segmenter, _look(segmenter, regions), chosen) or (segmenter, appearance)
+    segmenter, appearance = learn_appearance(segmenter, _look(segmenter, regions), chosen, known) or (
+        segmenter,
+        appearance,
+    )
     found = _look(segmenter, regions)
     return SceneModel(form, segmenter, None, appearance, poses, found, lookalikes)
 

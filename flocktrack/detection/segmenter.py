@@ -52,15 +52,16 @@ class Segmenter:
         return windows([(left, top, left + width, top + height)], 2 * self.cell, self.size)[0]
 
     @cached_property
-    def _nearest_areas(self) -> Array:
-        """`pixel_areas`, with the usual one outside the arena."""
+    def _pixel_lengths(self) -> Array:
+        """Things shrink with distance, and the ground that a pixel covers grows with its cube."""
         areas = self.pixel_areas
-        return np.where(areas > 0, areas, np.median(areas[areas > 0]) if areas.any() else 1)
+        usual = float(np.median(areas[areas > 0])) if areas.any() else 1.0
+        return np.asarray(np.cbrt(np.where(areas > 0, areas / usual, 1)) * math.sqrt(usual))
 
     def pixel_length(self, box: Box) -> float:
-        """The square root of a pixel's area in the middle of `box`."""
+        """In the middle of `box`, in the view's unit."""
         cells = self.scale / self.view.cell / 2
-        return math.sqrt(self._nearest_areas.item(int((box[1] + box[3]) * cells), int((box[0] + box[2]) * cells)))
+        return float(self._pixel_lengths.item(int((box[1] + box[3]) * cells), int((box[0] + box[2]) * cells)))
 
     def width_px(self, box: Box) -> float:
         """Of an animal in the middle of `box`."""

@@ -10,10 +10,10 @@ import numpy as np
 from flocktrack.detection.appearance import blobs_of
 from flocktrack.detection.blobs import Blob, fill
 from flocktrack.detection.foreground import STRONG_SPREADS
+from flocktrack.detection.ghosts import heal_ghosts
 from flocktrack.detection.illumination import Light
 from flocktrack.detection.morphology import disc
 from flocktrack.detection.pictures import Box, Picture, brightness
-from flocktrack.detection.resting import heal_ghosts
 from flocktrack.detection.scene import SceneModel
 from flocktrack.detection.segmenter import region
 from flocktrack.records.arrays import Array
@@ -23,7 +23,7 @@ from flocktrack.records.timer import Every
 SCAN_EVERY_S = 0.1
 HEAL_EVERY_S = 0.4
 BLEND_EVERY_S, BLEND = 10.0, 0.4  # the share of a frame that each turn blends into the background
-DARKEST = 10  # grey levels above black
+DARKEST = 20  # grey levels above black
 PLASTIC = 1.324717957  # steps of its inverse powers spread over a square as evenly as any
 
 

@@ -16,6 +16,7 @@ from flocktrack.records.arrays import Array, as_pairs
 from flocktrack.records.bodies import Animals
 from flocktrack.records.flags import Flag
 from flocktrack.records.frame import TIME_LAPSE_S
+from flocktrack.records.polygons import Polygons
 from flocktrack.records.results import Flock, Robot
 from flocktrack.roles.classifier import Roles
 from flocktrack.roles.history import TOP_SPEED
@@ -43,8 +44,8 @@ class FlockFollower:
         self._velocity, self._orientation = VelocityEstimate(), OrientationFilter(self._rule)
         self._herder_velocities: dict[int, VelocityEstimate] = defaultdict(VelocityEstimate)
         self._members: Array | None = None  # their centres in the last frame
-        self._curve, self._centre = np.zeros(0, complex), 0j
-        self._time, self._group_count, self._strays = -math.inf, 0, 0.0
+        self._radii, self._curve, self._centre = np.zeros(0), np.zeros(0, complex), 0j
+        self._time, self._step, self._group_count, self._strays = -math.inf, 0.0, 0, 0.0
 
     def update(self, time_s: float, roles: Roles, gap: float | None) -> Observation:
         flock, flags = self._observe_flock(time_s, roles.animals, float(gap)) if roles.animals and gap else (None, [])
@@ -67,7 +68,7 @@ class FlockFollower:
             return None, []
 
         flags = [Flag.AT_IMAGE_EDGE] if animals.at_edge[members].any() else []
-        if abs(region.centre - self._centre) > length / 2 and self._is_cut(time_s, bodies.centres, length):
+        if abs(region.centre - self._centre) > length / 2 and self._is_cut(time_s, bodies, length):
             self.forget()
             flags.append(Flag.AFTER_GAP)
         # The centre jumps when members join or leave, but nobody has moved.
@@ -75,8 +76,9 @@ class FlockFollower:
         regrouped = self._members is not None and group_count != self._group_count and abs(strays - self._strays) > 0.3
         flags += [Flag.REGROUPED] * regrouped
         velocity = self._velocity.update(time_s, region.centre, regrouped, length / 2)
+        self._step = min(time_s - self._time, TIME_LAPSE_S) if self._members is not None else 0.0
         self._time, self._members, self._centre = time_s, bodies.centres[members], region.centre
-        self._group_count, self._strays = group_count, strays
+        self._radii, self._group_count, self._strays = bodies.radii[members], group_count, strays
         travel = velocity if abs(velocity) > MOVING * length else None
         direction, switched = self._orientation.update(time_s, region.stretch, travel)
         flags += [Flag.REFERENCE_SWITCHED] * switched
@@ -123,13 +125,15 @@ class FlockFollower:
             weights[np.bincount(of_body[heirs]).argmax()] *= TAKEOVER
         return np.asarray(of_body == weights.argmax())
 
-    def _is_cut(self, time_s: float, centres: Array, length: float) -> bool:
+    def _is_cut(self, time_s: float, bodies: Polygons, length: float) -> bool:
         """Whether the last frame's members are suddenly gone from where they were."""
-        elapsed = time_s - self._time
+        elapsed = max(time_s - self._time, self._step)  # a repeated picture can pass for a new one
         if self._members is None or elapsed > TIME_LAPSE_S:
             return False
         allowed = length * max(0.5, TOP_SPEED * elapsed) + 3 * abs(self._velocity.usual()) * elapsed
-        moved = np.abs(self._members[:, None] - centres).min(1)
+        # Bodies that merge or part have new centres, but none that is far from the old outlines.
+        merging = np.maximum(np.maximum(self._radii[:, None], bodies.radii) - 0.7 * length, 0)
+        moved = (np.abs(self._members[:, None] - bodies.centres) - merging).min(1)
         return bool(np.count_nonzero(moved > allowed) >= 0.4 * len(moved))
 
     def _observe_herder(self, time_s: float, number: int, local: complex | None, flock: Flock | None) -> Robot | None:

@@ -26,12 +26,14 @@ class Occlusions:
     def __init__(self) -> None:
         self._last: Animals | None = None
         self._time = -np.inf
+        self._inside = np.zeros(0, bool)
         self._hidden: list[Hidden] = []
 
-    def complete(self, time_s: float, animals: Animals | None, may_leave: bool) -> Animals | None:
-        """The animals of this frame, with those that are hidden for a moment."""
+    def complete(self, time_s: float, animals: Animals | None, at_exit: Array) -> Animals | None:
+        """The animals of this frame, with those that are hidden for a moment. One that was `at_exit` may have left."""
         last, before, self._last, self._time = self._last, self._time, animals, time_s
-        if not (animals and last) or may_leave or time_s - before > STEADY_S:
+        inside, self._inside = self._inside, ~at_exit
+        if not (animals and last) or time_s - before > STEADY_S:
             self._hidden = []
             return animals
         now, then = animals.outlines, last.outlines
@@ -40,8 +42,10 @@ class Occlusions:
         offsets = now.centres - then.centres[:, None]
         steps = offsets[np.arange(len(then)), np.abs(offsets).argmin(1)]
         step = complex(np.median(steps.real), np.median(steps.imag))
-        gone = np.flatnonzero((np.abs(steps - step) > animals.size.width) & (last.areas < 1.5 * animals.size.area))
-        self._hidden += [Hidden(then[body], then.centres[body], last.areas[body], before) for body in gone]
+        gone = np.flatnonzero(
+            inside & (np.abs(steps - step) > animals.size.width) & (last.areas < 1.5 * animals.size.area)
+        )
+        self._hidden += [Hidden(then[body], then.centres[body], last.areas[body], before) for body in gone.tolist()]
         moved = (Hidden(ring + step, centre + step, area, since_s) for ring, centre, area, since_s in self._hidden)
         self._hidden = [each for each in moved if time_s - each.since_s < HIDDEN_S and not _shows(each.centre, animals)]
         if not 0 < len(self._hidden) <= MOST * len(now) + 0.5:

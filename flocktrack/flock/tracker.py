@@ -10,8 +10,9 @@ from flocktrack.flock.census import Census
 from flocktrack.flock.follower import FlockFollower
 from flocktrack.flock.groups import usual_gap
 from flocktrack.flock.occlusions import Occlusions
+from flocktrack.ground.arena import depth_in
 from flocktrack.records.arrays import Array
-from flocktrack.records.bodies import Bodies
+from flocktrack.records.bodies import Animals, Bodies
 from flocktrack.records.flags import UNSOUND, Flag
 from flocktrack.records.results import Flock, Result
 from flocktrack.records.sizes import BodySize
@@ -56,7 +57,7 @@ class FlockTracker:
         self.most_animals = 0  # in any of the frames from which it has learnt
         self._origin: complex | None = None
         self._follower: FlockFollower | None = None
-        self._census, self._occlusions = Census(self.config.arena), Occlusions()
+        self._census, self._occlusions = Census(), Occlusions()
         self._samples: list[Bodies] = []
         self._sampling: Every | None = Every(0.05)
         self._outlines: list[Array] = []
@@ -77,13 +78,19 @@ class FlockTracker:
         """How far learning a model has come, from 0 to 1; None if none is being learnt."""
         return min(1.0, self._learnt_s / MODEL_LEARNING_S) if self.learn_model and not self.model else None
 
-    def learn(self, samples: Sequence[Bodies], whole: bool = True, now: tuple[float, Bodies] | None = None) -> None:
+    def learn(
+        self,
+        samples: Sequence[Bodies],
+        whole: bool = True,
+        now: tuple[float, Bodies] | None = None,
+        same_size: bool = False,
+    ) -> None:
         """Learn sizes, looks and the gap from the bodies of some frames; `whole` if they are from all over the footage.
 
         `now` is the time and the bodies of the next update, in which herders may have been pointed out.
         """
         self._sampling = None
-        self._learn(samples, whole, now)
+        self._learn(samples, whole, now, same_size)
 
     def update(
         self, time_s: float, bodies: Bodies | None, flags: Iterable[Flag] = (), index: int | None = None
@@ -106,8 +113,9 @@ class FlockTracker:
         origin = self._origin or 0j
         self._follower = self._follower or FlockFollower(self.config.outline, origin)
         roles = self.roles.update(time_s, bodies.about(origin))
-        flags += [Flag.OBSCURED] * self._census.is_short(time_s, roles.animals, origin)
-        roles = roles._replace(animals=self._occlusions.complete(time_s, roles.animals, self._census.may_leave))
+        at_exit = self._at_exit(roles.animals, origin)
+        flags += [Flag.OBSCURED] * self._census.is_off(time_s, roles.animals, at_exit)
+        roles = roles._replace(animals=self._occlusions.complete(time_s, roles.animals, at_exit))
         flock, herders, observed = self._follower.update(time_s, roles, self.gap)
         flags += observed
         if flock and self.learn_model and not self.model:
@@ -116,17 +124,26 @@ class FlockTracker:
         result = Result(index, time_s, tuple(dict.fromkeys(flags)), flock, herders, animals=count)
         return with_shape(result, self.model) if self.model else result
 
-    def _learn(self, samples: Sequence[Bodies], whole: bool, now: tuple[float, Bodies] | None) -> None:
+    def _learn(
+        self, samples: Sequence[Bodies], whole: bool, now: tuple[float, Bodies] | None, same_size: bool = False
+    ) -> None:
         origin = self._origin = samples[0].origin if self._origin is None else self._origin
         if self.roles is None:
             starts = [complex(*start) - origin for start in self.config.robot.starts]
             self.roles = RoleClassifier(self.config.robot, starts)
         if now:
             self.roles.point_out(now[0], now[1].about(origin))
-        animals = self.roles.learn([bodies.about(origin) for bodies in samples], whole)
+        animals = self.roles.learn([bodies.about(origin) for bodies in samples], whole, same_size)
         self.most_animals = max([self.most_animals, *(int(each.counts.sum()) for each in animals)])
         if animals and self.gap is None:
             self.gap = usual_gap(animals)
+
+    def _at_exit(self, animals: Animals | None, origin: complex) -> Array:
+        """Which animals are at the edge of the picture or of the arena."""
+        if not (animals and self.config.arena):
+            return animals.at_edge if animals else np.zeros(0, bool)
+        depths = depth_in(self.config.arena, animals.outlines.centres + np.complex128(origin))
+        return np.asarray(animals.at_edge | (depths < animals.outlines.radii + animals.size.length / 2))
 
     def _forget(self) -> None:
         if self._follower and self.roles:

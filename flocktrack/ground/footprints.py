@@ -19,6 +19,7 @@ from flocktrack.records.sizes import usual_size
 FEWEST_BODIES = 12
 FLAT = 0.3  # bodies whose girth is under this share of their half width are flat
 SHAPE_DOUBT = 0.02  # how much more evenly another girth must size the bodies, to be believed over a round trunk
+BROAD = 1.6  # times an animal's radius
 TALL = 2.0  # a body that reaches this many times as far along the line of sight as across it stands at its near end
 
 
@@ -45,7 +46,7 @@ def to_ground(detections: Detections, ground: Ground, build: Build = Build()) ->
         reach = np.hypot(build.radius, facing)
         shift = normals * (build.radius - build.radius**2 / reach) - sweep * (facing / reach)
         outlines = outlines.moved(np.complex64(outlines.points + shift))
-        places, areas = _feet(silhouettes, ground), areas / build.stretch(ground.sights(places))
+        places, areas = _feet(silhouettes, ground, build), areas / build.stretch(ground.sights(places))
 
     def interior(body: int) -> Interior:
         assert detections.interior
@@ -92,11 +93,15 @@ def _laid(outlines: Polygons, ground: Ground) -> Polygons:
     return outlines.moved(as_complex(ground.to_local(as_pairs(outlines.points))))
 
 
-def _feet(silhouettes: Polygons, ground: Ground) -> Array:
-    """Where each body stands. A person's middle is well above the plane, and so is seen beyond their feet."""
+def _feet(silhouettes: Polygons, ground: Ground, build: Build) -> Array:
+    """Where each body stands. A person or a robot has its middle off the plane, but its near end on the ground."""
     sights = ground.sights(silhouettes.centres)
     away = sights / (np.abs(sights) + 1e-9)
     along = (silhouettes.moments[:, 1] * away.conj() ** 2).real
     reach, across = (np.sqrt(np.maximum(2 * (silhouettes.moments[:, 0].real + sign * along), 0)) for sign in (1, -1))
-    beyond = np.maximum(reach - ground.body_height * np.abs(sights) - across, 0)
-    return np.asarray(silhouettes.centres - away * beyond * (reach > TALL * across))
+    beyond = reach - ground.body_height * np.abs(sights) - across
+    tall, broad = (
+        (reach > TALL * across) & (beyond > 0),
+        (across > BROAD * build.radius) & (silhouettes.compactness > 0.94),
+    )
+    return np.asarray(silhouettes.centres - away * beyond * (tall | broad))

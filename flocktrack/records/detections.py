@@ -105,6 +105,7 @@ class Survey(NamedTuple):
 
     samples: Sequence[Detections]
     whole: bool  # they come from all over a recording, and not only from its past
+    same_size: bool = False  # the animals are those seen before, so their size need not be measured again
 
 
 class Detector(Protocol):

@@ -45,7 +45,8 @@ def usual_size(
     for _ in range(3):  # bent and ragged animals count towards the area, too
         area = float(each[(each > 0.6 * area) & (each < 1.55 * area)].mean())
     size = BodySize(length, width, area)
-    return _size_in_huddles([samples[number] for number in filled], size) or size
+    lobed = _size_in_huddles([samples[number] for number in filled], size)
+    return lobed if lobed and not 0.3 < size.area / lobed.area < 1.2 else size  # lobes are a rough measure
 
 
 def weighted_quantile(values: Array, weights: Array, share: float) -> float:
@@ -54,11 +55,9 @@ def weighted_quantile(values: Array, weights: Array, share: float) -> float:
 
 def _size_in_huddles(samples: Sequence[Polygons], usual: BodySize) -> BodySize | None:
     """Where the animals never part, each on the outside still makes one lobe of the huddle's edge."""
-    lengths = []
-    for outlines in samples:
-        largest = int(outlines.areas.argmax())
-        alike = np.abs(np.log(outlines.areas / usual.area)) < 2 * ALIKE
-        if alike.sum() > 2 or outlines.areas[largest] < 0.5 * outlines.areas.sum():
+    lengths, alike = [], [np.sum(np.abs(np.log(outlines.areas / usual.area)) < 2 * ALIKE) for outlines in samples]
+    for outlines in samples if np.mean(np.array(alike) > 1) < 0.3 else ():
+        if outlines.areas[largest := int(outlines.areas.argmax())] < 0.5 * outlines.areas.sum():
             continue
         ring = outlines[largest]
         perimeter = float(np.abs(ring - np.roll(ring, 1)).sum())

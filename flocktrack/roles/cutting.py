@@ -7,11 +7,14 @@ import numpy as np
 from flocktrack.records.arrays import Array
 from flocktrack.records.detections import Interior
 from flocktrack.records.polygons import ellipse_axes
-from flocktrack.roles.appearance import COLOUR_STEP, unlikeness
+from flocktrack.roles.looks import COLOUR_STEP, unlikeness
 
 PALETTE = 16  # colours
-MOST_POINTS = 600
-_STEPS = (np.arange(-3, 4) + 1j * np.arange(-3, 4)[:, None]).ravel() / 3
+MOST_POINTS, MOST_PLACES = 400, 100
+# A match scores 1 where the ellipse is full of the herder's colours and a band round it is not, and a half if both are.
+FOLLOWED, FOUND_BY_COLOUR, FOUND_BY_SHAPE = 0.3, 0.5, 0.65
+_DEPTHS, _WEIGHTS = (0.9, 1.1, 1.25, 1.45), (1, -0.55, -0.55, 0)
+_STEPS = ((np.arange(-3, 4) + 1j * np.arange(-3, 4)[:, None]).ravel() / 3).astype(np.complex64)
 
 
 class Silhouette(NamedTuple):
@@ -26,63 +29,69 @@ class Silhouette(NamedTuple):
     def of(cls, interior: Interior) -> Self:
         offsets = interior.points - interior.points.mean()
         moments = np.array([np.mean(np.abs(offsets) ** 2), np.mean(offsets**2)])
-        length, width = ellipse_axes(moments).tolist()
-        return cls(palette_of(interior), length, max(width, length / 10), complex(np.exp(0.5j * np.angle(moments[1]))))
+        length, width = np.maximum(ellipse_axes(moments), np.sqrt(interior.area) / 3).tolist()
+        return cls(palette_of(interior), length, width, complex(np.exp(0.5j * np.angle(moments[1]))))
 
     def depth(self, offsets: Array) -> Array:
         """For offsets from its centre: 0 there, and 1 on its edge."""
         turned = offsets * self.axis.conjugate()
-        return np.asarray(np.hypot(turned.real * (2 / self.length), turned.imag * (2 / self.width)))
+        return np.sqrt((turned.real * (2 / self.length)) ** 2 + (turned.imag * (2 / self.width)) ** 2)
 
 
-class Match(NamedTuple):
-    score: float  # 1 where the ellipse is full of the herder's colours and a band round it is not; a half if both are
+class Cut(NamedTuple):
+    score: float
     place: complex
     silhouette: Silhouette  # turned as it was found
+    share: float  # of the host's area
+    left: Array  # which points of the host's outline are not the herder's
 
 
 def palette_of(interior: Interior) -> Array:
     colours = interior.colours[interior.colours[:, 0].argsort()]
-    return np.asarray(colours[np.linspace(0.1, 0.9, PALETTE).dot(len(colours)).astype(int)])
+    return np.asarray(colours[(np.linspace(0.1, 0.9, PALETTE) * len(colours)).astype(int)])
 
 
-def likeness(colours: Array, herder: Array, animals: Array) -> Array:
+def is_distinct(herder: Silhouette, coat: Array) -> bool:
+    """Whether its colours tell it from animals with the palette `coat`."""
+    return bool(_likeness(coat, herder.palette, coat).mean() < 0.3)
+
+
+def cut_out(
+    herder: Silhouette, coat: Array, host: Interior, ring: Array, near: complex | None, reach: float
+) -> Cut | None:
+    """Find the herder in `host`, whose outline is `ring`: within `reach` of `near`, or else anywhere. None if it is not there."""
+    chosen = np.flatnonzero(np.abs(host.points - (near or 0)) < (np.inf if near is None else reach + herder.length))
+    if len(chosen) < 4:
+        return None
+    stride, distinct = 1 + len(chosen) // MOST_POINTS, is_distinct(herder, coat)
+    points, likeness = host.points[chosen[::stride]], _likeness(host.colours[chosen[::stride]], herder.palette, coat)
+    share = len(chosen) / len(points) / len(host.points)  # of the host, for each point
+    weights = likeness * (share * host.area / (np.pi / 4 * herder.length * herder.width))
+    if near is None:
+        places = points[likeness >= min(0.6, likeness.max())]
+        places, turns, step = places[:: 1 + len(places) // MOST_PLACES], np.arange(4) * np.pi / 4, herder.width / 3
+    else:
+        places, turns, step = near + reach * _STEPS, np.array([0, -0.2, 0.2]), reach / 3
+
+    def best_of(shape: Silhouette, places: Array) -> tuple[float, complex, Silhouette]:
+        scores = np.interp(shape.depth(points - places[:, None]), _DEPTHS, _WEIGHTS) @ weights
+        scores -= 0 if near is None else 0.1 * np.abs(places - near) ** 2 / reach**2
+        return float(scores.max()), complex(places[scores.argmax()]), shape
+
+    turns = turns if herder.length > 1.3 * herder.width else turns[:1]
+    shapes = (herder._replace(axis=herder.axis * complex(np.exp(1j * turn))) for turn in turns)
+    _, place, shape = max((best_of(shape, places) for shape in shapes), key=lambda match: match[0])
+    score, place, _ = best_of(shape, place + step * _STEPS[::2])
+    if score < (FOLLOWED if near is not None else FOUND_BY_COLOUR if distinct else FOUND_BY_SHAPE):
+        return None
+    ours = (shape.depth(points - place) < (1.6 if distinct else 1.3)) & (likeness > 0.5 * distinct)
+    left = ~ours[np.abs(ring[:, None] - points).argmin(1)] | (np.abs(ring - place) > shape.length)
+    return Cut(score, place, shape, float(ours.sum() * share), left)
+
+
+def _likeness(colours: Array, herder: Array, animals: Array) -> Array:
     """From 0 for the colours of the palette `animals` to 1 for those of `herder`; 1 also where the two agree."""
     ours, theirs = (
-        np.exp(-((unlikeness(colours, palette) / COLOUR_STEP) ** 2)).mean(1) + 0.01 for palette in (herder, animals)
+        np.exp(-((unlikeness(colours, each) / COLOUR_STEP) ** 2)).mean(1) + 0.01 for each in (herder, animals)
     )
     return np.minimum(2 * ours / (ours + theirs), 1)
-
-
-def locate(
-    silhouette: Silhouette, points: Array, weights: Array, area: float, near: complex | None, reach: float
-) -> Match:
-    """Where the silhouette fits best among `points`, which stand for `area` in all, and have these likenesses.
-
-    It is looked for within `reach` of `near`, or else everywhere.
-    """
-    if near is None:
-        tried = points[np.argsort(-weights, kind="stable")[: max(1, np.count_nonzero(weights > 0.6))]]
-        tried, turns = tried[:: 1 + len(tried) // 100], np.arange(4) * np.pi / 4
-    else:
-        tried, turns = near + reach * _STEPS, np.array([0, -0.2, 0.2])
-    share = area / len(points) / (np.pi / 4 * silhouette.length * silhouette.width)
-    best = Match(-np.inf, 0j, silhouette)
-    for refining in (False, True):
-        for turn in turns if silhouette.length > 1.3 * silhouette.width and not refining else (0.0,):
-            shape = best.silhouette if refining else silhouette._replace(axis=silhouette.axis * np.exp(1j * turn))
-            depth = shape.depth(points - tried[:, None].astype(np.complex64))
-            scores = (
-                (
-                    np.clip(5.5 - 5 * depth, 0, 1) * 1.7
-                    - 0.7 * np.clip(7.2 - 5 * depth, 0, 1) * 0.75
-                    - 0.175 * np.clip(5.5 - 5 * depth, 0, 1)
-                )
-                @ weights
-                * share
-            )
-            scores -= 0.005 * bool(turn) + (0 if near is None else 0.1 * np.abs(tried - near) ** 2 / reach**2)
-            if scores.max() > best.score:
-                best = Match(float(scores.max()), complex(tried[scores.argmax()]), shape)
-        tried = best.place + (reach / 3 if near is not None else silhouette.width / 3) * _STEPS[::2]
-    return best

@@ -6,10 +6,13 @@ import numpy as np
 
 from flocktrack.records.arrays import Array
 from flocktrack.records.frame import TIME_LAPSE_S
+from flocktrack.roles.looks import FlockLook
 
 MEMORY_S = 3.0  # for which a body that has vanished may reappear where it was
 TOP_SPEED = 8.0  # body lengths a second
 WALK = 0.6  # body lengths that a newcomer must go to be an animal
+FLEETING_S = 0.15  # a flake or a glint lasts less than this
+ARRIVING_S = 0.8  # for which a newcomer must last, if it is far from a close flock
 SETTLED_S = 1.0  # a newcomer that has not walked in this time is clutter, even when animals pass it
 
 
@@ -19,9 +22,9 @@ class Traces(NamedTuple):
     centres: Array
     radii: Array
     seen_s: Array
-    animal: Array
     anchors: Array  # where each first showed
     born_s: Array
+    animal: Array
 
 
 class History:
@@ -29,37 +32,45 @@ class History:
         self._traces: Traces | None = None
         self._time = -np.inf
 
-    def update(self, time_s: float, centres: Array, radii: Array, plausible: Array, length: float) -> Array:
-        """Which of this frame's bodies are animals.
+    def update(
+        self, time_s: float, centres: Array, radii: Array, whole: Array, strange: Array, flock: FlockLook
+    ) -> Array:
+        """Which of this frame's bodies are animals. Those that are not `whole` are too small for one.
 
-        A body is one if an animal was just there. If it is `plausible`, in that it looks like one, it is enough that
-        it shows beside an animal, or has walked since it first showed.
+        A body is an animal if one was just there, or vanished nearby. A whole one that is not `strange` may also have
+        parted from an animal, have lasted a moment beside one, or have walked since it first showed.
         """
         old, elapsed, self._time = self._traces, time_s - self._time, time_s
-        now = np.full(len(centres), time_s)
+        now, plausible, length = np.full(len(centres), time_s), whole & ~strange, flock.size.length
         if old is None or elapsed > TIME_LAPSE_S:
-            self._traces = Traces(centres, radii, now, plausible, centres, now)
+            self._traces = Traces(centres, radii, now, centres, now - SETTLED_S * plausible, plausible)
             return plausible
-        new, kept = Traces(centres, radii, now, np.zeros(len(now), bool), centres, now), time_s - old.seen_s < MEMORY_S
+        new = Traces(centres, radii, now, centres, now, np.zeros(len(now), bool))
+        kept = time_s - old.seen_s < MEMORY_S
         if len(centres) and len(old.centres):
-            apart = np.abs(centres[:, None] - old.centres)
+            apart, reach = np.abs(centres[:, None] - old.centres), length * (0.2 + TOP_SPEED * elapsed)
             clear, parent = apart - np.maximum(radii[:, None], old.radii), apart.argmin(1)
-            reach = length * (0.2 + TOP_SPEED * elapsed)
-            followed = clear[np.arange(len(parent)), parent] < reach
+            step, growth = apart.min(1), radii / old.radii[parent]
+            followed = (step < reach + np.maximum(radii, old.radii[parent])) & (growth < 3)
             anchors = np.where(followed, old.anchors[parent], centres)
             born_s = np.where(followed, old.born_s[parent], now)
-            walked = np.abs(centres - anchors) > WALK * length
+            age, walked = time_s - born_s, np.abs(centres - anchors) > WALK * length
+
             settled = ~old.animal & (old.seen_s - old.born_s > SETTLED_S)
-            clutter = followed & settled[parent] & ~walked & (radii < 1.3 * old.radii[parent])
+            clutter = followed & settled[parent] & ~walked & (growth < 1.3)
             nearest = np.where(old.animal, clear, np.inf).min(1)
-            animal = ~clutter & ((nearest < 0) | (plausible & (walked | (nearest < reach + length))))
-            new = Traces(centres, radii, now, animal, anchors, born_s)
+            animal = np.where(whole, nearest < 0, old.animal[parent] & (step < reach / 2) & (growth > 0.5))
+            if not animal.all():
+                vanished = old.animal & (old.seen_s < time_s - 1.5 * elapsed)
+                animal |= (np.where(vanished, clear, np.inf).min(1) < length) & (whole | followed)
+                arrived = walked & (age > (ARRIVING_S if flock.close and old.animal.any() else FLEETING_S))
+                animal |= plausible & (arrived | (nearest < reach + length * (age > FLEETING_S)))
+            new = Traces(centres, radii, now, anchors, born_s, animal & ~clutter)
+
             # Clutter that an animal has covered is remembered too, so as to be known when it shows again.
             settled[parent[clutter]] = False
-            kept &= np.where(old.animal, clear.min(0) > 0, settled)
-        self._traces = (
-            Traces(*(np.append(*pair) for pair in zip(new, (each[kept] for each in old), strict=True)))
-            if kept.any()
-            else new
-        )
+            kept &= np.where(old.animal, (clear.min(0) > 0) & (old.seen_s - old.born_s > 3 * FLEETING_S), settled)
+        self._traces = new
+        if kept.any():
+            self._traces = Traces(*(np.append(ours, theirs[kept]) for ours, theirs in zip(new, old, strict=True)))
         return new.animal

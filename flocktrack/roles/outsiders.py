@@ -2,46 +2,55 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from flocktrack.records.arrays import Array
 from flocktrack.records.bodies import Bodies
-from flocktrack.roles.appearance import AREA_STEP, COMPACT, FlockLook, looks_of, unlikeness
-from flocktrack.roles.cutting import MOST_POINTS, Silhouette, likeness, locate
+from flocktrack.records.timer import Every
+from flocktrack.roles.cutting import FOUND_BY_COLOUR, Silhouette, cut_out, is_distinct
+from flocktrack.roles.looks import COMPACT, LARGE, FlockLook, area_of, unlikeness
 
 MEMORY_S = 0.5  # for this long after losing it, a body is looked for where it was heading
+TOGETHER_S = 4.0  # for longer than this, two tracks on one body are one too many
 LOOK_SMOOTHING = 0.1  # the share of each sighting
 VELOCITY_SMOOTHING_S = 0.1
-SILHOUETTE_EVERY_S = 0.3
-SEARCH_EVERY_S = 0.15
+SILHOUETTE_EVERY_S, SEARCH_EVERY_S = 0.3, 0.15
 FRAGMENT = 0.4  # of an animal's area: less than this beside a herder is a part of it
-IMPOSSIBLE = 1e6
+NEARER = 0.02  # the cost of a body length from the flock
+ELSEWHERE, IMPOSSIBLE = 3.0, 1e6  # costs, beside 1 for a body at the limit of where the track could be
 
 
-@dataclass
+@dataclass(eq=False)
 class Track:
-    look: Array  # as first known
-    place: complex = 0j
-    seen_s: float = -math.inf
-    velocity: complex = 0j
-    recent: Array = field(init=False)  # its look of late
+    looks: Array  # (n, 4): as it has been seen, the most typical first
     silhouette: Silhouette | None = None
-    outlined_s: float = -math.inf  # when the silhouette was taken
-    searched_s: float = -math.inf
-    feet: complex = 0j  # where it stands, from the centre of its outline
+    herder: bool = True  # a stranger is given less credit
+    place: complex = 0j  # of the centre of its outline
+    feet: complex = 0j  # where it stands, from there
+    velocity: complex = 0j
+    seen_s: float = -math.inf
+    alone_s: float = -math.inf
+    first_s: float = math.inf
+    outlining: Every = field(default_factory=lambda: Every(SILHOUETTE_EVERY_S))
+    searching: Every = field(default_factory=lambda: Every(SEARCH_EVERY_S))
 
     def __post_init__(self) -> None:
-        self.recent = self.look
+        self.recent = self.looks[0]
 
     @property
     def area(self) -> float:
-        return math.exp(self.recent[0] * AREA_STEP)
+        return float(area_of(self.recent))
 
     def expected(self, time_s: float) -> complex | None:
         elapsed = time_s - self.seen_s
         return self.place + self.velocity * elapsed if elapsed < MEMORY_S else None
+
+    def reach(self, time_s: float, length: float) -> float:
+        """How far it may be from where it is expected."""
+        return length * (0.3 + 4 * (time_s - self.seen_s))
 
     def move(self, time_s: float, place: complex) -> None:
         elapsed = time_s - self.seen_s
@@ -52,117 +61,116 @@ class Track:
             self.velocity += (step - self.velocity) * -math.expm1(-elapsed / VELOCITY_SMOOTHING_S)
         self.place, self.seen_s = place, time_s
 
-    def take(self, time_s: float, bodies: Bodies, looks: Array, body: int) -> None:
+    def take(self, time_s: float, bodies: Bodies, look: Array, body: int) -> None:
         """It has been seen alone, as that body."""
-        self.recent = self.recent + (looks[body] - self.recent) * LOOK_SMOOTHING
+        self.recent = self.recent + (look - self.recent) * LOOK_SMOOTHING
         self.move(time_s, complex(bodies.outlines.centres[body]))
         self.feet = complex(bodies.places[body]) - self.place
-        typical = abs(looks[body, 0] - self.recent[0]) < 0.5 or self.silhouette is None
-        if bodies.interior and typical and time_s - self.outlined_s >= SILHOUETTE_EVERY_S:
-            self.silhouette, self.outlined_s = Silhouette.of(bodies.interior(body)), time_s
+        self.alone_s, self.first_s = time_s, min(self.first_s, time_s)
+        typical = abs(look[0] - self.recent[0]) < 0.5 or self.silhouette is None
+        if bodies.interior and typical and self.outlining.take(time_s):
+            self.silhouette = Silhouette.of(bodies.interior(body))
 
 
-@dataclass
 class Remainder:
-    """What is left of a frame's bodies once the outsiders have been taken out."""
+    """What is left of a frame's bodies as the outsiders are taken out."""
 
-    kept: Array  # which bodies
-    areas: Array
-    cut: dict[int, Array] = field(default_factory=dict)  # for bodies that an outsider was in, which points are left
-    touching: bool = False
+    def __init__(self, time_s: float, bodies: Bodies, looks: Array, flock: FlockLook) -> None:
+        self.time_s, self.bodies, self.looks, self.flock = time_s, bodies, looks, flock
+        self.kept, self.areas = np.ones(len(bodies), bool), bodies.areas.copy()
+        self.cut: dict[int, Array] = {}  # for bodies that an outsider was in, which of their points are left
+        self.off_colour = flock.off_colour(looks)
+        self.unlike = np.hypot(self.off_colour, flock.undersize(looks))  # an animal, or several together
 
+    @cached_property
+    def tall(self) -> Array:
+        feet = np.abs(self.bodies.places - self.bodies.outlines.centres)
+        return np.asarray((feet > self.flock.size.width / 4) & (self.areas > 1.2 * self.flock.size.area))
 
-def follow(
-    tracks: list[Track], time_s: float, bodies: Bodies, looks: Array, flock: FlockLook, coat: Array | None
-) -> Remainder:
-    """Move the tracks on to this frame. `coat` is the animals' palette."""
-    rest = Remainder(np.ones(len(bodies), bool), bodies.areas.copy())
-    if not (tracks and len(bodies)):
-        return rest
-    costs = np.array([_costs(track, time_s, bodies, looks, flock) for track in tracks])
-    for number, body in zip(*linear_sum_assignment(costs), strict=True):
-        if costs[number, body] < IMPOSSIBLE:
-            tracks[number].take(time_s, bodies, looks, body)
-            rest.kept[body] = False
-    for track in tracks:
-        if track.seen_s < time_s and bodies.interior and coat is not None:
-            _cut_out(track, time_s, bodies, flock, coat, rest)
-    for track in tracks:
-        if track.seen_s == time_s:
-            radius = track.silhouette.length / 2 if track.silhouette else math.sqrt(track.area / math.pi)
-            near = np.abs(bodies.outlines.centres - track.place) < radius + flock.size.width / 2
-            rest.kept &= ~(near & (rest.areas < FRAGMENT * flock.size.area))
-    rest.touching = any(rest.kept[body] for body in rest.cut)
-    return rest
+    def is_outside(self, body: int) -> bool:
+        outlines = self.bodies.outlines
+        animals = self.kept & (self.unlike < 1)
+        animals[body] = False
+        return bool(outlines.distances(outlines.centres[body])[animals].min(initial=np.inf) > self.flock.outside)
 
+    def take_out(self, tracks: list[Track], coat: Array | None) -> None:
+        """Move the tracks on to this frame. `coat` is the animals' palette."""
+        if not (tracks and len(self.bodies)):
+            return
+        costs, size = np.array([self._costs(track) for track in tracks]), self.flock.size
+        if len(tracks) > 1:  # between two that look the same, the first is the one nearer the flock
+            middle = np.average(self.bodies.outlines.centres, weights=self.areas * (self.unlike < 1) + 1e-9)
+            costs += (
+                NEARER
+                * np.abs(self.bodies.outlines.centres - middle)
+                / size.length
+                / np.arange(1, len(tracks) + 1)[:, None]
+            )
+        for number, body in zip(*linear_sum_assignment(costs), strict=True):
+            if costs[number, body] < IMPOSSIBLE:
+                tracks[number].take(self.time_s, self.bodies, self.looks[body], body)
+                self.kept[body] = False
+        for track in tracks:
+            if track.seen_s < self.time_s and coat is not None:
+                self._cut_out(track, coat)
+            if track.seen_s == self.time_s:
+                radius = track.silhouette.length / 2 if track.silhouette else math.sqrt(track.area / math.pi)
+                near = np.abs(self.bodies.outlines.centres - track.place) < radius + size.width
+                self.kept &= ~(near & ((self.areas < FRAGMENT * size.area) | (self.off_colour > 2)))
 
-def _reach(track: Track, time_s: float, flock: FlockLook) -> float:
-    return flock.size.length * (0.3 + 4 * (time_s - track.seen_s))
-
-
-def _costs(track: Track, time_s: float, bodies: Bodies, looks: Array, flock: FlockLook) -> Array:
-    """Of taking each body to be the track's, alone."""
-    unlike = unlikeness(looks, np.array([track.look, track.recent])).min(1)
-    if (expected := track.expected(time_s)) is not None:
-        off = np.abs(bodies.outlines.centres - expected) / (_reach(track, time_s, flock) + math.sqrt(track.area) / 3)
-        alone = bodies.areas < track.area + FRAGMENT * flock.size.area
-        (near,) = (alone & (off < 1) & (unlike < 3)).nonzero()
-        if len(near):
-            costs = np.full(len(bodies), IMPOSSIBLE)
-            fitting = near[unlike[near] < flock.unlike(looks[near]) + 1]
-            costs[fitting] = off[fitting] + unlike[fitting] / 2
+    def _costs(self, track: Track) -> Array:
+        """Of taking each body to be the track's, alone."""
+        bodies, size, costs = self.bodies, self.flock.size, np.full(len(self.bodies), IMPOSSIBLE)
+        unlike = unlikeness(self.looks, np.vstack([track.looks, track.recent])).min(1)
+        bulky = (bodies.areas > LARGE * size.area) & (bodies.outlines.compactness > COMPACT)
+        if (expected := track.expected(self.time_s)) is not None:
+            off = np.abs(bodies.outlines.centres - expected) / (
+                track.reach(self.time_s, size.length) + track.area**0.5 / 3
+            )
+            near = (
+                (off < 1)
+                & (bodies.areas < track.area + FRAGMENT * size.area)
+                & (unlike < np.minimum(self.unlike + 1, 3))
+            )
+            near &= track.herder | (self.unlike > 1) | bulky | self.tall
+            # If it may have been exchanged for an animal, a better body elsewhere is taken instead.
+            costs[near] = (off + unlike / 2 + 2 * ELSEWHERE * ((self.unlike < 0.8) & ~bulky))[near]
+        if costs.min() < ELSEWHERE or not track.herder:
             return costs
-    animal = flock.unlike(looks)
-    bulky = (bodies.areas > 1.4 * flock.size.area) & (bodies.outlines.compactness > COMPACT) & (unlike < 0.8)
-    fitting = bulky | (unlike < np.minimum(animal - 0.3, 2)) | ((unlike < 3) & (animal > 1.2))
-    for body in np.flatnonzero(
-        fitting & ~bulky & ((flock.off_colour(looks) < 1) | (unlike > 2))
-    ):  # or it may be a part of an animal
-        others = (bodies.areas > flock.size.area / 2) & (animal < 1) & (np.arange(len(bodies)) != body)
-        fitting[body] = (
-            bodies.outlines.distances(bodies.outlines.centres[body])[others].min(initial=np.inf) > flock.outside
-        )
-    return np.where(fitting, 3 + unlike, IMPOSSIBLE)
+        alike = (unlike < np.minimum(self.unlike - 0.3, 2)) | ((unlike < 3) & (self.unlike > 1.2))
+        alike &= bodies.areas > 0.4 * area_of(track.looks).min()
+        for body in np.flatnonzero(alike | (bulky & (unlike < 0.8))):
+            if bulky[body] or (self.off_colour[body] > 1 and unlike[body] < 1.5) or self.is_outside(body):
+                costs[body] = min(costs[body], ELSEWHERE + unlike[body])
+        return costs
 
-
-def _cut_out(track: Track, time_s: float, bodies: Bodies, flock: FlockLook, coat: Array, rest: Remainder) -> None:
-    """Look for a track that is not alone: in the body where it was heading or, now and then, in the largest."""
-    assert bodies.interior
-    shape, expected, reach = track.silhouette, track.expected(time_s), _reach(track, time_s, flock)
-    if shape is None:
-        return
-    distinct = likeness(coat, shape.palette, coat).mean() < 0.3
-    hosts = np.flatnonzero(bodies.areas > 0.7 * track.area)
-    if expected is not None:
-        apart = np.abs(bodies.outlines.centres[hosts] - expected) - bodies.outlines.radii[hosts]
-        hosts = hosts[apart.argsort()[: min(3, np.count_nonzero(apart < reach / 2))]]
-    elif time_s - track.searched_s >= SEARCH_EVERY_S and (distinct or track.area > 2 * flock.size.area):
-        hosts, track.searched_s = hosts[np.argsort(-bodies.areas[hosts])[:3]], time_s
-    else:
-        return
-    for host in hosts.tolist():
-        points, colours, area = bodies.interior(host)
+    def _cut_out(self, track: Track, coat: Array) -> None:
+        """Look for a track that is not alone: in the bodies where it was heading or, now and then, in the largest."""
+        bodies, size, shape = self.bodies, self.flock.size, track.silhouette
+        if shape is None or bodies.interior is None:
+            return
+        expected, reach = track.expected(self.time_s), track.reach(self.time_s, size.length)
+        hosts = np.flatnonzero(bodies.areas > 0.7 * track.area)
+        if not track.herder and (
+            expected is None or track.alone_s - track.first_s < (self.time_s - track.alone_s) / 2 + 0.3
+        ):
+            return
         if expected is not None:
-            chosen = np.flatnonzero(np.abs(points - expected) < reach + shape.length)
+            hosts = hosts[self.kept[hosts] | (self.time_s - track.alone_s < TOGETHER_S)]
+            apart = np.abs(bodies.outlines.centres[hosts] - expected) - bodies.outlines.radii[hosts]
+            hosts = hosts[apart.argsort()[: min(3, np.count_nonzero(apart < reach / 2))]]
+        elif track.searching.take(self.time_s) and (track.area > 2 * size.area or is_distinct(shape, coat)):
+            hosts = hosts[self.kept[hosts]]
+            hosts = hosts[np.argsort(-bodies.areas[hosts])[:3]]
         else:
-            chosen = np.arange(len(points))
-        if len(chosen) < 4:
-            continue
-        few = chosen[:: 1 + len(chosen) // MOST_POINTS]
-        weights = likeness(colours[few], shape.palette, coat)
-        match = locate(shape, points[few], weights, area * len(chosen) / len(points), expected, reach)
-        if match.score < (0.3 if expected is not None else 0.5 if distinct else 0.75):
-            continue
-        track.move(time_s, match.place)
-        track.silhouette = match.silhouette
-        ours = (match.silhouette.depth(points[few] - match.place) < (1.6 if distinct else 1.2)) & (
-            weights > 0.5 * distinct
-        )
-        ring = bodies.outlines[host]
-        theirs = ~ours[np.abs(ring[:, None] - points[few]).argmin(1)] | (np.abs(ring - match.place) > shape.length)
-        left = rest.cut[host] = rest.cut.get(host, True) & theirs
-        rest.areas[host] -= bodies.areas[host] * ours.mean() * len(chosen) / len(points)
-        rest.kept[host] &= left.sum() >= 3 and rest.areas[host] > FRAGMENT * flock.size.area
-        if ours.all() and len(chosen) == len(points):  # it was alone after all
-            track.take(time_s, bodies, looks_of(bodies), host)
-        return
+            return
+        for host in hosts.tolist():
+            cut = cut_out(shape, coat, bodies.interior(host), bodies.outlines[host], expected, reach)
+            if cut and (track.herder or cut.score > FOUND_BY_COLOUR):
+                track.move(self.time_s, cut.place)
+                track.silhouette, self.cut[host] = cut.silhouette, self.cut.get(host, True) & cut.left
+                self.areas[host] -= cut.share * bodies.areas[host]
+                if cut.share > 0.97 and self.kept[host] and self.unlike[host] > 1:  # it was alone after all
+                    track.take(self.time_s, bodies, self.looks[host], host)
+                self.kept[host] &= self.cut[host].sum() >= 3 and self.areas[host] > FRAGMENT * size.area
+                return

@@ -1,0 +1,30 @@
+"""Ghosts: places where the background holds a body that has since gone, so that bare ground looks like a body."""
+
+from collections.abc import Sequence
+
+import cv2
+
+from flocktrack.detection.background import surroundings
+from flocktrack.detection.blobs import Blob, fill, ownership
+from flocktrack.detection.morphology import disc
+from flocktrack.detection.pictures import distance, within
+from flocktrack.detection.segmenter import Segmenter, by_region
+
+GHOSTLY = 0.25  # the ownership of its outline below which a blob is a ghost
+
+
+def heal_ghosts(segmenter: Segmenter, blobs: Sequence[Blob]) -> list[Blob]:
+    """Where the background holds a body that has gone, take the frame's pixels for it. Returns the other blobs."""
+    background, bodies = segmenter.background, []
+    for together in by_region(blobs):
+        window, blunt = together[0].region, ownership(together, background.ground) < GHOSTLY
+        others = [blob for blob, ghost in zip(together, blunt, strict=True) if not ghost]
+        if blunt.any():
+            ghosts = fill([blob for blob, ghost in zip(together, blunt, strict=True) if ghost], window.box)
+            width, ground = segmenter.width_px(window.box), background.ground[within(window.box)]
+            rim = cv2.dilate(ghosts, disc(5 + width))  # with its legs and its soft edge
+            around = surroundings(ground, rim, width)
+            barer = cv2.compare(distance(window.seen, around), distance(ground, around), cv2.CMP_LT)
+            background.blend(window.seen, window.box, rim & barer & ~cv2.dilate(fill(others, window.box), disc(5)), 1)
+        bodies += others
+    return bodies

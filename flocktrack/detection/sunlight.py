@@ -1,0 +1,144 @@
+"""Learning whether there are shadows, and how dark they are.
+
+A dark coat changes a pixel just as shade does. So a tone is shade only if it is green, if the ground's texture survives
+in it, if its patches are copies of the bodies that are all displaced one way, or if it is a faint halo round them.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from flocktrack.detection.morphology import disc, opened
+from flocktrack.detection.pictures import SQUARE, as_colours, brightness, norm, smoothed_difference
+from flocktrack.detection.shadows import Shade, Tone, is_green
+from flocktrack.records.arrays import Array
+
+BINS = 40  # of the ratio to the ground
+MAGENTA = 0.12  # the most by which shade changes red and blue together against green
+OFF_LINE = 14.0  # the most by which shade varies in hue, in opponent levels
+DEEPEST = 1.5  # times as deep as usual shade
+SOFT = 0.72  # shade that keeps more of the light than this is not cast by the sun
+USUAL_SHADE = (0.58, 0.52, 0.48)  # blue, green and red; on green ground, until the sun has been seen
+TEXTURED = 0.3  # the correlation with the ground's texture from which a tone is shade
+DISPLACED = 0.25  # the share of the bodies and shadows that one displacement must pair
+HALO = 0.45  # of the bodies' contrast
+COLOURFUL = 15.0  # the chroma from which ground is not grey, in opponent levels
+
+
+class Patch(NamedTuple):
+    """A window with bodies in it."""
+
+    seen: Array
+    ground: Array
+    changed: Array  # a mask
+    width_px: float  # of an animal
+
+
+class Peak(NamedTuple):
+    """A common way in which pixels are darker than their ground."""
+
+    ratio: float
+    count: float
+    tone: Tone
+    green: bool
+
+
+def learn_shade(patches: Sequence[Patch], noise: float) -> Shade | None:
+    """From windows of several frames; None if they show neither shadows nor green ground."""
+    cores = [cv2.erode(patch.changed, SQUARE) > 0 for patch in patches]
+    seen = np.concatenate([cv2.blur(patch.seen, (3, 3))[core] for patch, core in zip(patches, cores, strict=True)])
+    ground = np.concatenate([cv2.blur(patch.ground, (3, 3))[core] for patch, core in zip(patches, cores, strict=True)])
+    seen, ground = seen[:: 1 + len(seen) // 20_000], ground[:: 1 + len(seen) // 20_000]
+    if not len(seen):
+        return None
+    lit = _in_daylight(seen, ground)
+    green = is_green(ground[None])[0] > 0 if seen.ndim == 2 else np.zeros(len(seen), bool)
+    on_green, sun = None, None
+    if green.any():
+        peaks = [*_peaks(seen[lit & green], ground[lit & green], noise, len(seen) / 300)]
+        common = [peak for peak in peaks if peak.ratio < SOFT and peak.count > 0.3 * max(p.count for p in peaks)]
+        sun = next((peak for peak in common[::-1] if peak.green or _weigh(Shade(peak.tone, None), patches)[0]), None)
+        on_green = sun.tone if sun else Tone(USUAL_SHADE, max(3 * noise, 9.0))
+
+    peaks = [*_peaks(seen[lit & ~green], ground[lit & ~green], noise, len(seen) / 1800)]
+    peaks.sort(key=lambda peak: abs(peak.ratio - (sun.ratio if sun else 1)) + (peak.ratio > SOFT))
+    for peak in peaks:
+        is_shade, offset = _weigh(Shade(on_green, peak.tone), patches)
+        if is_shade:
+            grey = np.quantile(np.hypot(*as_colours(ground)[:, 1:].T), 0.8) < COLOURFUL
+            return Shade(on_green, peak.tone, offset if grey else 0j)
+    return Shade(on_green, sun.tone if sun else None) if on_green else None
+
+
+def _in_daylight(seen: Array, ground: Array) -> Array:
+    """Which pixels could be their ground in another light. Sun and sky differ from red to blue, not towards magenta."""
+    if seen.ndim == 1:
+        return np.ones(len(seen), bool)
+    blue, green, red = ((seen + 4.0) / (ground + 4.0)).T
+    return np.asarray((abs((0.35 * blue + 0.65 * red) / green - 1) < MAGENTA) & (0.8 * red < blue) & (blue < 2.2 * red))
+
+
+def _peaks(seen: Array, ground: Array, noise: float, fewest: float) -> Iterator[Peak]:
+    """Lightest first."""
+    ground = np.maximum(ground, 1, dtype=np.float32)
+    ratios = as_colours(seen)[:, 0] / as_colours(ground)[:, 0]
+    counts = np.convolve(np.histogram(ratios, BINS, (0, 1))[0], (1, 2, 3, 2, 1), "same") / 9
+    for peak in range(int(0.92 * BINS), 1, -1):
+        if not counts[peak] == counts[max(peak - 3, 0) : peak + 4].max() > max(3, fewest):
+            continue
+        foot = peak  # shade gets deeper for as long as it gets rarer
+        while foot and counts[peak] / 4 < counts[foot - 1] <= counts[foot]:
+            foot -= 1
+        near = np.abs(ratios - (peak + 0.5) / BINS) < 2.5 / BINS
+        by_channel, usual = np.median(seen[near] / ground[near], axis=0), float(np.median(ratios[near]))
+        depth = np.clip((1 - (foot + 1.5) / BINS) / (1 - usual), 1, max(DEEPEST, 0.25 / (1 - usual)))
+        off_line = np.hypot(*as_colours(seen[near] - ground[near] * by_channel)[:, 1:].T)
+        tolerance = max(3 * noise, min(2.5 * float(np.median(off_line)), OFF_LINE))
+        green = seen.ndim == 2 and bool(is_green(seen[None, near]).mean() > 127)
+        yield Peak(
+            usual, counts[peak], Tone(tuple(np.atleast_1d(1 + (by_channel - 1) * depth).tolist()), tolerance), green
+        )
+
+
+def _weigh(shade: Shade, patches: Sequence[Patch]) -> tuple[bool, complex]:
+    """Whether what `shade` explains behaves as shadows do, and their offset if they show one."""
+    shadows, bodies, faint, bold = [], [], [], []
+    for patch in patches:
+        difference = smoothed_difference(patch.seen, patch.ground)
+        light, depth = shade.explains(difference, patch.ground)
+        shadows.append(opened(patch.changed & light & cv2.compare(depth, 0.45, cv2.CMP_GT), 6))
+        bodies.append(opened(patch.changed & ~light, patch.width_px))
+        faint.append(norm(difference)[shadows[-1] > 0])
+        bold.append(norm(difference)[bodies[-1] > 0])
+    shaded, solid = np.concatenate(faint), np.concatenate(bold)
+    if not 0 < len(shaded) < 6 * len(solid):
+        return False, 0j
+    offset, paired = _displacement(patches, bodies, shadows)
+    halo = shaded.mean() < HALO * solid.mean() and len(shaded) < 2 * len(solid)
+    return paired > DISPLACED or halo or _texture_kept(patches, shadows) > TEXTURED, offset * (paired > DISPLACED)
+
+
+def _texture_kept(patches: Sequence[Patch], shadows: Sequence[Array]) -> float:
+    """The correlation between the fine detail of frame and ground, well inside the shadows."""
+    details = []
+    for patch, shadow in zip(patches, shadows, strict=True):
+        inner = cv2.erode(shadow, disc(5)) > 0
+        greys = (np.float32(brightness(picture)) for picture in (patch.seen, patch.ground))
+        details.append([(cv2.blur(grey, (3, 3)) - cv2.blur(grey, (5, 5)))[inner] for grey in greys])
+    seen, ground = np.concatenate(details, axis=1)
+    return float(seen @ ground / np.sqrt((seen @ seen + 1) * (ground @ ground + 1))) if len(seen) > 100 else 0.0
+
+
+def _displacement(patches: Sequence[Patch], bodies: Sequence[Array], shadows: Sequence[Array]) -> tuple[complex, float]:
+    """The shift, in widths, that lays the bodies on the shadows far better than its opposite; and the share it pairs."""
+    cells, reach = 4, 16  # to a width, and at most
+    overlap, areas = np.zeros((2 * reach + 1,) * 2), np.ones(2)
+    for patch, *masks in zip(patches, bodies, shadows, strict=True):
+        size = np.ceil(np.array(patch.changed.shape[::-1]) * min(1, cells / patch.width_px)).astype(int)
+        first, second = (cv2.resize(mask * np.float32(1 / 255), size, interpolation=cv2.INTER_AREA) for mask in masks)
+        overlap += cv2.matchTemplate(np.pad(second, reach), first, cv2.TM_CCORR)
+        areas += first.sum(), second.sum()
+    _, best, _, (x, y) = cv2.minMaxLoc(overlap - overlap[::-1, ::-1])
+    return complex(x - reach, y - reach) / cells, float(best / np.sqrt(areas.prod()))

@@ -1,0 +1,189 @@
+"""Learning from a few frames what the animals look like, and which herders there are."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from flocktrack.records.arrays import Array
+from flocktrack.records.bodies import Bodies
+from flocktrack.records.sizes import BodySize, usual_size
+from flocktrack.roles.looks import BULKY, COMPACT, LARGE, SMALL, SPECK, FlockLook, looks_of, unlikeness
+
+PRESENT = 0.4  # the share of frames in which a herder shows
+OUTSIDE = 0.3  # the share of those in which it keeps outside the flock
+VARYING = 2.5  # plain differences by which one body's look varies as it turns and crosses the ground
+FEWEST_SPACED = 14  # animals, over all the samples, from which their spacing is taken as known
+MOST_HERDERS = 4
+MOST_COATS, MOST_TRIED = 400, 60
+
+
+class Herder(NamedTuple):
+    looks: Array  # (n, 4), the most typical first
+    sample: int  # the frame in which it looked so, and which body it was there
+    body: int
+
+
+class Cast(NamedTuple):
+    flock: FlockLook
+    herders: list[Herder]  # the one that keeps nearest the flock first
+    animals: list[Array]  # for each sample, which bodies are animals
+
+
+def learn_cast(
+    samples: Sequence[Bodies],
+    pointed: Sequence[Array] = (),
+    search: bool = True,
+    insist: bool = False,
+    size: BodySize | None = None,
+) -> Cast | None:
+    """None if the samples show no animal. `pointed` are the looks of herders that are known already.
+
+    A herder is a body that walks and keeps differing from the animals, and is bulky or keeps outside a close flock.
+    With `insist` the user has said that there is one, and less evidence will do. `size` is an animal's, if known.
+    """
+    table = _Sightings(samples)
+    for look in pointed:
+        table.free[table.nearest_in_each(look, table.free, 1.2)] = False
+    if (size := size or table.animal_size(search and not pointed)) is None:
+        return None
+    table.free &= table.areas > SPECK * size.area
+    odd = table.free & table.odd(size)
+    apart = table.apart(table.free & ~odd, size)
+    among = apart[table.free & ~odd & np.isfinite(apart)]
+    shown_close = (
+        table.areas[table.free & ~odd & np.isfinite(apart)].sum() > min(FEWEST_SPACED, 3 * len(samples)) * size.area
+    )
+    flock = FlockLook(size, np.zeros((0, 3)), float(np.quantile(among, 0.8)) if shown_close and len(among) else np.inf)
+
+    found: list[tuple[float, Herder]] = []
+    shown: list[Array] = []
+    while search and len(found) + len(pointed) < MOST_HERDERS:
+        seen = _likeliest_herder(table, odd & table.free, apart, flock, insist and not found and not pointed)
+        if not len(seen):
+            break
+        table.free[seen] = False
+        table.free &= ~table.scraps_of(seen, size)
+        frames = table.sample[seen]
+        # One body can pass for two kinds as its looks vary, but it is never in one frame twice.
+        if _comes_and_goes(table, seen, size) or any(np.isin(frames, others).mean() < 0.5 for others in shown):
+            continue
+        shown.append(frames)
+        distances = apart[seen][np.isfinite(apart[seen])]
+        found.append((float(np.median(distances)) if len(distances) else np.inf, table.herder(seen)))
+
+    animals = table.free & ~(odd & (apart > flock.outside) & flock.close)
+    coats = table.looks[animals & (table.areas > size.area / 2), 1:]
+    coats = coats[:: 1 + len(coats) // MOST_COATS]
+    coats = coats[(unlikeness(coats, coats) < 1).sum(1) >= min(len(samples) / 4, len(coats) / 20)]
+    flock = FlockLook(size, np.unique(np.round(coats * 3), axis=0) / 3, flock.spacing)
+    herders = [herder for _, herder in sorted(found, key=lambda pair: pair[0])]
+    return Cast(flock, herders, [animals[rows] for rows in table.rows])
+
+
+class _Sightings:
+    """The bodies of all the samples as one table. `free` are those that have not been given a role."""
+
+    def __init__(self, samples: Sequence[Bodies]) -> None:
+        self.samples, ends = samples, np.cumsum([len(bodies) for bodies in samples])
+        self.rows = [slice(end - len(bodies), end) for bodies, end in zip(samples, ends, strict=True)]
+        self.sample = np.arange(len(samples)).repeat([len(bodies) for bodies in samples])
+        self.looks = np.concatenate([looks_of(bodies) for bodies in samples])
+        self.areas = np.concatenate([bodies.areas for bodies in samples])
+        self.centres = np.concatenate([bodies.outlines.centres for bodies in samples])
+        self.compact = np.concatenate([bodies.outlines.compactness for bodies in samples]) > COMPACT
+        self.free = np.ones(len(self.areas), bool)
+
+    def nearest_in_each(self, look: Array, among: Array, reach: float) -> Array:
+        """In each sample, the row that is most like `look`, if it is within `reach`."""
+        unlike = unlikeness(self.looks, look[None])[:, 0]
+        rows = np.flatnonzero(among & (unlike < reach))
+        rows = rows[unlike[rows].argsort()]
+        return np.asarray(rows[np.unique(self.sample[rows], return_index=True)[1]])
+
+    def alike(self, worth: Array) -> Array:
+        """For each body, the total `worth` of those in its frame that have its colour, its own included."""
+        return np.concatenate([(unlikeness(self.looks[r, 1:], self.looks[r, 1:]) < 1) @ worth[r] for r in self.rows])
+
+    def totals(self, worth: Array) -> Array:
+        """For each body, the total `worth` of its frame."""
+        return np.asarray(np.bincount(self.sample, worth, len(self.samples))[self.sample])
+
+    def animal_size(self, herded: bool) -> BodySize | None:
+        areas, chosen = self.areas * self.free, self.free
+        smaller = chosen & (self.totals(chosen) == 2) & (self.totals(areas) > (1 + BULKY) * areas)
+        smaller &= self.totals(self.compact & chosen) - self.compact == 1
+        if herded and smaller.sum() > 0.6 * len(self.samples):  # one animal and a robot, and neither outnumbers
+            chosen = smaller
+        weights = np.minimum(self.alike(areas) / np.maximum(self.totals(areas), 1e-30), 0.3)  # of a usual colour
+        outlines = [bodies.outlines.select(chosen[rows]) for bodies, rows in zip(self.samples, self.rows, strict=True)]
+        areas_of, weights_of = ([each[rows][chosen[rows]] for rows in self.rows] for each in (areas, weights))
+        return usual_size(outlines, areas_of, weights_of)
+
+    def odd(self, size: BodySize) -> Array:
+        """Which bodies differ from the rest of their frame in colour, or from an animal in size."""
+        shares = self.areas / size.area
+        worth = np.where(self.compact, np.minimum(shares, 1), shares) * self.free
+        others = self.alike(worth) - worth * (worth < 3)
+        rare = others < np.minimum(1.5, 0.3 * (self.totals(worth) - 1))
+        return np.asarray(rare | (shares < SMALL) | ((shares > LARGE) & self.compact))
+
+    def apart(self, flock: Array, size: BodySize) -> Array:
+        """From each body's centre to the nearest edge of another that is in `flock`; NaN if that is too small to tell."""
+        found = np.full(len(flock), np.nan)
+        for bodies, rows in zip(self.samples, self.rows, strict=True):
+            if bodies.areas[chosen := flock[rows]].sum() >= 2.5 * size.area:
+                members = bodies.outlines.select(chosen)
+                apart = np.array([members.distances(centre) for centre in bodies.outlines.centres])
+                np.fill_diagonal(among := apart[chosen], np.inf)
+                # A huddle's centre is far inside it, so each pair is measured both ways.
+                apart[chosen] = np.minimum(among, among.T) if len(members) > 1 else size.width / 2
+                found[rows] = apart.min(1)
+        return found
+
+    def scraps_of(self, seen: Array, size: BodySize) -> Array:
+        """The small bodies right beside these rows: a dog's other half, a person's legs."""
+        near = (self.sample[:, None] == self.sample[seen]) & (
+            abs(self.centres[:, None] - self.centres[seen]) < size.length
+        )
+        return np.asarray((near & (self.areas[:, None] < self.areas[seen])).any(1))
+
+    def herder(self, seen: Array) -> Herder:
+        seen = seen[unlikeness(self.looks[seen], self.looks[seen]).sum(1).argsort()][: 1 + len(seen) * 4 // 5]
+        sample = int(self.sample[seen[0]])
+        return Herder(self.looks[seen], sample, int(seen[0]) - self.rows[sample].start)
+
+
+def _comes_and_goes(table: _Sightings, seen: Array, size: BodySize) -> bool:
+    """Whether the body in these rows was there for one stretch only, as a visitor is, and not just among the flock."""
+    frames, totals = table.sample[seen], np.bincount(table.sample, table.areas, len(table.samples))
+    if frames.min() == 0 or frames.max() == len(totals) - 1 or len(frames) < 0.7 * (np.ptp(frames) + 1):
+        return False
+    area, lacking = np.median(table.areas[seen]), np.median(totals[frames]) - np.median(np.delete(totals, frames))
+    return bool(area < LARGE * size.area or lacking > 0.6 * area)
+
+
+def _likeliest_herder(table: _Sightings, odd: Array, apart: Array, flock: FlockLook, insist: bool) -> Array:
+    """The rows at which one herder was plainly seen; none if no body behaves as one."""
+    size, looks = flock.size, table.looks
+    bulky = table.compact & (table.areas > (LARGE if insist or flock.close else BULKY) * size.area)
+    outside = (apart > flock.outside) & (flock.close or insist)
+    suspect = odd & (bulky | outside)
+    frames = len(np.unique(table.sample))
+    needed = max(min(2, len(table.samples)), (PRESENT / 2 if insist else PRESENT) * frames)
+    among = table.free & ~suspect & (table.areas > 0.4 * size.area) & (table.areas < LARGE * size.area)
+    best, most = np.zeros(0, int), 0.0
+    for row in np.flatnonzero(suspect)[:: 1 + suspect.sum() // MOST_TRIED]:
+        unlike = unlikeness(looks, looks[row][None])[:, 0]
+        plain = table.nearest_in_each(looks[row], suspect, VARYING)
+        present = len(np.union1d(table.sample[plain], table.sample[odd & (unlike < 1)]))
+        keeps_out = present >= needed and outside[plain].sum() >= max(min(2, frames), OUTSIDE * present)
+        steady = np.count_nonzero(bulky[plain] & (abs(looks[plain, 0] - looks[row, 0]) < 0.5))
+        stands_out = steady >= (max(needed / 2, min(2, frames)) if table.areas[row] > BULKY * size.area else 2 * needed)
+        walks = insist or np.abs(table.centres[plain] - table.centres[row]).max() > size.length
+        twins = np.count_nonzero(among & (unlike < 0.8)) - (present - len(plain))  # animals that look the same
+        weight = float(np.exp(-(unlike[plain] ** 2) / 2) @ (1 + outside[plain]))
+        few = np.count_nonzero(suspect & (unlike < 1.5)) <= 2.5 * len(plain)  # flakes are many
+        if (keeps_out or stands_out) and walks and few and twins <= present / 2 and weight > most:
+            best, most = plain, weight
+    return best

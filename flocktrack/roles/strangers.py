@@ -1,0 +1,73 @@
+"""Bodies that turn up outside the flock and are quite unlike it. One that stays is a herder."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from flocktrack.records.arrays import Array
+from flocktrack.roles.looks import BULKY, COMPACT, FlockLook
+from flocktrack.roles.outsiders import FRAGMENT, Remainder, Track
+
+STRANGE = 1.2  # plain differences from every coat in the flock
+MOST_FOLLOWED = 3
+FORGOTTEN_S = 2.0
+
+
+class Stranger(NamedTuple):
+    track: Track
+    since_s: float
+    start: complex
+
+
+class Probation(NamedTuple):
+    """What makes a stranger a herder: staying in view for so long, and going so many body lengths."""
+
+    seconds: float
+    lengths: float
+
+
+AWAITED, UNEXPECTED = Probation(0.6, 0.5), Probation(20.0, 3.0)
+
+
+def find_strange(rest: Remainder) -> Array:
+    """Which of the bodies that are left keep outside a close flock, and differ from it in colour, bulk or height."""
+    flock, bodies = rest.flock, rest.bodies
+    bulky = (rest.areas > BULKY * flock.size.area) & (bodies.outlines.compactness > COMPACT)
+    odd = rest.kept & flock.close & (bulky | (rest.off_colour > STRANGE) | rest.tall)
+    if not odd.any() or rest.areas[rest.kept & ~odd].sum() < min(2.5 * flock.size.area, rest.areas[odd].sum()):
+        return np.zeros(len(bodies), bool)
+    odd[odd] = [rest.is_outside(body) for body in np.flatnonzero(odd).tolist()]
+    return np.asarray(odd)
+
+
+class Strangers:
+    """A few are followed, so that they can be cut out of the flock if they pass through it."""
+
+    def __init__(self) -> None:
+        self._followed: list[Stranger] = []
+
+    @property
+    def tracks(self) -> list[Track]:
+        return [stranger.track for stranger in self._followed]
+
+    def follow(self, rest: Remainder, strange: Array) -> None:
+        """Follow the largest of these bodies from now on."""
+        largest = int((rest.areas * strange).argmax())
+        if rest.areas[largest] > FRAGMENT * rest.flock.size.area and len(self._followed) < MOST_FOLLOWED:
+            track = Track(rest.looks[largest][None], herder=False)
+            track.take(rest.time_s, rest.bodies, rest.looks[largest], largest)
+            self._followed.append(Stranger(track, rest.time_s, track.place))
+
+    def review(self, time_s: float, flock: FlockLook, probation: Probation) -> list[Track]:
+        """Stop following those that have gone or have passed. Returns the last."""
+        passed, followed = [], []
+        for stranger in self._followed:
+            track, stayed = stranger.track, time_s - stranger.since_s
+            walked = abs(track.place - stranger.start) > probation.lengths * flock.size.length
+            if walked and stayed >= probation.seconds and track.seen_s == time_s:
+                track.herder = True
+                passed.append(track)
+            elif time_s - track.seen_s <= min(FORGOTTEN_S, stayed / 2):
+                followed.append(stranger)
+        self._followed = followed
+        return passed
