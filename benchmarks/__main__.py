@@ -1,4 +1,4 @@
-"""`python -m benchmarks [TOPIC...]` prints the tables in docs/performance.md and docs/tracking.md."""
+"""`python -m benchmarks [TOPIC...]` prints the tables in docs/performance.md, docs/tracking.md and docs/analysis.md."""
 
 import os
 import sys
@@ -6,7 +6,7 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-TOPICS = ("tracking", "memory", "live", "viewer", "shapes", "batch", "accuracy")
+TOPICS = ("tracking", "memory", "live", "viewer", "shapes", "comparison", "batch", "accuracy")
 
 if __name__ == "__main__":
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command does

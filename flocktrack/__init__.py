@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from flocktrack.version import __version__ as __version__
 
 if TYPE_CHECKING:  # the same names as below, for editors and type checkers
+    from flocktrack.analysis.comparison import compare as compare
     from flocktrack.analysis.validation import validate as validate
     from flocktrack.batch import track_batch as track_batch
     from flocktrack.detection.detector import BackgroundDetector as BackgroundDetector
@@ -16,6 +17,7 @@ if TYPE_CHECKING:  # the same names as below, for editors and type checkers
     from flocktrack.ground.footprints import to_ground as to_ground
     from flocktrack.outputs.export import export as export
     from flocktrack.outputs.fitted import fit_to_csv as fit_to_csv
+    from flocktrack.outputs.report import write_comparison as write_comparison
     from flocktrack.outputs.report import write_report as write_report
     from flocktrack.records.bodies import Bodies as Bodies
     from flocktrack.records.detections import Detections as Detections
@@ -52,8 +54,10 @@ _HOMES = {
     "ShapeModel": "shape.model",
     "train": "shape.training",
     "validate": "analysis.validation",
+    "compare": "analysis.comparison",
     "fit_to_csv": "outputs.fitted",
     "write_report": "outputs.report",
+    "write_comparison": "outputs.report",
     "export": "outputs.export",
     "Tracker": "tracker",
     "track": "tracker",

@@ -22,7 +22,7 @@ def linked(model):
 
 def links_in(track):
     shapes = outlines(track)
-    return find_links(ShapeModel.train(shapes).fit(shapes).b, shapes, motion_of(track), [len(shapes)])
+    return find_links(ShapeModel.train(shapes).fit(shapes).b, shapes, motion_of(track), track["time_s"], [len(shapes)])
 
 
 @pytest.mark.parametrize("mirror", [False, True])
@@ -54,7 +54,7 @@ def test_a_parked_robot_is_not_blamed_for_what_the_place_does_to_the_flock():
     ring = np.exp(2j * np.pi * np.arange(20) / 20)
     points = place[:, None] + ring + np.outer(0.05 * place, ring.conj())
     track = {f"{axis}{i + 1}": part[:, i] for axis, part in (("x", points.real), ("y", points.imag)) for i in range(20)}
-    track |= dict.fromkeys(MOTION_COLUMNS, np.zeros(1200)) | {"flock_x": place}
+    track |= dict.fromkeys(MOTION_COLUMNS, np.zeros(1200)) | {"flock_x": place, "time_s": np.arange(1200) / 10}
     link = links_in(track)["robot_distance"]
     assert link.share > 0.9
     assert not link.passes

@@ -77,9 +77,9 @@ def validate(
             names.append(np.array([name.encode() for name in shapes.names], "S64")[keep])
         ends.append(len(outlines))
     try:
-        whole = ShapeModel.train(outlines, modes)
+        whole = ShapeModel.train(outlines, modes, symmetric=data.all_tracks)
         edges, kind = _fold_edges(sorted({0, *ends}), folds)
-        errors, per_modes, per_landmark = _cross_validate(outlines, edges, len(whole.modes))
+        errors, per_modes, per_landmark = _cross_validate(outlines, edges, len(whole.modes), data.all_tracks)
     except FlocktrackError as error:
         raise data.explain(error) from None
 
@@ -151,12 +151,13 @@ class _Ranges:
 
 
 def _cross_validate(
-    outlines: Stack, edges: list[int], modes: int
+    outlines: Stack, edges: list[int], modes: int, symmetric: bool
 ) -> tuple[Array, dict[int, Errors], dict[int, Errors]]:
     """Each shape's error with all the modes, and summaries by number of modes and by landmark."""
     errors, totals, peaks = [], np.zeros(()), np.zeros(())
     for start, stop in pairwise(edges):
-        model = ShapeModel.train(_Ranges(outlines, [range(start), range(stop, len(outlines))]), modes)
+        rest = _Ranges(outlines, [range(start), range(stop, len(outlines))])
+        model = ShapeModel.train(rest, modes, symmetric=symmetric)
         models = [replace(model, modes=model.modes[:k], variances=model.variances[:k]) for k in range(1, modes + 1)]
         for block in in_blocks(_Ranges(outlines, [range(start, stop)])):
             by_modes = []

@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from click import IntRange, option
+from click import Choice, IntRange, option
 
 path = partial(option, type=Path, metavar="FILE")
 output = partial(path, "--output", "-o", "out")
@@ -11,6 +11,11 @@ config = path("--config", "-c", help="Settings file (YAML).")
 model = path("--model", help="Shape model; without it, one is trained.")
 overrides = option(
     "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change one setting, as in flock.gap=1.5."
+)
+figures = option(
+    "--figures",
+    type=Choice(["pdf", "svg"], case_sensitive=False),
+    help="Also write each figure in this format, to the folder REPORT-figures.",
 )
 overwrite = option("--overwrite", is_flag=True, help="Replace existing outputs.")
 view = option("--view", is_flag=True, help="Watch in the browser; a recording then plays at its own pace.")

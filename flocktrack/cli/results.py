@@ -12,13 +12,14 @@ from flocktrack.cli.summary import finish, print_left_out
 @argument("source", type=Path, metavar="OUT.csv|MODEL.json")
 @options.output(required=True, metavar="REPORT.html", help="The page to write.")
 @options.path("--model", metavar="MODEL.json", help="Show the run under this model, not under its own.")
+@options.figures
 @options.overwrite
-def report(source: Path, out: Path, model: Path | None, overwrite: bool) -> None:
+def report(source: Path, out: Path, model: Path | None, figures: str | None, overwrite: bool) -> None:
     """Draw a run or a model on one self-contained web page."""
-    from flocktrack.outputs.report import write_report
+    from flocktrack.outputs.report import figures_folder_of, write_report
 
-    losses = write_report(source, out, model, overwrite=overwrite)
-    print(f"Wrote {out}.")
+    losses = write_report(source, out, model, figures=figures, overwrite=overwrite)
+    print(f"Wrote {out}, {figures_folder_of(out)}." if figures else f"Wrote {out}.")
     finish(losses)
 
 

@@ -1,5 +1,6 @@
 """`flocktrack train`, `flocktrack fit` and `flocktrack validate`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,7 +22,12 @@ modes_option = option("--modes", type=IntRange(1), metavar="N", help="Number of 
 @options.output(required=True, metavar="MODEL.json", help="The model to write.")
 @modes_option
 @option("--variance", type=float, metavar="SHARE", help="Keep enough modes to hold this share, such as 0.95.")
-@option("--mirror", is_flag=True, help="Also learn from each outline's mirror image.")
+@option(
+    "--symmetric/--no-symmetric",
+    default=None,
+    help="Also learn from each outline mirrored and numbered from the other end.  [default: for runs only]",
+)
+@option("--mirror", is_flag=True, help="Add mirror images alone; also to the extended model.")
 @option("--extended", is_flag=True, help="Also relate shape to motion and the robot.")
 @options.overwrite
 def train(
@@ -29,6 +35,7 @@ def train(
     out: Path,
     modes: int | None,
     variance: float | None,
+    symmetric: bool | None,
     mirror: bool,
     extended: bool,
     overwrite: bool,
@@ -44,14 +51,15 @@ def train(
     if modes is not None and variance is not None:
         raise UsageError("Give --modes or --variance, not both.")
     check_outputs([out], input_files(shapes), overwrite)
-    done = training.train(shapes, modes=modes, variance=variance, mirror=mirror, extended=extended)
+    done = training.train(shapes, modes=modes, variance=variance, mirror=mirror, extended=extended, symmetric=symmetric)
     model = done.model
     model.save(out)
-    print(f"Trained on {done.used} shapes of {model.landmarks} landmarks{', and their mirror images' * mirror}.")
+    copies = ", from both ends and in a mirror" if model.meanings else ", and their mirror images" * mirror
+    print(f"Trained on {done.used} shapes of {model.landmarks} landmarks{copies}.")
     print_left_out(done.left_out)
     if modes and len(model.modes) < modes:
         print(f"They vary in only {len(model.modes)} modes.")
-    _print_modes("b", model)
+    _print_modes("b", model, [f"  {each.name:<8} {each.symmetry}" for each in model.meanings])
     if model.extension:
         _print_extension(model.extension, model.shapes)
     print(f"\nWrote {out} (model {model.id}).")
@@ -114,12 +122,12 @@ def validate(
     finish(done.losses, done.warnings)
 
 
-def _print_modes(letter: str, model: "ShapeModel | Extension") -> None:
+def _print_modes(letter: str, model: "ShapeModel | Extension", notes: Sequence[str] = ()) -> None:
     print(f"\n{'mode':>5} {'variance':>11} {'share':>8} {'cumulative':>11}")
     for i, (variance, share, total) in enumerate(
         zip(model.variances, model.shares, model.shares.cumsum(), strict=True)
     ):
-        print(f"{f'{letter}{i + 1}':>5} {variance:11.3e} {share:8.2%} {total:11.2%}")
+        print(f"{f'{letter}{i + 1}':>5} {variance:11.3e} {share:8.2%} {total:11.2%}{notes[i] if notes else ''}")
 
 
 def _print_extension(extension: "Extension", shapes: int) -> None:

@@ -79,10 +79,10 @@ class FlockFollower:
         self._group_count, self._strays = group_count, strays
         travel = velocity if abs(velocity) > MOVING * length else None
         direction, switched = self._orientation.update(time_s, region.stretch, travel)
-        flags += [Flag.REFERENCE_SWITCHED] * switched
 
         self._curve = self._spline.fit(ring)
         landmarks, perimeter = self._spline.landmarks(self._curve, region.centre, direction)
+        flags += [Flag.REFERENCE_SWITCHED] * (self._orientation.update_landmarks(landmarks) or switched)
         centre = region.centre + self._origin
         furthest = measures.furthest(bodies, region.centre, length) + self._origin
         flock = Flock(

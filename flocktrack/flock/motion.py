@@ -6,6 +6,9 @@ from collections import deque
 from statistics import median
 from typing import NamedTuple
 
+import numpy as np
+
+from flocktrack.records.arrays import Array
 from flocktrack.records.frame import TIME_LAPSE_S
 from flocktrack.settings.config import Reference
 
@@ -17,6 +20,10 @@ HEADING_SMOOTHING_S = 0.5
 MOVING = 0.25  # body lengths a second
 CLEARLY_BACKWARDS = 0.4  # the cosine between travel and the trailing end at which the ends are swapped
 SWITCH = math.pi / 4  # a larger turn of the reference within one frame is flagged
+SLIP = (
+    0.06  # so is a change of shape, in the units of b, that comes of numbering alone; b1 has a deviation of about 0.1
+)
+STARTS = 8  # the places for landmark 1 that are tried between each two landmarks
 
 
 class Step(NamedTuple):
@@ -70,6 +77,7 @@ class OrientationFilter:
         self._time = -math.inf
         self._stretch = self._travel = 0j
         self._direction: complex | None = None
+        self._shape: Array | None = None
 
     def update(self, time_s: float, stretch: complex, travel: complex | None) -> tuple[complex, bool]:
         """`stretch` points at twice the axis angle; `travel` is None at rest. Also says whether it has jumped."""
@@ -88,3 +96,17 @@ class OrientationFilter:
                 direction = -direction
         self._direction = direction
         return direction, previous is not None and abs(cmath.phase(direction / previous)) > SWITCH
+
+    def update_landmarks(self, landmarks: Array) -> bool:
+        """Whether these complex landmarks would be much more like the last if they began elsewhere on their outline.
+
+        That happens without a large turn, too: the axis of a round flock swings, or slips off the tip of a lobe.
+        """
+        shape = landmarks - landmarks.sum() / len(landmarks)
+        shape /= math.sqrt(np.vdot(shape, shape).real) or 1
+        last, self._shape = self._shape, shape
+        # The squared Procrustes distance between two shapes is 1 less their likeness.
+        if last is None or 1 - (likeness := abs(np.vdot(last, shape)) ** 2) < SLIP**2:
+            return False
+        products = np.fft.fftshift(np.fft.fft(shape, norm="ortho") * np.fft.fft(last, norm="ortho").conj())
+        return bool(abs(np.fft.fft(products, STARTS * len(shape))).max() ** 2 - likeness > SLIP**2)

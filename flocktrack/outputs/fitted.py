@@ -111,9 +111,15 @@ def _fit(model: ShapeModel, shapes: Shapes, modes: int) -> tuple[Array, Array]:
 
 
 @lru_cache(maxsize=256)
-def _flags(cell: str, implausible: bool) -> str:
+def refitted_flags(cell: str, implausible: bool) -> str:
+    """A row's flags under another model."""
     kept = [word for word in cell.lower().split() if word not in (Flag.IMPLAUSIBLE, Flag.LEARNING_MODEL)]
-    return text_cell(" ".join([*kept, Flag.IMPLAUSIBLE] if implausible else kept))
+    return " ".join([*kept, Flag.IMPLAUSIBLE] if implausible else kept)
+
+
+@lru_cache(maxsize=256)
+def _flags(cell: str, implausible: bool) -> str:
+    return text_cell(refitted_flags(cell, implausible))
 
 
 def _own_cells(file: ShapeFile, shapes: Shapes, name: str) -> Iterator[str]:

@@ -11,12 +11,12 @@ from flocktrack.records.results import DEFAULT_MODES
 NO_VARIANCE = 1e-14  # of unit-sized shapes; below this there is only rounding error
 
 
-def covariance(blocks: Iterable[Array]) -> Array:
-    """The sample covariance of rows that lie near the origin and come in blocks."""
+def mean_and_covariance(blocks: Iterable[Array]) -> tuple[Array, Array]:
+    """The mean and sample covariance of rows that lie near the origin and come in blocks."""
     count, total, products = 0, np.zeros(()), np.zeros(())
     for rows in blocks:
         count, total, products = count + len(rows), total + rows.sum(0), products + rows.T @ rows
-    return (products - np.outer(total, total) / count) / (count - 1)
+    return total / count, (products - np.outer(total, total) / count) / (count - 1)
 
 
 def principal_components(matrix: Array) -> tuple[Array, Array]:

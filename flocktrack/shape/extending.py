@@ -8,7 +8,7 @@ import numpy as np
 
 from flocktrack.errors import FlocktrackError
 from flocktrack.records.arrays import Array
-from flocktrack.shape.components import covariance, modes_to_keep, principal_components
+from flocktrack.shape.components import mean_and_covariance, modes_to_keep, principal_components
 from flocktrack.shape.extension import Extension, Quantity
 from flocktrack.shape.links import MAX_FRAMES, Link, find_links
 from flocktrack.shape.model import ShapeModel
@@ -24,14 +24,15 @@ def extend(
     model: ShapeModel,
     outlines: Stack,
     motion: Stack,
+    times: Stack,
     runs: Sequence[int],
     modes: int | None = None,
     variance: float | None = None,
 ) -> ShapeModel:
     """`model` with an extension, learnt from (N, n, 2) outlines and their (N, 6) values of MOTION_COLUMNS.
 
-    Rows are in time order, and `runs` gives the number in each run. Rows beyond those are mirror images: they count
-    in the modes, but not in the time-shift test.
+    Rows are in time order, `runs` gives the number in each run, and `times` their seconds. Rows beyond those are mirror
+    images: they count in the modes, but not in the time-shift test.
     """
     moving, herded = sum(np.isfinite(block).cumprod(1)[:, [3, 5]].sum(0) for block in in_blocks(motion)) + np.zeros(2)
     if moving < MIN_FRAMES:
@@ -50,7 +51,7 @@ def extend(
     origins: Any = np.angle(sum(np.sign(vectors).sum(0) for _, vectors in known()))
     totals = sum(np.c_[lengths_and_arcs(v, origins), centroid_size(points)].sum(0) for points, v in known())
     *means, size = np.asarray(totals) / frames
-    matrix = covariance(
+    centre, matrix = mean_and_covariance(
         np.c_[tangent(points, model.mean), lengths_and_arcs(v, origins) - means] for points, v in known()
     )
 
@@ -65,14 +66,21 @@ def extend(
     variances, vectors = principal_components(matrix * np.outer(factors, factors))
     keep = modes_to_keep(variances, modes, variance)
 
-    links = _links(model, outlines, motion, runs, needed)
+    links = _links(model, outlines, motion, times, runs, needed)
     names: list[Any] = [QUANTITIES[i] for i in varying]
     quantities = tuple(
         Quantity(name, float(means[i]), float(scale), links[name], tuple(map(tuple, curve.tolist())))
         for name, i, scale, curve in zip(names, varying, scales, curves, strict=True)
     )
     extension = Extension(
-        quantities, origins, float(size), frames, float(variances.sum()), variances[:keep], vectors[:keep]
+        quantities,
+        origins,
+        float(size),
+        frames,
+        float(variances.sum()),
+        variances[:keep],
+        vectors[:keep],
+        centre[:width],
     )
     return replace(model, extension=extension)
 
@@ -101,10 +109,14 @@ def entropy_scales(matrix: Array, count: int) -> tuple[Array, list[Array]]:
     return scales, [curve(which, 2, 41) for which in range(count)]
 
 
-def _links(model: ShapeModel, outlines: Stack, motion: Stack, runs: Sequence[int], needed: int) -> dict[str, Link]:
+def _links(
+    model: ShapeModel, outlines: Stack, motion: Stack, times: Stack, runs: Sequence[int], needed: int
+) -> dict[str, Link]:
     usable = np.concatenate([np.isfinite(block[:, :needed]).all(1) for block in in_blocks(motion)])
     rows = np.flatnonzero(usable[: sum(runs)])
     rows = rows[:: -(-len(rows) // MAX_FRAMES)]
-    points, moves = (np.concatenate([stack[row : row + 1] for row in rows]) for stack in (outlines, motion))
+    points, moves, seconds = (
+        np.concatenate([each[row : row + 1] for row in rows]) for each in (outlines, motion, times)
+    )
     lengths = np.diff(np.searchsorted(rows, np.cumsum([0, *runs]))).tolist()
-    return find_links(model.fit(points).b, points, moves, lengths)
+    return find_links(model.fit(points).b, points, moves, seconds, lengths)

@@ -29,6 +29,7 @@ class Extension:
     total_variance: float
     variances: Array
     modes: Array = field(repr=False)  # (k, 2n + quantities): x1, y1, x2, ... and then the scaled quantities
+    centre: Array | None = field(default=None, repr=False)  # (2n,): its shapes' mean, less the model's; None for 0
 
     @property
     def shares(self) -> Array:
@@ -46,10 +47,12 @@ class Extension:
         """The parameters e, given the shapes' (..., 2n) tangent residuals; NaN where a quantity is unknown."""
         places, means, scales = self._terms
         values = lengths_and_arcs(relative_vectors(points, motion), self.origins)[..., places]
+        if self.centre is not None:
+            residuals = residuals - self.centre
         return np.concatenate([residuals, (values - means) * scales], -1) @ self.modes.T
 
     def instance(self, mode: int, deviations: float) -> tuple[Array, Array]:
-        """The (n, 2) change of shape along one mode, from 0, and the velocity and robot's place as complex numbers.
+        """The (n, 2) offset from the model's mean along one mode, and the velocity and robot's place as complex.
 
         A quantity that failed the time-shift test stays at its mean, since its loading is an artefact of the scaling.
         """
@@ -57,4 +60,5 @@ class Extension:
         change = self.modes[mode] * deviations * np.sqrt(self.variances[mode])
         values = np.array([np.nan, 0, np.nan, 0])
         values[places] = means + change[-len(places) :] / scales * [q.link.passes for q in self.quantities]
-        return change[: -len(places)].reshape(-1, 2), as_vectors(values, self.origins)
+        offset = change[: -len(places)] + (0 if self.centre is None else self.centre)
+        return offset.reshape(-1, 2), as_vectors(values, self.origins)

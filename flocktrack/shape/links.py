@@ -11,6 +11,7 @@ from flocktrack.shape.quantities import QUANTITIES, circular_means, lengths_and_
 SHIFTS = 200  # evenly spread over each run, the first being no shift
 SIGNIFICANCE = 0.01  # for each quantity, so under 5% for all four together
 MAX_FRAMES = 10_000  # longer data is thinned to this by the caller; neighbouring frames add little
+MAX_LAG_S, LAG_STEP_S = 5.0, 0.1  # the lags that are tried, either way
 
 
 @dataclass(frozen=True)
@@ -19,20 +20,20 @@ class Link:
     share: float  # of the variance in b that a straight line in the quantity explains
     mode: int  # the b, from 1, that moves most with the quantity
     correlation: float  # with that b
+    lag_s: float | None = None  # the delay at which the share is largest; above 0, shape follows the quantity
+    lag_share: float | None = None  # that share
 
     @property
     def passes(self) -> bool:
         return self.p <= SIGNIFICANCE
 
     def __str__(self) -> str:
-        if not self.passes:
-            return "no link shown"
-        return (
-            f"linked with {self.share:.0%} of the variance in b, most with b{self.mode} (r = {self.correlation:+.2f})"
-        )
+        size = f"{self.share:.1%} of the variance in b, most with b{self.mode} (r = {self.correlation:+.2f})"
+        lag = "" if self.lag_share is None else f"; best lag {self.lag_s:+.3g} s ({self.lag_share:.1%})"
+        return (f"linked with {size}" if self.passes else f"no link shown: {size}") + lag
 
 
-def find_links(b: Array, points: Array, motion: Array, runs: Sequence[int]) -> dict[str, Link]:
+def find_links(b: Array, points: Array, motion: Array, times: Array, runs: Sequence[int]) -> dict[str, Link]:
     """Test each quantity that is known throughout. Rows are in time order, and `runs` gives the rows in each run."""
     lengths = np.array([length for length in runs if length])
     starts = np.cumsum(lengths) - lengths
@@ -66,8 +67,9 @@ def find_links(b: Array, points: Array, motion: Array, runs: Sequence[int]) -> d
         # then linked to its distance from any robot, so the robot's track is shifted as well.
         others = (levelled(quantities(np.c_[motion[:, :4], robot])) for robot in shifted(motion[:, 4:]))
         p[2:] = np.maximum(p, p_values(others))[2:]
+    lags = _best_lags(centred(true), centred(b), times, starts)
     return {
-        name: _describe(float(p[i]), values, centred(b))
+        name: _describe(float(p[i]), values, centred(b), *lags[i])
         for i, (name, values) in enumerate(zip(QUANTITIES, centred(true).T, strict=True))
         if np.isfinite(values).all()
     }
@@ -78,7 +80,28 @@ def _explained(values: Array, b: Array) -> Array:
     return ((values.T @ b) ** 2).sum(1) / np.maximum(np.vecdot(values.T, values.T) * np.vdot(b, b), 1e-300)
 
 
-def _describe(p: float, values: Array, b: Array) -> Link:
+def _best_lags(values: Array, b: Array, times: Array, starts: Array) -> list[tuple[float, ...]]:
+    """For each column of `values`, the delay of b at which it explains most, and that share; nothing without times."""
+    steps = np.diff(times, prepend=np.nan)
+    steps[starts] = np.nan
+    if not (steps > 0).any():
+        return [()] * values.shape[1]
+    usual = float(np.median(steps[steps > 0]))
+    clock = np.where(steps >= 0, steps, 2 * (MAX_LAG_S + usual)).cumsum()  # runs lie further apart than any lag
+    step = usual * max(1, round(LAG_STEP_S / usual))
+    reach = int(MAX_LAG_S / step + 1e-6)
+    shares = {}
+    for lag in sorted(step * np.arange(-reach, reach + 1), key=abs):
+        earlier = np.searchsorted(clock, clock - lag - usual / 2).clip(max=len(clock) - 1)
+        paired = abs(clock - lag - clock[earlier]) <= usual / 2
+        if not lag or paired.mean() >= 0.5:  # a few pairs would win by chance
+            before, after = values[earlier[paired]], b[paired]
+            shares[round(float(lag), 3)] = _explained(before - before.mean(0), after - after.mean(0))
+    lags, table = list(shares), np.array(list(shares.values()))
+    return [(lags[column.argmax()], float(column.max())) for column in table.T]
+
+
+def _describe(p: float, values: Array, b: Array, *lag: float) -> Link:
     mode = int(abs(values @ b).argmax())
     spread = float(np.linalg.norm(values) * np.linalg.norm(b[:, mode]))
-    return Link(p, float(_explained(values[:, None], b)[0]), mode + 1, float(values @ b[:, mode]) / (spread or 1))
+    return Link(p, float(_explained(values[:, None], b)[0]), mode + 1, float(values @ b[:, mode]) / (spread or 1), *lag)

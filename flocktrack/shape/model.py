@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import sha256
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,13 @@ from flocktrack.errors import FlocktrackError
 from flocktrack.records.arrays import Array, as_complex
 from flocktrack.records.results import ShapeFit
 from flocktrack.shape import modelfile
-from flocktrack.shape.components import check_choice, covariance, modes_to_keep, principal_components
+from flocktrack.shape.components import check_choice, mean_and_covariance, modes_to_keep, principal_components
 from flocktrack.shape.convention import Convention, check_landmarks
 from flocktrack.shape.extension import Extension
 from flocktrack.shape.procrustes import MAX_POINTS, Stack, centroid_size, in_blocks, likeness, mean_shape, tangent
+from flocktrack.shape.symmetry import Meaning, projector, symmetric_components
 from flocktrack.storage.files import StrPath
+from flocktrack.storage.runfile import RunFile, model_file_of
 
 LIMIT = 3.0  # standard deviations within which a shape is plausible
 MIN_SHAPES = 3
@@ -37,6 +40,7 @@ class ShapeModel:
     shapes: int = 0  # how many it learnt from
     usual_angle: float = 0.0  # the rotation that draws the mean as the first of those lay
     extension: Extension | None = field(default=None, repr=False)
+    meanings: tuple[Meaning, ...] = field(default=(), repr=False)  # of each mode, if it was trained symmetrically
 
     @classmethod
     def train(
@@ -47,21 +51,28 @@ class ShapeModel:
         *,
         convention: Convention | None = None,
         trained_on: Iterable[StrPath] = (),
+        symmetric: bool | None = None,
     ) -> "ShapeModel":
         """Learn from (N, n, 2) landmarks in any poses.
 
         Keeps `modes` modes (8 by default), or enough to hold the share `variance`; fewer if the shapes have fewer.
+        A `symmetric` model, which is the default for outlines with a `convention`, also learns from their mirror
+        images and their copies numbered from the other end.
         """
         check_choice(modes, variance)
         _check_training_set(shapes)
-        mean = mean_shape(shapes)
+        symmetric = convention is not None if symmetric is None else symmetric
+        mean = mean_shape(shapes, projector(np.shape(shapes[:1])[1]) if symmetric else None)
         with np.errstate(all="ignore"):
-            matrix = covariance(tangent(block, mean) for block in in_blocks(shapes))
+            centre, matrix = mean_and_covariance(tangent(block, mean) for block in in_blocks(shapes))
         if not np.isfinite(matrix).all():
             raise FlocktrackError("Some shapes have nothing in common with the rest. Number all the same way round.")
         variances, vectors = principal_components(matrix)
         if not len(variances):
             raise TooFewShapes(f"All {len(shapes)} shapes are the same. A model needs shapes that vary.")
+        meanings: list[Meaning] = []
+        if symmetric:
+            variances, vectors, meanings = symmetric_components(mean, centre, matrix)
         keep = modes_to_keep(variances, modes, variance)
         return cls(
             mean=mean,
@@ -72,6 +83,7 @@ class ShapeModel:
             trained_on=tuple(map(str, trained_on)),
             shapes=len(shapes),
             usual_angle=float(np.angle(likeness(shapes[:100], mean).sum())),
+            meanings=tuple(meanings[:keep]),
         )
 
     @property
@@ -168,6 +180,20 @@ class ShapeModel:
     @classmethod
     def load(cls, path: StrPath) -> "ShapeModel":
         return cls(**modelfile.read(path))
+
+
+def model_files(table: Path, run: RunFile | None) -> list[Path]:
+    """Where a run's model may be. Folders get moved, so the run's own folder is searched too."""
+    places = [model_file_of(table)]
+    if run and run.model and run.model.file:
+        places += [table.parent / name for name in (run.model.file, Path(run.model.file).name)]
+    return [place for place in places if place.is_file()]
+
+
+def own_model(table: Path, run: RunFile | None) -> ShapeModel | None:
+    """The model that gave a run its b values, if it can be found."""
+    named, models = run and run.model, map(ShapeModel.load, model_files(table, run))
+    return next((model for model in models if not named or model.id == named.id), None)
 
 
 def _check_training_set(shapes: Stack) -> None:

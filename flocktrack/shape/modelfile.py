@@ -11,6 +11,7 @@ from flocktrack.settings.config import Point
 from flocktrack.shape.convention import Convention
 from flocktrack.shape.extension import Extension
 from flocktrack.shape.procrustes import MAX_POINTS
+from flocktrack.shape.symmetry import Meaning
 from flocktrack.storage.files import StrPath, read_text, write_text
 
 FORMAT = 1
@@ -32,6 +33,7 @@ class _Stored(msgspec.Struct, kw_only=True):
     usual_angle: float = 0.0
     total_variance: Variance
     variances: Annotated[list[Variance], Meta(min_length=1)]
+    meanings: tuple[Meaning, ...] = ()
     mean: Annotated[list[Point], Meta(min_length=3, max_length=MAX_POINTS)]
     modes: list[list[Point]]
     extension: Extension | None = None
@@ -69,6 +71,8 @@ def read(path: StrPath) -> dict[str, Any]:
 def _arrays(stored: _Stored) -> dict[str, Any]:
     if len(stored.modes) != len(stored.variances) or any(len(mode) != len(stored.mean) for mode in stored.modes):
         raise ValueError("`mean`, `modes` and `variances` differ in length")
+    if len(stored.meanings) not in (0, len(stored.modes)):
+        raise ValueError("`meanings` and `modes` differ in length")
     mean, modes, variances = np.array(stored.mean), np.array(stored.modes), np.array(stored.variances)
     _check_orthonormal(np.concatenate([mean[None], modes]).reshape(len(modes) + 1, -1))
     if variances.sum() > stored.total_variance * 1.001:
@@ -84,6 +88,10 @@ def _check_extension(extension: Extension, landmarks: int) -> None:
     positive = np.r_[variances, extension.size, extension.total_variance, [q.scale for q in extension.quantities]]
     if not ((positive > 0).all() and np.isfinite(extension.origins).all() and np.isfinite(extension.modes).all()):
         raise ValueError("`extension` holds impossible numbers")
+    if (centre := extension.centre) is not None and not (
+        centre.shape == (2 * landmarks,) and np.isfinite(centre).all()
+    ):
+        raise ValueError("the `centre` of `extension` is no shape")
     _check_orthonormal(extension.modes)
 
 

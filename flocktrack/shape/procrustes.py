@@ -32,14 +32,19 @@ def centroid_size(points: Array) -> Array:
     return np.sqrt(np.vecdot(shapes, shapes).real)
 
 
-def mean_shape(shapes: Stack) -> Array:
+def mean_shape(shapes: Stack, within: Array | None = None) -> Array:
     """The (n, 2) full Procrustes mean of (N, n, 2) shapes: centred, of unit norm, with landmark 1 on the +x axis.
 
     Aligning all shapes to the mean and averaging them multiplies the mean by their scatter matrix. Repeating that
     until it settles therefore ends at the matrix's leading eigenvector (Kent 1994), which takes one pass.
+    `within` is a (2n, 2n) projector onto the shapes that the mean may have.
     """
     scatter = sum((z.T / np.vecdot(z, z).real) @ z.conj() for z in map(centred, in_blocks(shapes)))
-    mean = np.linalg.eigh(scatter).eigenvectors[:, -1]
+    if within is None:
+        mean = np.linalg.eigh(scatter).eigenvectors[:, -1]
+    else:
+        real = np.kron(np.real(scatter), np.eye(2)) + np.kron(np.imag(scatter), [[0, -1], [1, 0]])
+        mean = np.linalg.eigh(within @ real @ within).eigenvectors[:, -1].reshape(-1, 2) @ [1, 1j]
     pointer = mean[np.argmax(abs(mean) > 0.05 * abs(mean).max())]  # a landmark at the centre points nowhere
     mean = mean * abs(pointer) / pointer
     return np.c_[mean.real, mean.imag]

@@ -28,6 +28,7 @@ class TrainingSet:
         self.files = [ShapeFile(path) for path in as_paths(paths)]
         self.name = str(self.files[0].path) + (f" and {len(self.files) - 1} more" if self.files[1:] else "")
         self.landmarks = self.files[0].landmarks
+        self.all_tracks = all(file.is_track for file in self.files)
         self.left_out: Counter[str] = Counter()
         ruled = [(file.convention, str(file.path)) for file in self.files if file.convention]
         ruled.sort(key=lambda pair: pair[0].gap is None)
@@ -50,6 +51,11 @@ class TrainingSet:
     @property
     def losses(self) -> tuple[str, ...]:
         return tuple(file.loss for file in self.files if file.loss)
+
+    def unchecked(self) -> Iterator[str]:
+        """A warning, if some runs cannot be held to the others' rules."""
+        if self.files[1:] and (bare := [str(file.path) for file in self.files if file.is_track and not file.run]):
+            yield f"No run file is beside {', '.join(bare)}, so the gap, reference rule and handedness went unchecked."
 
     def explain(self, error: FlocktrackError) -> FlocktrackError:
         """The same error, naming the files and what was left out of them."""
@@ -76,17 +82,22 @@ def train(
     variance: float | None = None,
     mirror: bool = False,
     extended: bool = False,
+    symmetric: bool | None = None,
 ) -> Training:
-    """Train one model on the sound shapes in track CSVs and landmark files."""
+    """Train one model on the sound shapes in track CSVs and landmark files.
+
+    It is `symmetric` by default if all are tracks. `mirror` adds mirror images alone, also to the extended model.
+    """
     check_choice(modes, variance)
     data = TrainingSet(paths)
     outlines, motion = Spool((float, (data.landmarks, 2))), Spool((float, len(MOTION_COLUMNS)))
-    runs: list[int] = []
+    times, runs = Spool(float), list[int]()
     for file in data.files:
         for shapes, keep in data.read(file):
             outlines.append(shapes.points[keep])
             if extended:
                 motion.append(shapes.numbers(MOTION_COLUMNS)[keep])
+                times.append(shapes.numbers(["time_s"])[keep, 0])
         runs.append(len(outlines) - sum(runs))
     if mirror:
         for block in in_blocks(outlines):
@@ -95,21 +106,23 @@ def train(
             motion.append(block * (1, -1, 1, -1, 1, -1))
     # A partial table takes its final name when the run ends.
     origins = [file.path.absolute().with_stem(file.path.stem.removesuffix(".partial")) for file in data.files]
+    symmetric = data.all_tracks if symmetric is None else symmetric
     try:
-        model = ShapeModel.train(outlines, modes, variance, convention=data.convention, trained_on=origins)
+        model = ShapeModel.train(
+            outlines, modes, variance, convention=data.convention, trained_on=origins, symmetric=symmetric
+        )
         if extended:
-            model = extend(model, outlines, motion, runs, modes, variance)
+            model = extend(model, outlines, motion, times, runs, modes, variance)
     except FlocktrackError as error:
         raise data.explain(error) from None
     return Training(model, sum(runs), dict(data.left_out), data.losses, tuple(_doubts(data, outlines, model, mirror)))
 
 
 def _doubts(data: TrainingSet, outlines: Spool, model: ShapeModel, mirror: bool) -> Iterator[str]:
-    if len(data.files) > 1 and (bare := [str(file.path) for file in data.files if file.is_track and not file.run]):
-        yield f"No run file is beside {', '.join(bare)}, so the gap, reference rule and handedness went unchecked."
-    if all(file.is_track for file in data.files):
+    yield from data.unchecked()
+    if data.all_tracks:
         return
-    if mirror:
+    if mirror or model.meanings:
         yield "Mirroring takes the landmarks to run round a closed outline, with the first on the axis of symmetry."
     if unlike := sum(int((abs(likeness(block, model.mean)) < UNLIKE).sum()) for block in in_blocks(outlines)):
         yield (

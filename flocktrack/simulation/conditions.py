@@ -24,6 +24,7 @@ CONDITIONS: dict[str, Callable[[Scene], dict[str, Any]]] = {
     "split": lambda scene: {"split": _part(scene, 0.2, 0.6)},
     "rest": lambda scene: {"rest": _part(scene, 0, 0.7)},
     "late": lambda scene: {"arrival": 0.3 * scene.duration},
+    "wary": lambda _: {"wariness": 1.0},
     "patched": lambda _: {"coat": "patched", "coat_colour": None},
     "mixed": lambda _: {"coat": "mixed"},
     "dark-faces": lambda _: {"coat": "dark-faced", "coat_colour": None},

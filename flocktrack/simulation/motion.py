@@ -14,6 +14,11 @@ CRUISE = 1.7
 TOP_SPEED = 4.0
 ROBOT_SPEED = 4.5
 REACTION = 0.3  # seconds in which a body takes up the velocity that it wants
+WARY_STRETCH = 0.9  # cohesion along the course is then a nineteenth of that across it
+WARY_RANGE = (
+    4.0,
+    8.0,
+)  # from the nearest animal: a herder has its whole effect within the first, and none past the second
 NOWHERE = complex(np.nan, np.nan)
 
 
@@ -116,6 +121,11 @@ class _World:
         tour = course * CRUISE * min(1, self.room / 3) + _within(0.6 * (goals - centres), CRUISE)
         # Cohesion is stronger one way than the other, and the way changes, so that the flock changes shape.
         stretch = 0.55 * np.sin(0.5 * self.toured + self.phases[2]) + 0.25
+        herded = scene.robot != "none" and not during(time, scene.robot_absent)
+        if herded and scene.wariness:
+            stretch += (WARY_STRETCH - stretch) * np.interp(
+                abs(places - self.robot).min(), WARY_RANGE, (scene.wariness, 0)
+            )
         axis = course * np.exp(0.6j * np.sin(0.31 * self.toured + self.phases[3]))
         inward = (centres - places) / axis
         cohesion = (inward - stretch * inward.conj()) * axis * (1.0 / max(scene.flock_radius, 1))
@@ -125,7 +135,7 @@ class _World:
         self.whims += -self.whims * (STEP / 1.5) + self._jitter() * (2 * STEP / 1.5) ** 0.5
         fence = -_unit(places) * np.clip(abs(places) - (self.radius - 2), 0, 1.5) * 2.5
         fear = 0j
-        if scene.robot != "none" and not during(time, scene.robot_absent):
+        if herded:
             away, reach = places - self.robot, 6.0 if scene.robot == "herding" else 1.5
             fear = _unit(away) * np.maximum(1 - abs(away) / reach, 0) * 2.5
         return _within(tour + cohesion + 0.3 * self.whims + fence + fear, TOP_SPEED) + crowding

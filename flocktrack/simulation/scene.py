@@ -40,6 +40,7 @@ class Scene:
     arena_radius: float = 6.0
     gap: float = 1.5
     robot: Literal["none", "herding", "through"] = "herding"
+    wariness: float = 0.0  # from 0 to 1: how far the flock strings out along its course while a herder is near
     robot_size: float = 1.7  # its length, in body lengths
     robot_absent: tuple[Interval, ...] = ()
     robot_still: tuple[Interval, ...] = ()
@@ -125,6 +126,7 @@ class Scene:
             "`fps` must be above 0 and at most 1000": 0 < self.fps <= 1000,
             "`duration` must be from one frame to a day": self.duration * self.fps >= 1 and self.duration <= 86400,
             "`seed` must not be negative": self.seed >= 0,
+            "`wariness` must be 0 to 1": 0 <= self.wariness <= 1,
             "`tilt` must be 0 to 70": 0 <= self.tilt <= 70,
             "`robot` must be none, herding or through": self.robot in ("none", "herding", "through"),
             f"`species` must be one of {', '.join(SPECIES)}": self.species in (None, *SPECIES),

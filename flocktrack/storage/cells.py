@@ -20,6 +20,10 @@ def column_name(typed: str) -> str:
     return re.sub(r"^([a-z])_?0*(?=\d+$)", r"\1", name)
 
 
+def is_unknown(cell: str) -> bool:
+    return cell.strip().lower() in _UNKNOWN
+
+
 def to_number(cell: str) -> float:
     """NaN for the usual ways to write "unknown", and infinity for what is no number."""
     cell = cell.strip().lstrip("'").replace("\N{MINUS SIGN}", "-")

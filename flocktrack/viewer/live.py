@@ -126,4 +126,5 @@ class Viewer:
             "delay": self._delay,
             "dropped": camera.dropped if camera else None,
             "learning": self._tracker.flock_tracker.learning_progress,
+            "modes": messages.modes(self._tracker.model),
         }

@@ -14,6 +14,7 @@ from flocktrack.records.flags import Flag
 from flocktrack.records.frame import Frame, halved
 from flocktrack.records.results import Row
 from flocktrack.settings.config import Arena
+from flocktrack.shape.model import ShapeModel
 
 Message = dict[str, Any]
 PLOTTED = ("time_s", "flock_x", "flock_y", "robot_x", "robot_y", "flock_area", "flock_speed", "b1", "b2", "b3")
@@ -55,6 +56,12 @@ def moment(row: Row, ground: Ground, picture: bytes | None) -> Message:
         "in_picture": _figures((ground.to_image(world) + np.nan_to_num(sway)).round(2)),
         "on_ground": _figures(world),
     }
+
+
+def modes(model: ShapeModel | None) -> Message:
+    """What each plotted b means, if the model says."""
+    meanings = enumerate(model.meanings[:3] if model else (), 1)
+    return {f"b{i}": {"name": each.name, "words": f"{each.description} {each.symmetry}"} for i, each in meanings}
 
 
 def plot_point(row: Row) -> Message:

@@ -11,6 +11,7 @@ from starlette.requests import Request
 from flocktrack.errors import FlocktrackError
 from flocktrack.ground.plane import Ground
 from flocktrack.settings.config import Config
+from flocktrack.shape.model import own_model
 from flocktrack.sources import Recording, open_source
 from flocktrack.storage.files import StrPath
 from flocktrack.storage.runfile import FootageIdentity, RunFile, load_run_file, run_file_of
@@ -43,7 +44,7 @@ class Replay:
         given = [video] if isinstance(video, str | PathLike) else video or []
         self._footage, self.note = _find_footage(run, Path(table).parent, [*map(Path, given)])
         self._setup = messages.setup("replay", Path(table).name, self._ground, run.settings.arena, track.interval)
-        self._setup |= {"start": track.start, "end": track.end, "note": self.note}
+        self._setup |= {"start": track.start, "end": track.end, "note": self.note, "modes": _modes(table, run)}
         answers = {"setup": self._send_setup, "frame": self._send_frame, "points": self._send_points}
         self._server = Server("viewer.html", host, port, answers | {"flags": self._send_flags})
         self.url = self._server.url
@@ -92,6 +93,14 @@ class Replay:
             found[-1][1] = time_s
         marks = [[*stretch, flag] for flag, found in stretches.items() for stretch in found]
         return {"marks": marks, "next": pages.stop if pages.stop < track.pages else None}
+
+
+def _modes(table: StrPath, run: RunFile) -> Message:
+    """A replay needs no model, so one that is lost or spoilt only leaves the modes unnamed."""
+    try:
+        return messages.modes(own_model(Path(table), run))
+    except FlocktrackError:
+        return {}
 
 
 def _find_footage(run: RunFile, folder: Path, given: list[Path]) -> tuple[Recording | None, str | None]:

@@ -1,7 +1,5 @@
-"""The charts with axes, each as SVG text."""
+"""The figures that Matplotlib draws."""
 
-import warnings
-from io import StringIO
 from typing import Any
 
 import numpy as np
@@ -11,6 +9,7 @@ from matplotlib.patches import Circle, Polygon
 from matplotlib.ticker import MaxNLocator
 
 from flocktrack.outputs.report.sample import RunSample
+from flocktrack.outputs.report.sketches import MAX_NUMBERED, Sketch
 from flocktrack.records.arrays import Array
 from flocktrack.settings.config import Arena
 from flocktrack.shape.extension import Quantity
@@ -19,6 +18,7 @@ FLOCK, ROBOT, FAINT, INK = "#13787c", "#d9631e", "#aab4b8", "#33424a"
 STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "flocktrack",
+    "pdf.fonttype": 42,  # TrueType, as journals ask
     "text.parse_math": False,
     "font.size": 9,
     "axes.spines.top": False,
@@ -30,7 +30,7 @@ STYLE: Any = {
     "lines.linewidth": 1.1,
     **dict.fromkeys(["text.color", "axes.labelcolor", "xtick.color", "ytick.color"], INK),
 }
-_PAGE = 10.0  # inches
+PAGE_WIDTH = 10.0  # inches
 _BINS = 400
 _DOTS = 1500
 
@@ -46,16 +46,7 @@ def _figure(width: float, height: float, rows: int = 1, columns: int = 1, left: 
     return figure, axes
 
 
-def _svg(figure: Figure) -> str:
-    text = StringIO()
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # the browser has the glyphs that we lack
-        figure.savefig(
-            text, format="svg", transparent=True, metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
-        )
-    return "<svg" + text.getvalue().partition("<svg")[2]
-
-
-def variance(shares: Array) -> str:
+def variance(shares: Array) -> Figure:
     figure, (axes,) = _figure(4.2, 2.9, left=0.6)
     modes = np.arange(1, len(shares) + 1)
     axes.stairs(100 * shares, np.r_[0, modes] + 0.5, fill=True, color=FLOCK, alpha=0.35, label="each mode")
@@ -63,11 +54,11 @@ def variance(shares: Array) -> str:
     axes.set(xlabel="mode", ylabel="share of variance (%)", ylim=(0, 100))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.legend(loc="center right")
-    return _svg(figure)
+    return figure
 
 
-def entropy(quantities: tuple[Quantity, ...], units: list[str]) -> str:
-    figure, panels = _figure(_PAGE, 2.4, columns=max(len(quantities), 2))
+def entropy(quantities: tuple[Quantity, ...], units: list[str]) -> Figure:
+    figure, panels = _figure(PAGE_WIDTH, 2.4, columns=max(len(quantities), 2))
     for axes, quantity, unit in zip(panels, quantities, units, strict=False):
         scales, bits = np.array(quantity.entropy).reshape(-1, 2).T
         axes.plot(np.log10(scales), bits, color=FLOCK)
@@ -75,10 +66,10 @@ def entropy(quantities: tuple[Quantity, ...], units: list[str]) -> str:
         axes.set_xlabel(f"{quantity.name.replace('_', ' ')}: log\N{SUBSCRIPT ONE}\N{SUBSCRIPT ZERO} scale ({unit})")
     panels[0].set_ylabel("entropy (bits)")
     panels[-1].set_visible(len(quantities) > 1)
-    return _svg(figure)
+    return figure
 
 
-def trajectories(sample: RunSample, arena: Arena | None, unit: str, y_down: bool) -> str:
+def trajectories(sample: RunSample, arena: Arena | None, unit: str, y_down: bool) -> Figure:
     figure, (axes,) = _figure(5.6, 4.9, left=0.95)
     if arena and arena.polygon:
         axes.add_patch(Polygon(arena.polygon, fill=False, color=FAINT, label="arena"))
@@ -98,11 +89,11 @@ def trajectories(sample: RunSample, arena: Arena | None, unit: str, y_down: bool
     axes.yaxis.set_inverted(y_down)
     if axes.get_legend_handles_labels()[0]:
         axes.legend(loc="upper right")
-    return _svg(figure)
+    return figure
 
 
-def over_time(sample: RunSample, b: Array, deviations: Array) -> str:
-    figure, panels = _figure(_PAGE, 0.65 + 0.9 * b.shape[1], rows=b.shape[1])
+def over_time(sample: RunSample, b: Array, deviations: Array) -> Figure:
+    figure, panels = _figure(PAGE_WIDTH, 0.65 + 0.9 * b.shape[1], rows=b.shape[1])
     unit, seconds = (
         ("h", 3600) if np.ptp(sample.time) > 10_800 else ("min", 60) if np.ptp(sample.time) > 600 else ("s", 1)
     )
@@ -120,12 +111,12 @@ def over_time(sample: RunSample, b: Array, deviations: Array) -> str:
             axes.set_xticks([])
     panels[-1].set_xlabel(f"time ({unit})")
     figure.align_ylabels()
-    return _svg(figure)
+    return figure
 
 
-def against_distance(distance: Array, b: Array, modes: list[int], unit: str, linked: int | None) -> str:
+def against_distance(distance: Array, b: Array, modes: list[int], unit: str, linked: int | None) -> Figure:
     """A scatter plot for each of `modes`, with a trend on the one that is `linked`."""
-    figure, panels = _figure(_PAGE, 2.8, columns=len(modes))
+    figure, panels = _figure(PAGE_WIDTH, 2.8, columns=len(modes))
     for axes, mode in zip(panels, modes, strict=True):
         axes.plot(
             _thinned(distance), _thinned(b[:, mode - 1]), ".", color=FAINT, markersize=4, alpha=0.6, markeredgewidth=0
@@ -133,7 +124,47 @@ def against_distance(distance: Array, b: Array, modes: list[int], unit: str, lin
         if mode == linked:
             _band(axes, distance, b[:, mode - 1], np.quantile(distance, np.linspace(0, 1, 11)), (0.25, 0.75))
         axes.set(xlabel=f"robot distance ({unit})", ylabel=f"b{mode}")
-    return _svg(figure)
+    return figure
+
+
+def sketches(rows: list[list[Sketch]], titles: list[str] | None) -> Figure:
+    """Rows of sketches as the page draws them, each under its title."""
+    across, (left, top, width, height) = max(map(len, rows)), map(float, rows[0][0].box.split())
+    side = min(PAGE_WIDTH / across, 4)
+    lines = rows[0][0].caption.count("\n") + 1
+    pitch = (
+        height + (0.15 * (lines + 1) + 0.3 * bool(titles)) * width / side
+    )  # room for the words, which are sized in inches
+    figure = Figure((across * side, len(rows) * side * pitch / width))
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(left, left + across * width), ylim=(len(rows) * pitch, 0))
+    axes.set_axis_off()
+    for down, row in enumerate(rows):
+        start = down * pitch + 0.3 * bool(titles) * width / side
+        if titles:
+            axes.text(left, start, titles[down], va="bottom", weight="bold")
+        for along, sketch in enumerate(row):
+            _sketch(axes, sketch, np.array([along * width, start - top]), numbered=across == 1)
+            axes.text(left + (along + 0.5) * width, start + height, sketch.caption, ha="center", va="top", size=8)
+    return figure
+
+
+def _sketch(axes: Axes, sketch: Sketch, centre: Array, numbered: bool) -> None:
+    points, ghost = (np.reshape(spots, (-1, 2)) + centre for spots in (sketch.points, sketch.ghost))
+    if sketch.closed:
+        axes.fill(*ghost.T, fill=False, color=INK, linestyle="--", linewidth=0.5)
+        axes.fill(*points.T, facecolor=FLOCK + "26", edgecolor=FLOCK)
+    elif len(ghost):
+        axes.plot(*np.transpose([ghost, points], (2, 0, 1)), color=FAINT, linewidth=0.7)
+    if numbered or not sketch.closed:
+        axes.plot(*points.T, ".", color=FLOCK, markersize=4)
+    for number, point in enumerate(points - centre if numbered and len(points) <= MAX_NUMBERED else (), 1):
+        x, y = centre + point * (1 + 4 / (np.hypot(*point) + 0.1))
+        axes.text(x, y, str(number), ha="center", va="center")
+    axes.plot(*points[0], "o", color=INK, markersize=3.5)
+    if sketch.arrow:
+        axes.annotate("", tuple(centre + sketch.arrow), tuple(centre), arrowprops={"arrowstyle": "-|>", "color": INK})
+    if sketch.robot:
+        axes.plot(*centre + sketch.robot, "o", color=ROBOT, markersize=5)
 
 
 def _band(axes: Axes, x: Array, y: Array, edges: Array, spread: tuple[float, float]) -> None:

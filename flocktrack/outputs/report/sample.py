@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from flocktrack.errors import FlocktrackError
+from flocktrack.outputs.fitted import refitted_flags
 from flocktrack.records.arrays import Array
 from flocktrack.records.flags import UNSOUND, Flag
 from flocktrack.shape.landmarks import ShapeFile
 from flocktrack.shape.links import MAX_FRAMES
+from flocktrack.shape.model import ShapeModel
 from flocktrack.shape.procrustes import centroid_size
 from flocktrack.shape.quantities import MOTION_COLUMNS
 
@@ -33,13 +35,18 @@ class RunSample:
     switches: Array  # the same, with the changes of landmark 1 from end to end
 
 
-def sample_run(file: ShapeFile) -> RunSample:
+def sample_run(file: ShapeFile, model: ShapeModel | None = None) -> RunSample:
+    """With a `model`, the flags that depend on one are those that it gives, and not the file's."""
     most = min(MAX_FRAMES, _MAX_POINTS // file.landmarks)
     cells: Counter[str] = Counter()
     stride, counts = 1, np.array([[-1, 0, 0]])  # for each row: its index, jumps and switches
     kept: list[tuple[Array, ...]] = []
     for shapes in file:
-        cells.update(shapes.flags)
+        if model:
+            fit = model.fit(shapes.points)
+            cells.update(map(refitted_flags, shapes.flags, (np.isfinite(fit.mahalanobis) & ~fit.plausible).tolist()))
+        else:
+            cells.update(shapes.flags)
         jumps, switches = shapes.flagged(Flag.AFTER_GAP), shapes.flagged(Flag.AFTER_GAP, Flag.REFERENCE_SWITCHED)
         counts = counts[-1] + np.c_[np.ones(len(shapes), int), jumps, switches].cumsum(0)
         while counts[-1, 0] >= most * stride:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from flocktrack.outputs.report import charts, sketches
+from flocktrack.outputs.report.figures import Figures
 from flocktrack.outputs.report.sample import RunSample
 from flocktrack.records.arrays import Array
 from flocktrack.records.flags import Flag
@@ -21,17 +22,19 @@ _MEANINGS: dict[str, str] = {
     Flag.NO_FLOCK: "No flock was found.",
     Flag.ROBOT_TOUCHING: "The robot touches an animal.",
     Flag.AT_IMAGE_EDGE: "The edge of the picture, or a caption, cuts the flock. Left out of training.",
-    Flag.REFERENCE_SWITCHED: "Landmark 1 changed ends, so b jumps with no change of shape.",
+    Flag.REFERENCE_SWITCHED: "Landmark 1 changed ends or slipped, so b jumps with no change of shape.",
     Flag.IMPLAUSIBLE: "Some b is beyond 3 standard deviations.",
     Flag.DAMAGED: "The footage is damaged. Left out of training.",
     Flag.AFTER_GAP: "The first frame after a gap in the footage.",
     Flag.CAMERA_MOVED: "The camera was out of place, covered or in the dark. Nothing was measured.",
+    Flag.OBSCURED: "The picture is dark, frozen or partly covered, or animals are missing. Left out of training.",
+    Flag.REGROUPED: "Animals joined or left the flock, so its centre and shape jump.",
     Flag.LEARNING_BACKGROUND: "The background was still being learnt.",
     Flag.LEARNING_MODEL: "The shape model was still being learnt.",
 }
 
 
-def describe_model(model: ShapeModel) -> dict[str, Any]:
+def describe_model(model: ShapeModel, figures: Figures) -> dict[str, Any]:
     convention, extension = model.convention, model.extension
     names = [PurePath(name).name for name in model.trained_on]
     facts = {
@@ -45,18 +48,22 @@ def describe_model(model: ShapeModel) -> dict[str, Any]:
     scale_units = (
         [f"1/{unit}" if q.name.startswith("robot") else f"s/{unit}" for q in extension.quantities] if extension else []
     )
+    names = [f" {meaning.name}" for meaning in model.meanings] or [""] * len(model.modes)
+    b = [f"b{i}{name} ({share:.1%})" for i, (name, share) in enumerate(zip(names, model.shares, strict=True), 1)]
+    e = [f"e{i} ({share:.1%})" for i, share in enumerate(extension.shares if extension else (), 1)]
     return {
         "model": model,
+        "titles": {"b": b, "e": e},
         "facts": {name: value for name, value in facts.items() if value},
-        "mean": sketches.mean_shape(model),
-        "modes": sketches.modes(model, MAX_DRAWN_MODES),
-        "variance": charts.variance(model.shares),
-        "extended_modes": sketches.extended_modes(model, MAX_DRAWN_MODES),
-        "entropy": extension and charts.entropy(extension.quantities, scale_units),
+        "mean": figures.sketches("mean-shape", [[sketches.mean_shape(model)]])[0][0],
+        "modes": figures.sketches("modes", sketches.modes(model, MAX_DRAWN_MODES), b),
+        "variance": figures.chart("variance", charts.variance(model.shares)),
+        "extended_modes": figures.sketches("extended-modes", sketches.extended_modes(model, MAX_DRAWN_MODES), e),
+        "entropy": extension and figures.chart("entropy", charts.entropy(extension.quantities, scale_units)),
     }
 
 
-def describe_run(sample: RunSample, model: ShapeModel | None) -> dict[str, Any]:
+def describe_run(sample: RunSample, model: ShapeModel | None, figures: Figures) -> dict[str, Any]:
     run = sample.file.run
     unit, y_down = (run.unit, run.handedness == "left") if run else (UNKNOWN_UNIT, False)
     found, herded = np.isfinite(sample.points).all((1, 2)), np.isfinite(sample.motion[:, 4])
@@ -76,37 +83,42 @@ def describe_run(sample: RunSample, model: ShapeModel | None) -> dict[str, Any]:
         "stride": sample.stride,
         "flagged": sample.flagged / sample.rows,
         "flags": [(flag, n, n / sample.rows, _MEANINGS.get(flag, "")) for flag, n in sample.flags.most_common(20)],
-        "trajectories": charts.trajectories(sample, run.settings.arena if run else None, unit, y_down),
-        "strip": _strip(sample, model, y_down),
+        "trajectories": figures.chart(
+            "trajectories", charts.trajectories(sample, run.settings.arena if run else None, unit, y_down)
+        ),
+        "strip": figures.sketches("outlines", _strip(sample, model, y_down)),
         "over_time": None,
         "robot": None,
     }
     if model and found.any():
         b = model.fit(sample.points).b
-        section["over_time"] = charts.over_time(sample, b[:, :DEFAULT_MODES], np.sqrt(model.variances[:DEFAULT_MODES]))
-        section["robot"] = _against_robot(sample, b, unit)
+        chart = charts.over_time(sample, b[:, :DEFAULT_MODES], np.sqrt(model.variances[:DEFAULT_MODES]))
+        section["over_time"] = figures.chart("over-time", chart)
+        section["robot"] = _against_robot(sample, b, unit, figures)
     return section
 
 
-def _strip(sample: RunSample, model: ShapeModel | None, y_down: bool) -> list[sketches.Sketch]:
+def _strip(sample: RunSample, model: ShapeModel | None, y_down: bool) -> list[list[sketches.Sketch]]:
     if not len(rows := np.flatnonzero(sample.sound)):
         return []
     rows = rows[np.linspace(0, len(rows) - 1, min(_STRIP, len(rows))).astype(int)]
-    outlines = sample.points[rows]
-    fitted = model.reconstruct(model.fit(outlines)) if model else None
-    return sketches.strip([_clock(time) for time in sample.time[rows]], outlines, fitted, y_down)
+    drawn = sketches.strip([_clock(time) for time in sample.time[rows]], sample.points[rows], model, y_down)
+    return [drawn[start : start + _STRIP // 2] for start in range(0, len(drawn), _STRIP // 2)]
 
 
-def _against_robot(sample: RunSample, b: Array, unit: str) -> dict[str, Any] | None:
+def _against_robot(sample: RunSample, b: Array, unit: str, figures: Figures) -> dict[str, Any] | None:
     keep = sample.sound & np.isfinite(sample.motion).all(1) & np.isfinite(b).all(1)
     if keep.sum() < MIN_FRAMES:
         return None
     b, motion = b[keep], sample.motion[keep]
-    link = find_links(b, sample.points[keep], motion, [len(b)])["robot_distance"]
+    link = find_links(b, sample.points[keep], motion, sample.time[keep], [len(b)])["robot_distance"]
     linked = link.mode if link.passes else None
     modes = sorted(list(dict.fromkeys([linked or 1, *range(1, b.shape[1] + 1)]))[:3])
     distance = np.hypot(*(motion[:, 4:] - motion[:, :2]).T)
-    return {"link": link, "chart": charts.against_distance(distance, b, modes, unit, linked)}
+    return {
+        "link": link,
+        "chart": figures.chart("against-robot", charts.against_distance(distance, b, modes, unit, linked)),
+    }
 
 
 def _clock(seconds: float) -> str:

@@ -8,6 +8,7 @@ from flocktrack.records.arrays import Array, as_complex
 from flocktrack.shape.model import ShapeModel
 
 DEVIATIONS = (-3, -2, -1, 0, 1, 2, 3)
+MAX_NUMBERED = 30  # landmarks; more would have no room for their numbers
 _SIDE, _MARGIN = 84, 8  # in the units that page.css gives line widths in
 
 Spot = tuple[float, float]
@@ -57,8 +58,15 @@ def _paper(model: ShapeModel, *contents: Array) -> Paper:
     return Paper([*contents], from_pictures, closed=False, angle=model.usual_angle)
 
 
-def _caption(deviations: int) -> str:
-    return f"{deviations:+} sd".replace("-", "\N{MINUS SIGN}") if deviations else "mean"
+def _value(name: str, value: float, decimals: int = 2) -> str:
+    return f"{name} = {f'{value:+.{decimals}f}' if value else 0}".replace("-", "\N{MINUS SIGN}")
+
+
+def _captions(name: str, variance: float) -> list[str]:
+    """For each of DEVIATIONS along a mode, that number and the parameter's value."""
+    decimals = max(2, 1 - int(np.floor(np.log10(variance) / 2)))
+    steps = (f"{d:+} sd".replace("-", "\N{MINUS SIGN}") if d else "mean" for d in DEVIATIONS)
+    return [f"{step}\n{_value(name, d * variance**0.5, decimals)}" for step, d in zip(steps, DEVIATIONS, strict=True)]
 
 
 def mean_shape(model: ShapeModel) -> Sketch:
@@ -72,7 +80,8 @@ def modes(model: ShapeModel, count: int) -> list[list[Sketch]]:
     shapes, mean = as_complex(model.instance(steps, None)), as_complex(model.mean)
     paper = _paper(model, shapes)
     return [
-        [paper.sketch(_caption(d), shape, mean) for d, shape in zip(DEVIATIONS, row, strict=True)] for row in shapes
+        [paper.sketch(*each, mean) for each in zip(_captions(f"b{i + 1}", model.variances[i]), row, strict=True)]
+        for i, row in enumerate(shapes)
     ]
 
 
@@ -86,16 +95,22 @@ def extended_modes(model: ShapeModel, count: int) -> list[list[Sketch]]:
     robots = robots / extension.size
     arrows = velocities * 1.5 * abs(shapes).max() / max(np.nan_to_num(abs(velocities)).max(), 1e-12)
     paper = _paper(model, shapes, robots, arrows)
+    captions = [_captions(f"e{i}", variance) for i, variance in enumerate(extension.variances[:count], 1)]
     return [
-        [paper.sketch(_caption(d), shape, None, *marks) for d, shape, *marks in zip(DEVIATIONS, *row, strict=True)]
-        for row in zip(shapes, robots, arrows, strict=True)
+        [paper.sketch(caption, shape, None, *marks) for caption, shape, *marks in zip(*row, strict=True)]
+        for row in zip(captions, shapes, robots, arrows, strict=True)
     ]
 
 
-def strip(captions: list[str], outlines: Array, fitted: Array | None, y_down: bool) -> list[Sketch]:
-    """(N, n, 2) outlines as they lay, at one scale, each with the model's fit behind it."""
+def strip(captions: list[str], outlines: Array, model: ShapeModel | None, y_down: bool) -> list[Sketch]:
+    """(N, n, 2) outlines as they lay, at one scale, each with the model's fit behind it and its leading b below."""
     centres = as_complex(outlines).mean(1, keepdims=True)
     shapes = as_complex(outlines) - centres
-    ghosts = [None] * len(shapes) if fitted is None else as_complex(fitted) - centres
+    ghosts: Array | list[None] = [None] * len(shapes)
+    if model:
+        fit = model.fit(outlines)
+        ghosts = as_complex(model.reconstruct(fit)) - centres
+        values = ("\n".join(_value(f"b{i}", value) for i, value in enumerate(b[:2], 1)) for b in fit.b)
+        captions = [*map("\n".join, zip(captions, values, strict=True))]
     paper = Paper([shapes], y_down)
     return [paper.sketch(*parts) for parts in zip(captions, shapes, ghosts, strict=True)]

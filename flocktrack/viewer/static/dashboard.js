@@ -22,7 +22,7 @@ export class Dashboard {
 
   /** `span` gives the stretch of time to plot when a given time is shown. */
   constructor(setup, span) {
-    Object.assign(this, { setup, span });
+    Object.assign(this, { setup, span, modes: setup.modes ?? {} });
     $("name").textContent = setup.name;
     document.title = `${setup.name} · flocktrack`;
     $("camera").style.setProperty("--picture-shape", setup.size.join(" / "));
@@ -63,7 +63,11 @@ export class Dashboard {
     put("distance", "robot_distance", (length) => `${figure(length)} ${unit}`);
     put("area", "flock_area", (area) => `${figure(area)} ${unit}²`);
     put("pace", "flock_speed", (speed) => `${speed.toFixed(speed < 10 ? 2 : 0)} ${unit}/s`);
-    for (const b of ["b1", "b2", "b3"]) put(b, b, (value) => `${b} ${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(2)}`);
+    for (const b of ["b1", "b2", "b3"]) {
+      const mode = this.modes[b];
+      put(b, b, (value) => `${b} ${mode ? `${mode.name} ` : ""}${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(2)}`);
+      $(b).title = mode?.words ?? "";
+    }
     listFlags($("flags"), flags);
   }
 }

@@ -15,6 +15,7 @@ export async function watch(setup) {
     const news = await ask("live", { after, layer, width: dashboard.pictureWidth }).catch(() => null);
     if (news) {
       if (news.id !== setup.id) return location.reload();
+      dashboard.modes = news.state.modes;
       if (news.moment) {
         const oldest = news.moment.values.time_s - setup.window;
         dashboard.points = dashboard.points.concat(news.points).filter((point) => point.time_s >= oldest);
