@@ -22,7 +22,6 @@ POOL, STUDIES, SECONDS = 60, 1000, 20
 TREATMENTS: dict[str, dict[str, Any]] = {
     "no robot": {"robot": "none"},
     "a robot": {},
-    "a robot, wariness 0.25": {"wariness": 0.25},
     "a robot, wariness 0.5": {"wariness": 0.5},
     "a robot, wariness 1": {"wariness": 1.0},
 }

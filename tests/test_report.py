@@ -103,3 +103,36 @@ def test_a_page_is_not_written_under_another_formats_name(tmp_path, name):
     with pytest.raises(FlocktrackError, match=r"web page.*\.html"):
         write_report(write_track(tmp_path / "run.csv", herded_flock(frames=20)), tmp_path / name)
     assert not (tmp_path / name).exists()
+
+
+def test_b_is_explained_and_each_drawing_has_its_value(tmp_path):
+    model = train(write_track(tmp_path / "run.csv", TRACK)).model
+    model.save(tmp_path / "model.json")
+    page = page_of(tmp_path / "model.json")
+    assert re.search(r"<h2>(.*?)</h2>", page)[1] == "What b is"
+    assert model.meanings[0].description in page
+    values = [float(value.replace("\N{MINUS SIGN}", "-")) for value in re.findall(r"\nb1 = (.*?)<", page)]
+    assert values == pytest.approx(np.arange(-3, 4) * model.variances[0] ** 0.5, abs=0.005)
+
+
+@pytest.mark.parametrize(("kind", "start"), [("pdf", b"%PDF"), ("svg", b"<?xml")])
+def test_every_figure_can_be_had_as_a_file(tmp_path, kind, start):
+    run = write_track(tmp_path / "run.csv", herded_flock(frames=100))
+    train(run, extended=True, modes=2).model.save(tmp_path / "run.model.json")
+    assert re.search(r"no link shown\s*<td>[\d.]+%<td>b\d \(r = .*\)\s*<td>[-+][\d.]+ s", page_of(run, figures=kind))
+    files = list((tmp_path / "run-figures").iterdir())
+    names = "trajectories outlines over-time against-robot mean-shape variance modes extended-modes entropy"
+    assert {file.name for file in files} == {f"{name}.{kind}" for name in names.split()}
+    assert all(file.read_bytes().startswith(start) for file in files)
+    (tmp_path / "run.html").unlink()
+    with pytest.raises(FlocktrackError, match="--overwrite"):
+        page_of(run, figures=kind)
+
+
+def test_under_another_model_the_flags_are_that_models(tmp_path):
+    raw = write_track(tmp_path / "raw.csv", TRACK)
+    train(write_track(tmp_path / "still.csv", herded_flock(frames=100))).model.save(tmp_path / "other.json")
+    own = fit_to_csv(raw, train(raw).model, tmp_path / "run.csv").implausible
+    other = fit_to_csv(raw, tmp_path / "other.json", tmp_path / "refitted.csv").implausible
+    page = page_of(tmp_path / "run.csv", model=tmp_path / "other.json")
+    assert own != other == int(re.search(r"implausible</code><span>(\d+)", page)[1])

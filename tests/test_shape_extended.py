@@ -101,3 +101,15 @@ def test_fit_gives_extended_parameters_with_the_stored_variances(flocktrack, tmp
         (tmp_path / "bad.json").write_text(json.dumps(stored | {"extension": stored["extension"] | spoilt}))
         with pytest.raises(FlocktrackError, match=r"bad\.json.*corrupt"):
             ShapeModel.load(tmp_path / "bad.json")
+
+
+@pytest.mark.parametrize("frames", [-7, 0, 12])
+def test_the_best_lag_is_the_planted_delay_also_across_runs_and_lost_frames(tmp_path, frames):
+    runs = []
+    for seed in range(2):
+        track = herded_flock(seed, frames=400, effect=0.1)
+        track |= {name: np.roll(column, frames) for name, column in track.items() if name[0] in "xy"}
+        runs.append(write_track(tmp_path / f"{seed}.csv", track, dict.fromkeys(range(0, 400, 3), "damaged")))
+    link = train(runs, extended=True).model.extension.quantities[2].link
+    assert link.lag_s == pytest.approx(frames / 10, abs=0.11)  # one frame
+    assert link.lag_share > 0.6 and link.lag_share >= link.share - 1e-9

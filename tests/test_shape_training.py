@@ -29,7 +29,8 @@ def test_unsound_frames_are_left_out_and_behaviour_is_kept(tmp_path):
     track = TRACK | {"x1": np.r_[TRACK["x1"][:-1], np.nan]}
     done = train(write_track(tmp_path / "run.csv", track, flags))
     assert done.left_out == {"no_flock": 1, "at_image_edge": 1, "damaged": 1, "camera_moved": 1}
-    assert done.model.variances == pytest.approx(ShapeModel.train(outlines(TRACK)[3:-1]).variances, rel=1e-3)
+    sound = ShapeModel.train(outlines(TRACK)[3:-1], symmetric=True)
+    assert done.model.variances == pytest.approx(sound.variances, rel=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -59,7 +60,7 @@ def test_nearly_equal_gaps_agree_and_a_missing_run_file_is_pointed_out(tmp_path,
 
 
 def test_mirroring_makes_the_mean_symmetric(run):
-    done = train(run, mirror=True)
+    done = train(run, mirror=True, symmetric=False)
     assert (done.used, done.model.shapes) == (200, 400)
     np.testing.assert_allclose(done.model.mean[1:], done.model.mean[:0:-1] * (1, -1), atol=1e-9)
 

@@ -180,3 +180,15 @@ def test_a_live_run_is_replayed_from_its_recording(run, visit, camera, tmp_path)
         x, y = spots(picture, ROBOT).mean(0).round().astype(int)
         ringed = picture[y - 5 : y + 6, x - 5 : x + 6].reshape(-1, 3)
         assert np.median(ringed[ringed[:, 0] == ringed[:, 2]]) == pytest.approx(SCENE.robot_tone, abs=20)
+
+
+def test_each_b_is_named_live_and_in_replay(run, visit):
+    tracker = Tracker(run / "config.yaml", run / "out.model.json")
+    with open_source(run / "video.mp4") as source, Viewer(source, tracker) as viewer, Replay(run / "out.csv") as replay:
+        viewer(frame := next(iter(source)), tracker.update(frame))
+        for url in (viewer.url, replay.url):
+            page = visit(url, PHONE)
+            label, meaning = page.locator("#b2"), tracker.model.meanings[1]
+            expect(label).to_contain_text(f"b2 {meaning.name} ")
+            expect(label).to_have_attribute("title", f"{meaning.description} {meaning.symmetry}")
+            assert fits_the_screen(page)

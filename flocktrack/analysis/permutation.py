@@ -42,8 +42,9 @@ class Effect:
 def permutation_test(values: Array, treatments: Array, blocks: Array) -> Outcome | None:
     """Whether (units, measures) `values` depend on the treatment; None if no block holds two treatments.
 
-    The statistic is the sum over measures of -log(1 - share explained). So a measure counts by how well it parts the
-    treatments, whatever its spread, and with one measure the test is that of the F ratio.
+    The measures must share a unit. The statistic is the mean of their -log(1 - share explained), weighted by their
+    variances. For small effects that is Goodall's F, and for one measure the F ratio. The logarithm lets a small
+    mode that parts the treatments cleanly be heard above the noise in a large one.
     """
     order = np.lexsort((treatments, blocks))
     values, treatments, blocks = values[order], treatments[order], blocks[order]
@@ -60,7 +61,7 @@ def permutation_test(values: Array, treatments: Array, blocks: Array) -> Outcome
         return (sums * (weights @ sums)).sum(1), (columns * columns).sum(0)
 
     def p_value(between: Array, total: Array) -> float:
-        scores = -np.log(np.maximum(1 - between / total, _ROUNDING)).sum(1)
+        scores = -np.log(np.maximum(1 - between / total, _ROUNDING)) @ (total / total.sum())
         return float(np.mean(scores >= scores[0] - 1e-6))
 
     between, total = explained(centred)

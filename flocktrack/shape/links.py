@@ -27,10 +27,15 @@ class Link:
     def passes(self) -> bool:
         return self.p <= SIGNIFICANCE
 
-    def __str__(self) -> str:
+    @property
+    def size(self) -> str:
+        """The effect and its best lag, in words."""
         size = f"{self.share:.1%} of the variance in b, most with b{self.mode} (r = {self.correlation:+.2f})"
         lag = "" if self.lag_share is None else f"; best lag {self.lag_s:+.3g} s ({self.lag_share:.1%})"
-        return (f"linked with {size}" if self.passes else f"no link shown: {size}") + lag
+        return size + lag
+
+    def __str__(self) -> str:
+        return f"linked with {self.size}" if self.passes else f"no link shown: {self.size}"
 
 
 def find_links(b: Array, points: Array, motion: Array, times: Array, runs: Sequence[int]) -> dict[str, Link]:

@@ -86,5 +86,5 @@ def _describe(mean: Array, mode: Array, mirror: Parity) -> tuple[float, str, str
     if across @ across < SLIDING or not len(waves):
         return 1, "slide", "The landmarks move along the outline, which changes little."
     bulges = int(abs(waves).argmax()) + 2
-    finer = f"{bulges} lobes", f"{bulges} small bulges round the outline."
+    finer = "ripple", f"Small bulges, {bulges} of them round the outline."
     return np.copysign(1, waves[bulges - 2]), *_WORDS.get((bulges, mirror), finer)

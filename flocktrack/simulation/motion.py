@@ -14,11 +14,8 @@ CRUISE = 1.7
 TOP_SPEED = 4.0
 ROBOT_SPEED = 4.5
 REACTION = 0.3  # seconds in which a body takes up the velocity that it wants
-WARY_STRETCH = 0.9  # cohesion along the course is then a nineteenth of that across it
-WARY_RANGE = (
-    4.0,
-    8.0,
-)  # from the nearest animal: a herder has its whole effect within the first, and none past the second
+WARY_STRETCH = 0.95  # at 1 nothing would hold the flock together along its course
+WARY_RANGE = (7.0, 12.0)  # from the nearest animal: where a herder's effect is whole, and where it ends
 NOWHERE = complex(np.nan, np.nan)
 
 

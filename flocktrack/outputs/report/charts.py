@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Circle, Polygon
+from matplotlib.patches import Circle, Polygon, Rectangle
 from matplotlib.ticker import MaxNLocator
 
 from flocktrack.outputs.report.sample import RunSample
@@ -143,6 +143,9 @@ def sketches(rows: list[list[Sketch]], titles: list[str] | None) -> Figure:
         if titles:
             axes.text(left, start, titles[down], va="bottom", weight="bold")
         for along, sketch in enumerate(row):
+            if sketch.arrow or sketch.robot:  # which would seem to belong to a neighbour
+                corner = left + along * width + 1, start + 1
+                axes.add_patch(Rectangle(corner, width - 2, height - 2, facecolor=FAINT, alpha=0.15))
             _sketch(axes, sketch, np.array([along * width, start - top]), numbered=across == 1)
             axes.text(left + (along + 0.5) * width, start + height, sketch.caption, ha="center", va="top", size=8)
     return figure

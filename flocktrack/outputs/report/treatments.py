@@ -76,8 +76,8 @@ def _outlines(done: Comparison) -> Figure:
         for panel in (axes, panels[-1]):
             panel.fill(*mean.T, linewidth=2, **style)
             panel.plot(*mean[0], "o", color=charts.INK, markersize=4)
-        axes.set_title(fill(f"{treatment} (n = {count})", 28), color=_colour(kind))
-    panels[-1].set_title(f"mean shape: p = {done.shape.p:.2g}")
+        axes.set_title(f"{fill(treatment, 28)}\nn = {count}", color=_colour(kind))
+    panels[-1].set_title(f"mean shape\np = {done.shape.p:.2g}")
     for axes in panels:
         axes.set_aspect("equal")
         axes.set_axis_off()
@@ -93,8 +93,9 @@ def _dots(done: Comparison, tests: dict[str, MeasureTest]) -> Figure:
     for kind in range(count):
         places[kinds == kind] += np.linspace(-0.25, 0.25, (kinds == kind).sum() + 2)[1:-1]
     across = 5 if count == 2 else 4 if count == 3 else 3 if count < 6 else 2
-    labels = [fill(name, 12, max_lines=3, placeholder="\N{HORIZONTAL ELLIPSIS}") for name in done.treatments]
-    figure, panels = _grid(len(tests), across, _PANEL)
+    labels = [fill(name, 16, max_lines=2, placeholder="\N{HORIZONTAL ELLIPSIS}") for name in done.treatments]
+    crowded = count * max(map(len, labels)) > 80 / across  # the characters that fit across a panel
+    figure, panels = _grid(len(tests), across, _PANEL + 0.8 * crowded)
     for axes, (name, test) in zip(panels, tests.items(), strict=True):
         values = _column(done, name)
         for flock in dict.fromkeys(flocks) if done.design == "paired" else ():
@@ -106,7 +107,7 @@ def _dots(done: Comparison, tests: dict[str, MeasureTest]) -> Figure:
             if treatment in test.means:
                 axes.hlines(test.means[treatment], kind - 0.32, kind + 0.32, charts.INK, linewidth=1.4)
         axes.set(ylabel=title_of(name, done.model, done.unit), xlim=(-0.55, count - 0.45))
-        axes.set_title(f"p = {test.p:.2g}, adjusted {test.p_adjusted:.2g}", fontsize=9)
-        axes.set_xticks(range(count), labels, rotation=90 * (count > 6))
+        axes.set_title(f"p = {test.p:.2g}\nadjusted {test.p_adjusted:.2g}", fontsize=9)
+        axes.set_xticks(range(count), labels, rotation=90 * crowded)
         axes.locator_params("y", nbins=4)
     return figure
