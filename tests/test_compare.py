@@ -133,6 +133,11 @@ def test_unsound_frames_and_unknown_measures_are_left_out(tmp_path):
         compare(runs, trials, "treatment")
 
 
+def test_runs_with_outlines_alone_are_compared_by_shape(tmp_path, study):
+    done = compare([write_trial(tmp_path / f"t{i}.csv", i) for i in (0, 1, 4, 5)], study[1], "treatment")
+    assert (done.measures, done.shape.least_p) == ({}, pytest.approx(1 / 3))
+
+
 def test_a_table_as_a_spreadsheet_saves_it_gives_the_same_result(tmp_path, study):
     rows = [f"{'Calm ' if i % 2 else 'calm'};T{i}.csv;1,5" if i < 4 else f"none;t{i};" for i in range(8)]
     text = "\n".join(["Spring trials", "", "Treatment;Run;Rain (mm)", *rows, ";;", "none;t99;"])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from planted import herded_flock, outlines, pairs, write_track
 
-from flocktrack import Bodies, FlocktrackError, FlockTracker, ShapeModel, train
+from flocktrack import Bodies, FlockTracker, FlocktrackError, ShapeModel, train
 from flocktrack.flock.motion import OrientationFilter
 from flocktrack.records.flags import Flag
 from flocktrack.shape.procrustes import mirrored

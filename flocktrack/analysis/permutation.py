@@ -107,7 +107,7 @@ def _relabellings(blocks: tuple[tuple[int, ...], ...]) -> Array:
     if count <= RELABELLINGS:
         return np.array([sum(parts, ()) for parts in product(*map(_arrangements, blocks))], np.int8)
     rng = np.random.default_rng(0)  # so that the same data always gives the same p
-    rows = np.hstack([rng.permuted(np.tile(np.int8(block), (RELABELLINGS, 1)), axis=1) for block in blocks])
+    rows = np.hstack([rng.permuted(np.tile(block, (RELABELLINGS, 1)), axis=1).astype(np.int8) for block in blocks])
     rows[0] = sum(blocks, ())
     return rows
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
@@ -54,9 +55,13 @@ def read_trials(path: StrPath, runs: Sequence[Path], by: str, flock: str | None)
     return [Entry(*each) for each in zip(found.values(), _labels(rows, by), flocks, strict=True)], absent
 
 
+def _plain(text: str) -> str:
+    return normalize("NFKC", text).casefold().rstrip(".")
+
+
 def _name(text: str) -> str:
     """One spelling for a run, as a file has it and as a spreadsheet does, which turns 007 into 7."""
-    name = text.casefold().removesuffix(".csv")
+    name = _plain(text).removesuffix(".csv")
     return name.lstrip("0") if name.isdigit() and name.strip("0") else name
 
 
@@ -73,7 +78,7 @@ def _by_name(runs: Sequence[Path]) -> dict[str, Path]:
 
 
 def _labels(rows: Block, column: str) -> list[str]:
-    """A column's cells. Those that differ only in capitals and spaces take the first one's spelling."""
+    """A column's cells. Those that differ only in capitals, spaces or a full stop take the first one's spelling."""
     spellings: dict[str, str] = {}
     labels = [" ".join(cell.split()) for cell in rows.text(column)]
     for label, line in zip(labels, rows.lines, strict=True):
@@ -81,4 +86,4 @@ def _labels(rows: Block, column: str) -> list[str]:
             raise FlocktrackError(
                 f"{rows.table.path}, line {line}: `{column}` is not filled in. Fill it in, or leave that run out."
             )
-    return [spellings.setdefault(label.casefold(), label) for label in labels]
+    return [spellings.setdefault(_plain(label), label) for label in labels]

@@ -22,7 +22,7 @@ SLIDING = 0.25  # a mode with less of its movement across the outline than this 
 # By the number of bulges that a mode puts round the outline, and its parity in a mirror.
 _WORDS = {
     (2, "even"): ("stretch", "Long and thin above 0, round below."),
-    (2, "odd"): ("slant", "Stretched along one diagonal or the other."),
+    (2, "odd"): ("slant", "Stretched along a diagonal: landmark 1 lies beside the tip, as in a turn."),
     (3, "even"): ("taper", "Above 0, narrow at landmark 1 and broad at the other end; below 0, the reverse."),
     (3, "odd"): ("bend", "Curved like a banana, to one side or the other."),
     (4, "even"): ("bulge", "Broad in the middle with pointed ends above 0; a waist and blunt ends below."),
