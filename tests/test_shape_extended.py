@@ -22,7 +22,7 @@ def linked(model):
 
 def links_in(track):
     shapes = outlines(track)
-    return find_links(ShapeModel.train(shapes).fit(shapes).b, shapes, motion_of(track), [len(shapes)])
+    return find_links(ShapeModel.train(shapes).fit(shapes).b, shapes, motion_of(track), track["time_s"], [len(shapes)])
 
 
 @pytest.mark.parametrize("mirror", [False, True])
@@ -54,7 +54,7 @@ def test_a_parked_robot_is_not_blamed_for_what_the_place_does_to_the_flock():
     ring = np.exp(2j * np.pi * np.arange(20) / 20)
     points = place[:, None] + ring + np.outer(0.05 * place, ring.conj())
     track = {f"{axis}{i + 1}": part[:, i] for axis, part in (("x", points.real), ("y", points.imag)) for i in range(20)}
-    track |= dict.fromkeys(MOTION_COLUMNS, np.zeros(1200)) | {"flock_x": place}
+    track |= dict.fromkeys(MOTION_COLUMNS, np.zeros(1200)) | {"flock_x": place, "time_s": np.arange(1200) / 10}
     link = links_in(track)["robot_distance"]
     assert link.share > 0.9
     assert not link.passes
@@ -101,3 +101,15 @@ def test_fit_gives_extended_parameters_with_the_stored_variances(flocktrack, tmp
         (tmp_path / "bad.json").write_text(json.dumps(stored | {"extension": stored["extension"] | spoilt}))
         with pytest.raises(FlocktrackError, match=r"bad\.json.*corrupt"):
             ShapeModel.load(tmp_path / "bad.json")
+
+
+@pytest.mark.parametrize("frames", [-7, 0, 12])
+def test_the_best_lag_is_the_planted_delay_also_across_runs_and_lost_frames(tmp_path, frames):
+    runs = []
+    for seed in range(2):
+        track = herded_flock(seed, frames=400, effect=0.1)
+        track |= {name: np.roll(column, frames) for name, column in track.items() if name[0] in "xy"}
+        runs.append(write_track(tmp_path / f"{seed}.csv", track, dict.fromkeys(range(0, 400, 3), "damaged")))
+    link = train(runs, extended=True).model.extension.quantities[2].link
+    assert link.lag_s == pytest.approx(frames / 10, abs=0.11)  # one frame
+    assert link.lag_share > 0.6 and link.lag_share >= link.share - 1e-9
