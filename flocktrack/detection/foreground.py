@@ -14,7 +14,7 @@ from flocktrack.records.arrays import Array
 WEAK_SPREADS, STRONG_SPREADS = 3.0, 5.5  # the least thresholds, in each pixel's own spread
 # A body's true edge is at half its contrast, but a contour runs half a pixel inside the pixels that it encloses.
 EDGE = 0.3
-VIVID = 1.8  # times the strong threshold
+VIVID = 1.5  # times the strong threshold
 HALO = 1.3  # times the strong threshold: glow and soft shade beside a vivid body stay below this
 SHARP = 0.7  # times the strong threshold: a body's edge rises by this in two pixels, and a patch of light's does not
 CLEAR = 4.5  # the weak threshold over the noise, from which a picture needs no blurring

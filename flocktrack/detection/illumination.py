@@ -25,6 +25,7 @@ CELLS_ACROSS = 160
 DARKEST = 12  # below this grey level, ratios are noise
 OPEN_SHARE = 0.015  # a smooth patch that covers this much of the picture is ground, not a body
 ROUGHEST = 0.1  # the step in gain between cells that is an edge, however noisy the picture
+MAGENTA = 0.12  # the most by which a change of daylight alters `magenta`
 SMOOTHING = (5, 5)  # cells
 BANDED = 0.01  # the step in gain from one row of cells to the next, from which lamps are taken to flicker
 FOLLOWED = 0.08  # the most by which the light is taken to have changed since the last look
@@ -168,6 +169,11 @@ def _noise(distances: Array, ground: Array) -> float:
     return _median(distances) * (0.8 if ground.ndim == 2 else 0.55)
 
 
+def magenta(ratio: Array) -> Array:
+    """For (..., 3) gains, that of red and blue together over that of green."""
+    return np.asarray((0.35 * ratio[..., 0] + 0.65 * ratio[..., 2]) / ratio[..., 1])
+
+
 def _median(cells: Array) -> float:
     few = np.sort(cells[::5, ::5], axis=None)
     return float(few[len(few) // 2])
@@ -179,6 +185,9 @@ def _open_ground(ratio: Array, ground: Array) -> Array:
     roughness = norm(opponent((ratio / soft - 1) * ground)) / (brightness(ground) + 20)
     usual = np.sort(roughness[::5, ::5], axis=None)
     rough = (roughness > min(max(0.02, 5 * float(usual[len(usual) // 3])), ROUGHEST)).view(np.uint8)
+    if ratio.ndim == 3:  # sun and sky differ from red to blue, and not towards magenta
+        tint = magenta(soft)
+        rough |= np.abs(tint / _median(tint) - 1) > MAGENTA
     labels = cv2.connectedComponents(1 - cv2.dilate(rough, None), connectivity=4)[1]
     sizes = np.bincount(labels.ravel(), minlength=2)
     sizes[0] = 0

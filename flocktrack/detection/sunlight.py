@@ -10,13 +10,13 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from flocktrack.detection.illumination import MAGENTA, magenta
 from flocktrack.detection.morphology import disc, opened
 from flocktrack.detection.pictures import SQUARE, as_colours, brightness, norm, smoothed_difference
 from flocktrack.detection.shadows import Shade, Tone, is_green
 from flocktrack.records.arrays import Array
 
 BINS = 40  # of the ratio to the ground
-MAGENTA = 0.12  # the most by which shade changes red and blue together against green
 OFF_LINE = 14.0  # the most by which shade varies in hue, in opponent levels
 DEEPEST = 1.5  # times as deep as usual shade
 SOFT = 0.72  # shade that keeps more of the light than this is not cast by the sun
@@ -76,8 +76,9 @@ def _in_daylight(seen: Array, ground: Array) -> Array:
     """Which pixels could be their ground in another light. Sun and sky differ from red to blue, not towards magenta."""
     if seen.ndim == 1:
         return np.ones(len(seen), bool)
-    blue, green, red = ((seen + 4.0) / (ground + 4.0)).T
-    return np.asarray((abs((0.35 * blue + 0.65 * red) / green - 1) < MAGENTA) & (0.8 * red < blue) & (blue < 2.2 * red))
+    ratio = (seen + 4.0) / (ground + 4.0)
+    blueness = ratio[:, 0] / ratio[:, 2]
+    return np.asarray((abs(magenta(ratio) - 1) < MAGENTA) & (blueness > 0.8) & (blueness < 2.2))
 
 
 def _peaks(seen: Array, ground: Array, noise: float, fewest: float) -> Iterator[Peak]:

@@ -5,10 +5,11 @@ from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Self
 
+import cv2
 import numpy as np
 
 from flocktrack.errors import FlocktrackError
-from flocktrack.records.arrays import Array, as_complex
+from flocktrack.records.arrays import Array, as_complex, as_pairs
 
 
 class Polygons:
@@ -115,6 +116,10 @@ class Polygons:
     def compactness(self) -> Array:
         """Area over that of that ellipse: 1 for an ellipse, 0.95 for a rectangle, and less for merged bodies."""
         return np.minimum(self.areas / (np.pi / 4 * self.axes[:, 0] * self.axes[:, 1] + 1e-30), 1)
+
+    def convexity(self, number: int) -> float:
+        """One polygon's share of its convex hull."""
+        return float(self.areas[number] / max(cv2.contourArea(cv2.convexHull(as_pairs(self[number]))), 1e-30))
 
     def normals(self) -> Array:
         """The outward unit normal at each point, taken over five points to even out the pixels' steps."""

@@ -10,6 +10,7 @@ from flocktrack.roles.looks import FlockLook
 
 MEMORY_S = 3.0  # for which a body that has vanished may reappear where it was
 TOP_SPEED = 8.0  # body lengths a second
+HIDDEN_SPEED = 1.0  # at which it is taken to go on meanwhile
 WALK = 0.6  # body lengths that a newcomer must go to be an animal
 FLEETING_S = 0.15  # a flake or a glint lasts less than this
 ARRIVING_S = 0.8  # for which a newcomer must last, if it is far from a close flock
@@ -60,9 +61,11 @@ class History:
             clutter = followed & settled[parent] & ~walked & (growth < 1.3)
             nearest = np.where(old.animal, clear, np.inf).min(1)
             animal = np.where(whole, nearest < 0, old.animal[parent] & (step < reach / 2) & (growth > 0.5))
+            born_s = np.where(animal & ~followed, old.born_s[parent], born_s)
             if not animal.all():
                 vanished = old.animal & (old.seen_s < time_s - 1.5 * elapsed)
-                animal |= (np.where(vanished, clear, np.inf).min(1) < length) & (whole | followed)
+                hidden = np.where(vanished, clear - HIDDEN_SPEED * length * (time_s - old.seen_s), np.inf)
+                animal |= (hidden.min(1) < length) & (whole | followed)
                 arrived = walked & (age > (ARRIVING_S if flock.close and old.animal.any() else FLEETING_S))
                 animal |= plausible & (arrived | (nearest < reach + length * (age > FLEETING_S)))
             new = Traces(centres, radii, now, anchors, born_s, animal & ~clutter)

@@ -8,7 +8,7 @@ import numpy as np
 from flocktrack.records.arrays import Array
 from flocktrack.records.bodies import Bodies
 from flocktrack.records.sizes import BodySize, usual_size
-from flocktrack.roles.looks import BULKY, COMPACT, LARGE, SMALL, SPECK, FlockLook, looks_of, unlikeness
+from flocktrack.roles.looks import BULKY, COMPACT, LARGE, SMALL, SPECK, FlockLook, are_bulky, looks_of, unlikeness
 
 PRESENT = 0.4  # the share of frames in which a herder shows
 OUTSIDE = 0.3  # the share of those in which it keeps outside the flock
@@ -48,7 +48,8 @@ def learn_cast(
     if (size := size or table.animal_size(search and not pointed)) is None:
         return None
     table.free &= table.areas > SPECK * size.area
-    odd = table.free & table.odd(size)
+    bulky = table.bulky(size, rare := table.rare(size))
+    odd = table.free & (rare | bulky | (table.areas < SMALL * size.area))
     apart = table.apart(table.free & ~odd, size)
     among = apart[table.free & ~odd & np.isfinite(apart)]
     shown_close = (
@@ -59,7 +60,7 @@ def learn_cast(
     found: list[tuple[float, Herder]] = []
     shown: list[Array] = []
     while search and len(found) + len(pointed) < MOST_HERDERS:
-        seen = _likeliest_herder(table, odd & table.free, apart, flock, insist and not found and not pointed)
+        seen = _likeliest_herder(table, odd & table.free, bulky, apart, flock, insist and not found and not pointed)
         if not len(seen):
             break
         table.free[seen] = False
@@ -120,13 +121,16 @@ class _Sightings:
         areas_of, weights_of = ([each[rows][chosen[rows]] for rows in self.rows] for each in (areas, weights))
         return usual_size(outlines, areas_of, weights_of)
 
-    def odd(self, size: BodySize) -> Array:
-        """Which bodies differ from the rest of their frame in colour, or from an animal in size."""
+    def rare(self, size: BodySize) -> Array:
+        """Which bodies differ in colour from the rest of their frame."""
         shares = self.areas / size.area
         worth = np.where(self.compact, np.minimum(shares, 1), shares) * self.free
         others = self.alike(worth) - worth * (worth < 3)
-        rare = others < np.minimum(1.5, 0.3 * (self.totals(worth) - 1))
-        return np.asarray(rare | (shares < SMALL) | ((shares > LARGE) & self.compact))
+        return np.asarray(others < np.minimum(1.5, 0.3 * (self.totals(worth) - 1)))
+
+    def bulky(self, size: BodySize, rare: Array) -> Array:
+        each = zip(self.samples, self.rows, strict=True)
+        return np.concatenate([are_bulky(bodies, LARGE * size.area, ~rare[rows]) for bodies, rows in each])
 
     def apart(self, flock: Array, size: BodySize) -> Array:
         """From each body's centre to the nearest edge of another that is in `flock`; NaN if that is too small to tell."""
@@ -163,10 +167,10 @@ def _comes_and_goes(table: _Sightings, seen: Array, size: BodySize) -> bool:
     return bool(area < LARGE * size.area or lacking > 0.6 * area)
 
 
-def _likeliest_herder(table: _Sightings, odd: Array, apart: Array, flock: FlockLook, insist: bool) -> Array:
+def _likeliest_herder(table: _Sightings, odd: Array, bulky: Array, apart: Array, flock: FlockLook, insist: bool) -> Array:
     """The rows at which one herder was plainly seen; none if no body behaves as one."""
     size, looks = flock.size, table.looks
-    bulky = table.compact & (table.areas > (LARGE if insist or flock.close else BULKY) * size.area)
+    bulky = bulky & (table.areas > (LARGE if insist or flock.close else BULKY) * size.area)
     outside = (apart > flock.outside) & (flock.close or insist)
     suspect = odd & (bulky | outside)
     frames = len(np.unique(table.sample))

@@ -11,7 +11,7 @@ from flocktrack.records.arrays import Array
 from flocktrack.records.bodies import Bodies
 from flocktrack.records.timer import Every
 from flocktrack.roles.cutting import FOUND_BY_COLOUR, Silhouette, cut_out, is_distinct
-from flocktrack.roles.looks import COMPACT, LARGE, FlockLook, area_of, unlikeness
+from flocktrack.roles.looks import LARGE, FlockLook, are_bulky, area_of, unlikeness
 
 MEMORY_S = 0.5  # for this long after losing it, a body is looked for where it was heading
 TOGETHER_S = 4.0  # for longer than this, two tracks on one body are one too many
@@ -83,6 +83,10 @@ class Remainder:
         self.unlike = np.hypot(self.off_colour, flock.undersize(looks))  # an animal, or several together
 
     @cached_property
+    def bulky(self) -> Array:
+        return are_bulky(self.bodies, LARGE * self.flock.size.area, self.off_colour < 1)
+
+    @cached_property
     def tall(self) -> Array:
         feet = np.abs(self.bodies.places - self.bodies.outlines.centres)
         return np.asarray((feet > self.flock.size.width / 4) & (self.areas > 1.2 * self.flock.size.area))
@@ -122,7 +126,7 @@ class Remainder:
         """Of taking each body to be the track's, alone."""
         bodies, size, costs = self.bodies, self.flock.size, np.full(len(self.bodies), IMPOSSIBLE)
         unlike = unlikeness(self.looks, np.vstack([track.looks, track.recent])).min(1)
-        bulky = (bodies.areas > LARGE * size.area) & (bodies.outlines.compactness > COMPACT)
+        bulky = self.bulky
         if (expected := track.expected(self.time_s)) is not None:
             off = np.abs(bodies.outlines.centres - expected) / (
                 track.reach(self.time_s, size.length) + track.area**0.5 / 3

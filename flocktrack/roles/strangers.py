@@ -32,7 +32,7 @@ AWAITED, UNEXPECTED = Probation(0.6, 0.5), Probation(20.0, 3.0)
 def find_strange(rest: Remainder) -> Array:
     """Which of the bodies that are left keep outside a close flock, and differ from it in colour, bulk or height."""
     flock, bodies = rest.flock, rest.bodies
-    bulky = (rest.areas > BULKY * flock.size.area) & (bodies.outlines.compactness > COMPACT)
+    bulky = rest.bulky & (rest.areas > BULKY * flock.size.area)
     odd = rest.kept & flock.close & (bulky | (rest.off_colour > STRANGE) | rest.tall)
     if not odd.any() or rest.areas[rest.kept & ~odd].sum() < min(2.5 * flock.size.area, rest.areas[odd].sum()):
         return np.zeros(len(bodies), bool)
