@@ -14,7 +14,7 @@ from flocktrack.records.arrays import Array
 WEAK_SPREADS, STRONG_SPREADS = 3.0, 5.5  # the least thresholds, in each pixel's own spread
 # A body's true edge is at half its contrast, but a contour runs half a pixel inside the pixels that it encloses.
 EDGE = 0.3
-VIVID = 1.5  # times the strong threshold
+VIVID = 1.6  # times the strong threshold; or half the ground's own level, as a black body can differ by no more
 HALO = 1.3  # times the strong threshold: glow and soft shade beside a vivid body stay below this
 SHARP = 0.7  # times the strong threshold: a body's edge rises by this in two pixels, and a patch of light's does not
 CLEAR = 4.5  # the weak threshold over the noise, from which a picture needs no blurring
@@ -38,6 +38,10 @@ class Region(NamedTuple):
     seen: Array
     noise: float = 0.0  # the least spread; undoing a dim light magnifies the sensor's noise
     doubt: Array | None = None  # the share by which the light may be off at each pixel
+
+    def crop(self, box: Box) -> "Region":
+        """A part of a region that is the whole picture."""
+        return Region(box, self.seen[within(box)], self.noise, None if self.doubt is None else self.doubt[within(box)])
 
 
 class Foreground(NamedTuple):
@@ -64,6 +68,6 @@ def find_foreground(region: Region, background: Background, thresholds: Threshol
     peaks = cv2.dilate(contrast, _NEAR)
     around = cv2.min(cv2.dilate(peaks, np.ones((int(width_px) | 1,) * 2, np.uint8)), HALO * thresholds.strong / EDGE)
     mask = mask & cv2.compare(contrast, cv2.max(peaks, around) * EDGE, cv2.CMP_GT)
-    vivid = seeds & mask & cv2.compare(contrast, VIVID * thresholds.strong, cv2.CMP_GT)
+    vivid = seeds & mask & cv2.compare(contrast, min(VIVID * thresholds.strong, max(cv2.mean(ground)) / 2), cv2.CMP_GT)
     mask = smooth(mask, vivid, width_px)
     return Foreground(mask, seeds & mask, vivid, contrast, changed)

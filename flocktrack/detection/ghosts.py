@@ -9,6 +9,7 @@ from flocktrack.detection.blobs import Blob, fill, ownership
 from flocktrack.detection.morphology import disc
 from flocktrack.detection.pictures import distance, within
 from flocktrack.detection.segmenter import Segmenter, by_region
+from flocktrack.records.arrays import Array
 
 GHOSTLY = 0.25  # the ownership of its outline below which a blob is a ghost
 
@@ -27,4 +28,17 @@ def heal_ghosts(segmenter: Segmenter, blobs: Sequence[Blob]) -> list[Blob]:
             barer = cv2.compare(distance(window.seen, around), distance(ground, around), cv2.CMP_LT)
             background.blend(window.seen, window.box, rim & barer & ~cv2.dilate(fill(others, window.box), disc(5)), 1)
         bodies += others
+    return bodies
+
+
+def undo_mistakes(segmenter: Segmenter, blobs: Sequence[Blob], original: Array) -> list[Blob]:
+    """A stone under a shadow can pass for a ghost. Put back the blobs that the `original` ground shows too; return the rest."""
+    background, weak, bodies = segmenter.background, segmenter.thresholds.weak, []
+    for blob in blobs:
+        was = original[within(blob.box)]
+        healed = cv2.norm(was, background.ground[within(blob.box)], cv2.NORM_INF) > weak
+        if healed and cv2.mean(distance(blob.crop(blob.region.seen), was), blob.mask())[0] < weak:
+            background.blend(was, blob.box, cv2.dilate(blob.mask(), disc(3)), 1)
+        else:
+            bodies.append(blob)
     return bodies

@@ -145,7 +145,8 @@ def _haze(seen: Array, ground: Array) -> float:
     ours, theirs = ours[plain], theirs[plain]
     both, first, second = float(ours @ theirs), float(ours @ ours) + 1, float(theirs @ theirs) + 1
     slope, gain = (first / second) ** 0.5, _median(small[0]) / max(_median(small[1]), 1)
-    sure = both > 0.75 * (first * second) ** 0.5 and abs(slope - gain) > 0.15 * gain
+    low, high = np.quantile(cv2.blur(small[0], (9, 9)) / cv2.blur(small[1] + 1, (9, 9)), (0.1, 0.9))
+    sure = high < 1.3 * low and both > 0.75 * (first * second) ** 0.5 and abs(slope - gain) > 0.15 * gain
     return (gain - slope) * _median(small[1]) if sure else 0.0
 
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from flocktrack.detection.morphology import disc
 from flocktrack.detection.pictures import Box, Format, Picture, distance, frame_of, has_colour, within
-from flocktrack.detection.scene import Sample
 from flocktrack.detection.segmenter import Segmenter
 from flocktrack.detection.stabilising import AT_REST
+from flocktrack.detection.study import Sample
 from flocktrack.detection.windows import windows
 from flocktrack.records.frame import Frame
 

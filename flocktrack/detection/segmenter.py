@@ -12,11 +12,12 @@ from flocktrack.detection.background import Background
 from flocktrack.detection.blobs import Blob, find_blobs
 from flocktrack.detection.foreground import STRONG_SPREADS, WEAK_SPREADS, Region, Thresholds, find_foreground
 from flocktrack.detection.illumination import Light, cell_size
-from flocktrack.detection.pictures import Box, Picture, grid_of
+from flocktrack.detection.pictures import Box, Picture, distance, grid_of
 from flocktrack.detection.windows import boxes_round, windows
 from flocktrack.records.arrays import Array
 from flocktrack.records.detections import View
 
+LEAST_PIXELS = 8
 MARGIN = 1.0  # round the known bodies, in an animal's widths
 
 
@@ -102,6 +103,16 @@ class Segmenter:
                 return None
             boxes = windows(boxes + windows(cut, (margin + self.cell) * 2 ** (attempt + 1), self.size), 0, self.size)
         return blobs
+
+    def search(self, whole: Region) -> list[Blob]:
+        """The blobs of a whole picture that is in the background's light, wherever they are."""
+        width = self.width_px(self.arena_box)
+        step = max(2, int(width / 3))
+        seen, ground, spread, arena = (grid_of(each, step) for each in (whole.seen, *self.background, self.arena))
+        marked = cv2.compare(distance(seen, ground), cv2.max(6 * spread, self.thresholds.strong), cv2.CMP_GT) & arena
+        side = 5 + 2 * round(max(2 * width, 8) / step)
+        boxes = windows(boxes_round(cv2.dilate(marked, np.ones((side, side), np.uint8)), step), 0, self.size)
+        return [blob for box in boxes for blob in self.blobs_in(whole.crop(box)) if blob.pixels >= LEAST_PIXELS]
 
     def blobs_in(self, window: Region) -> list[Blob]:
         foreground = find_foreground(window, self.background, self.thresholds, self.width_px(window.box))

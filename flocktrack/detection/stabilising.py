@@ -1,7 +1,5 @@
 """Measuring how the camera has moved, from patches of textured ground (Lucas and Kanade)."""
 
-from collections.abc import Sequence
-
 import cv2
 import numpy as np
 
@@ -16,8 +14,6 @@ LIKENESS = 0.55  # the correlation at which a patch counts as found
 IN_PLACE = 0.25  # the correlation of two overviews from which they show one view
 REACH = 0.15  # of the picture's longer side; further than this, too little of the first view is left
 OVERVIEW_WIDTH = 400
-SWAY = 0.015  # of the longer side; a camera that strays further is drifting
-SETTLING_S = 20.0
 AT_REST = np.eye(3)
 
 
@@ -152,33 +148,6 @@ class Stabiliser:
         small = cv2.resize(grey, None, fx=1 / self._shrink, fy=1 / self._shrink, interpolation=cv2.INTER_AREA)
         detail = cv2.divide(small, cv2.blur(cv2.max(small, 1), (9, 9)), dtype=cv2.CV_32F) - 1
         return np.asarray(128 + 2000 * detail.clip(-0.06, 0.06), np.uint8)
-
-
-class RestPosition:
-    """Where the calibrated view is, as seen from the background's.
-
-    A camera that starts still, or drifts, was calibrated where it started. One that sways rests at its mean position.
-    Samples at even intervals can beat with the sway, so that mean is taken over the running frames.
-    """
-
-    def __init__(self, poses: Sequence[Array], shape: tuple[int, ...] = (1, 1)) -> None:
-        self._middle, self._reach = np.array([shape[1] / 2, shape[0] / 2, 1]), SWAY * max(shape)
-        shifts = np.array([self._shift(pose) for pose in poses])
-        path, extent = np.abs(np.diff(shifts)).sum(), np.abs(shifts).max(initial=0)
-        swaying = np.count_nonzero(shifts[:4]) >= 2 and extent < self._reach and path > 1.5 * extent
-        self._offset, self._frames, self._until = 0j, 0, np.inf if swaying else -np.inf
-
-    def update(self, pose: Array, time_s: float) -> complex:
-        """The shift from the background's view to the calibrated one."""
-        self._until = min(self._until, time_s + SETTLING_S)
-        if time_s < self._until and abs(shift := self._shift(pose)) < 1.5 * self._reach:
-            self._frames += 1
-            self._offset += (shift - self._offset) / self._frames
-        return self._offset
-
-    def _shift(self, pose: Array) -> complex:
-        x, y, w = pose @ self._middle
-        return complex(x / w - self._middle[0], y / w - self._middle[1])
 
 
 def _textured_spots(picture: Array, ground: Array, step: int) -> Array:

@@ -7,10 +7,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from flocktrack.detection.appearance import blobs_of
 from flocktrack.detection.blobs import Blob, fill
 from flocktrack.detection.foreground import STRONG_SPREADS
-from flocktrack.detection.ghosts import heal_ghosts
+from flocktrack.detection.ghosts import heal_ghosts, undo_mistakes
 from flocktrack.detection.illumination import Light
 from flocktrack.detection.morphology import disc
 from flocktrack.detection.pictures import Box, Picture, brightness
@@ -21,6 +20,7 @@ from flocktrack.records.frame import TIME_LAPSE_S
 from flocktrack.records.timer import Every
 
 SCAN_EVERY_S = 0.1
+LOST_S = 0.2
 HEAL_EVERY_S = 0.4
 BLEND_EVERY_S, BLEND = 10.0, 0.4  # the share of a frame that each turn blends into the background
 DARKEST = 20  # grey levels above black
@@ -33,7 +33,7 @@ class Scan(NamedTuple):
     boxes: list[Box]  # where bodies may be
     unlike: float  # the share of the picture that is unlike the ground in any light
     dark: bool
-    grey: bool = False  # it has no colour, though the background has
+    faded: bool = False  # it has no colour, though the background has
 
 
 class Subtraction:
@@ -45,16 +45,19 @@ class Subtraction:
 
     def __init__(self, scene: SceneModel) -> None:
         self.segmenter = replace(scene.segmenter, background=scene.segmenter.background.copy())
+        self._original = scene.segmenter.background.ground
         self.blobs: list[Blob] = []
         self.scan = Scan([], 0.0, False)
         self._contrast = scene.appearance.contrast if scene.appearance else math.inf
+        self._lost: list[Box] = []
+        self._lost_s = -math.inf
         self._light: Light | None = None
         self._scans, self._odd_cells, self._time, self._healed_s = 0, 0, -math.inf, -math.inf
         self._scanning, self._healing = Every(SCAN_EVERY_S), Every(HEAL_EVERY_S)
         self._blending: Every | None = None
 
     def update(self, picture: Picture, time_s: float) -> list[Blob]:
-        segmenter, known, area = self.segmenter, [blob.box for blob in self.blobs], _area(self.blobs)
+        segmenter, known, area = self.segmenter, [blob.box for blob in self.blobs] + self._lost, _area(self.blobs)
         lapsed, self._time = time_s - self._time > TIME_LAPSE_S, time_s
         self._light = None if lapsed else self._light
         blobs = None
@@ -67,18 +70,22 @@ class Subtraction:
                 return []
             blobs = [] if lapsed else segmenter.segment(picture, light, known + self.scan.boxes) or []
             if lapsed or _area(blobs) < 0.7 * area:  # they may be anywhere
-                near = [blob.box for blob in blobs_of(segmenter, region(picture, light, (0, 0, *picture.size)))]
+                near = [blob.box for blob in segmenter.search(region(picture, light, (0, 0, *picture.size)))]
                 blobs = segmenter.segment(picture, light, near) or []
         # Just after a ghost, every frame is checked: more of it shows as its animal walks off.
         if self._healing.take(time_s) or time_s - self._healed_s < 2 * HEAL_EVERY_S:
-            bodies = heal_ghosts(segmenter, blobs)
+            bodies = undo_mistakes(segmenter, heal_ghosts(segmenter, blobs), self._original)
             self._healed_s, blobs = time_s if len(bodies) < len(blobs) else self._healed_s, bodies
+        if len(blobs) < len(self.blobs):  # a faint body that flickers is looked for where it was
+            self._lost, self._lost_s = known[: len(self.blobs)], time_s
+        elif time_s - self._lost_s > LOST_S:
+            self._lost = []
         self.blobs, self._blending = blobs, self._blending or Every(BLEND_EVERY_S, time_s)
         if self._blending.take(time_s) and self.scan.unlike < 0.05:
             self._blend(picture)
         return blobs
 
-    def is_dark(self, picture: Picture) -> bool:
+    def is_dim(self, picture: Picture) -> bool:
         seen, ground = picture.grid(self.segmenter.cell), self.segmenter.ground_grid(0, 0)
         return bool(seen.mean() < 0.4 * ground.mean())
 

@@ -96,7 +96,7 @@ def _peaks(seen: Array, ground: Array, noise: float, fewest: float) -> Iterator[
         by_channel, usual = np.median(seen[near] / ground[near], axis=0), float(np.median(ratios[near]))
         depth = np.clip((1 - (foot + 1.5) / BINS) / (1 - usual), 1, max(DEEPEST, 0.25 / (1 - usual)))
         off_line = np.hypot(*as_colours(seen[near] - ground[near] * by_channel)[:, 1:].T)
-        tolerance = max(3 * noise, min(2.5 * float(np.median(off_line)), OFF_LINE))
+        tolerance = min(max(3 * noise, 2.5 * float(np.median(off_line))), max(OFF_LINE, 2 * noise))
         green = seen.ndim == 2 and bool(is_green(seen[None, near]).mean() > 127)
         yield Peak(
             usual, counts[peak], Tone(tuple(np.atleast_1d(1 + (by_channel - 1) * depth).tolist()), tolerance), green

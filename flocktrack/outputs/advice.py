@@ -107,11 +107,11 @@ def _of_scene(tracker: Tracker, scene: SceneModel, counts: Counts) -> Warnings:
         )
     if not (animals := scene.appearance) or not counts.with_flock:
         return
-    if animals.length_px < FEW_PIXELS:
+    if (length := animals.size.length / animals.pixel) < FEW_PIXELS:
         yield (
             "small",
             (
-                f"The animals are only about {animals.length_px:.0f} pixels long, so outlines are coarse and animals may "
+                f"The animals are only about {length:.0f} pixels long, so outlines are coarse and animals may "
                 "be missed. Move the camera closer, zoom in or raise the resolution."
             ),
         )

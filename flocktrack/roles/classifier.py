@@ -15,7 +15,7 @@ from flocktrack.roles.cutting import Silhouette, palette_of
 from flocktrack.roles.history import History
 from flocktrack.roles.learning import MOST_HERDERS, Herder, learn_cast
 from flocktrack.roles.looks import FlockLook, looks_of, unlikeness
-from flocktrack.roles.outsiders import Remainder, Track
+from flocktrack.roles.outsiders import MEMORY_S, Remainder, Track
 from flocktrack.roles.strangers import AWAITED, STRANGE, UNEXPECTED, Strangers, find_strange
 from flocktrack.settings.config import RobotSettings
 
@@ -40,6 +40,7 @@ class RoleClassifier:
         self._starts, self._pointed = list(starts), 0
         self._strangers = Strangers()
         self._history, self._whole = History(), False
+        self._time = -math.inf
         self._coat: Array | None = None
         self._coating = Every(COAT_EVERY_S)
 
@@ -61,12 +62,17 @@ class RoleClassifier:
         """Learn the looks of the flock and its herders from several frames, and return their animals."""
         told = any(bodies.herders is not None for bodies in samples)
         samples = [_without_herders(bodies) for bodies in samples] if told else samples
-        pointed = [track.recent for track in self.herders[: self._pointed]]
+        # Once the flock is known, so are the herders that are being followed.
+        sure = self.herders[: self._pointed]
+        sure += [
+            track for track in self.herders[self._pointed :] if same_size and self._time - track.alone_s < MEMORY_S
+        ]
+        pointed = [track.recent for track in sure]
         size = self.flock.size if self.flock and same_size else None
         if (cast := learn_cast(samples, pointed, self._search and not told, self._insist, size)) is None:
             return []
         self.flock, self._whole, self._coating = cast.flock, self._whole or whole, Every(COAT_EVERY_S)
-        self._recast(cast.herders, samples)
+        self._recast([track for track in self.herders if track not in sure], cast.herders, samples)
         chosen = [*zip(samples, cast.animals, strict=True)]
         bodies, kept = max(chosen, key=lambda pair: pair[1].sum())
         if bodies.interior and kept.any():
@@ -77,10 +83,10 @@ class RoleClassifier:
         """After a jump in the footage, nothing is where it was."""
         self._history, self._strangers = History(), Strangers()
         for track in self.herders:
-            track.seen_s = -math.inf
+            track.seen_s = track.alone_s = -math.inf
 
     def update(self, time_s: float, bodies: Bodies) -> Roles:
-        flock, looks = self.flock, looks_of(bodies)
+        flock, looks, self._time = self.flock, looks_of(bodies), time_s
         if bodies.herders is not None:
             rest = _without_herders(bodies)
             animals = _animals(rest, np.ones(len(rest), bool), rest.areas, {}, flock) if flock and len(rest) else None
@@ -114,9 +120,8 @@ class RoleClassifier:
             self._coat = palette_of(bodies.interior(int((left.areas * kept).argmax())))
         return _animals(bodies, kept, left.areas, left.cut, flock)
 
-    def _recast(self, learnt: Sequence[Herder], samples: Sequence[Bodies]) -> None:
+    def _recast(self, known: list[Track], learnt: Sequence[Herder], samples: Sequence[Bodies]) -> None:
         """Give newly learnt looks to the herders that are known, who keep their order, and add any others."""
-        known = self.herders[self._pointed :]
         for looks, sample, body in learnt:
             if known:
                 track = known.pop(int(unlikeness(looks[:1], np.array([each.recent for each in known])).argmin()))

@@ -72,7 +72,11 @@ class History:
 
             # Clutter that an animal has covered is remembered too, so as to be known when it shows again.
             settled[parent[clutter]] = False
-            kept &= np.where(old.animal, (clear.min(0) > 0) & (old.seen_s - old.born_s > 3 * FLEETING_S), settled)
+            kept &= np.where(
+                old.animal,
+                (clear[new.animal].min(0, initial=np.inf) > 0) & (old.seen_s - old.born_s > 3 * FLEETING_S),
+                settled,
+            )
         self._traces = new
         if kept.any():
             self._traces = Traces(*(np.append(ours, theirs[kept]) for ours, theirs in zip(new, old, strict=True)))

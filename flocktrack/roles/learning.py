@@ -42,7 +42,7 @@ def learn_cast(
     A herder is a body that walks and keeps differing from the animals, and is bulky or keeps outside a close flock.
     With `insist` the user has said that there is one, and less evidence will do. `size` is an animal's, if known.
     """
-    table = _Sightings(samples)
+    table, strict = _Sightings(samples), size is not None and bool(pointed)
     for look in pointed:
         table.free[table.nearest_in_each(look, table.free, 1.2)] = False
     if (size := size or table.animal_size(search and not pointed)) is None:
@@ -60,7 +60,9 @@ def learn_cast(
     found: list[tuple[float, Herder]] = []
     shown: list[Array] = []
     while search and len(found) + len(pointed) < MOST_HERDERS:
-        seen = _likeliest_herder(table, odd & table.free, bulky, apart, flock, insist and not found and not pointed)
+        seen = _likeliest_herder(
+            table, odd & table.free, bulky, apart, flock, insist and not found and not pointed, strict
+        )
         if not len(seen):
             break
         table.free[seen] = False
@@ -167,7 +169,9 @@ def _comes_and_goes(table: _Sightings, seen: Array, size: BodySize) -> bool:
     return bool(area < LARGE * size.area or lacking > 0.6 * area)
 
 
-def _likeliest_herder(table: _Sightings, odd: Array, bulky: Array, apart: Array, flock: FlockLook, insist: bool) -> Array:
+def _likeliest_herder(
+    table: _Sightings, odd: Array, bulky: Array, apart: Array, flock: FlockLook, insist: bool, strict: bool
+) -> Array:
     """The rows at which one herder was plainly seen; none if no body behaves as one."""
     size, looks = flock.size, table.looks
     bulky = bulky & (table.areas > (LARGE if insist or flock.close else BULKY) * size.area)
@@ -181,7 +185,9 @@ def _likeliest_herder(table: _Sightings, odd: Array, bulky: Array, apart: Array,
         unlike = unlikeness(looks, looks[row][None])[:, 0]
         plain = table.nearest_in_each(looks[row], suspect, VARYING)
         present = len(np.union1d(table.sample[plain], table.sample[odd & (unlike < 1)]))
-        keeps_out = present >= needed and outside[plain].sum() >= max(min(2, frames), OUTSIDE * present)
+        keeps_out = present >= needed and outside[plain].sum() >= max(
+            min(2, frames), 0.8 * frames if strict else OUTSIDE * present
+        )
         steady = np.count_nonzero(bulky[plain] & (abs(looks[plain, 0] - looks[row, 0]) < 0.5))
         stands_out = steady >= (max(needed / 2, min(2, frames)) if table.areas[row] > BULKY * size.area else 2 * needed)
         walks = insist or np.abs(table.centres[plain] - table.centres[row]).max() > size.length

@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from flocktrack.records.arrays import Array
-from flocktrack.roles.looks import BULKY, COMPACT, FlockLook
-from flocktrack.roles.outsiders import FRAGMENT, Remainder, Track
+from flocktrack.roles.looks import BULKY, LARGE, FlockLook
+from flocktrack.roles.outsiders import Remainder, Track
 
 STRANGE = 1.2  # plain differences from every coat in the flock
 MOST_FOLLOWED = 3
+LEAST_FOLLOWED = 0.25  # of an animal's area
 FORGOTTEN_S = 2.0
 
 
@@ -53,21 +54,22 @@ class Strangers:
     def follow(self, rest: Remainder, strange: Array) -> None:
         """Follow the largest of these bodies from now on."""
         largest = int((rest.areas * strange).argmax())
-        if rest.areas[largest] > FRAGMENT * rest.flock.size.area and len(self._followed) < MOST_FOLLOWED:
+        if rest.areas[largest] > LEAST_FOLLOWED * rest.flock.size.area and len(self._followed) < MOST_FOLLOWED:
             track = Track(rest.looks[largest][None], herder=False)
             track.take(rest.time_s, rest.bodies, rest.looks[largest], largest)
             self._followed.append(Stranger(track, rest.time_s, track.place))
 
     def review(self, time_s: float, flock: FlockLook, probation: Probation) -> list[Track]:
-        """Stop following those that have gone or have passed. Returns the last."""
+        """Stop following those that have gone, have come to look like animals, or have passed. Returns the last."""
         passed, followed = [], []
         for stranger in self._followed:
             track, stayed = stranger.track, time_s - stranger.since_s
             walked = abs(track.place - stranger.start) > probation.lengths * flock.size.length
-            if walked and stayed >= probation.seconds and track.seen_s == time_s:
+            odd = flock.off_colour(track.recent[None])[0] > STRANGE or track.area > LARGE * flock.size.area
+            if odd and walked and stayed >= probation.seconds and track.seen_s == time_s:
                 track.herder = True
                 passed.append(track)
-            elif time_s - track.seen_s <= min(FORGOTTEN_S, stayed / 2):
+            elif odd and time_s - track.seen_s <= min(FORGOTTEN_S, stayed / 2):
                 followed.append(stranger)
         self._followed = followed
         return passed

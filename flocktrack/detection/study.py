@@ -1,0 +1,129 @@
+"""The steps of learning a scene, at one working scale.
+
+Each measure needs the others. A size needs whole bodies without their shadows, those need thresholds and a clean
+background, and that needs the animals' colours and size. So the frames are looked at again after each step.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from flocktrack.detection.appearance import FAINTEST, Appearance, chosen_over, measure_appearance, solid
+from flocktrack.detection.background import Background
+from flocktrack.detection.blobs import Blob
+from flocktrack.detection.ghosts import heal_ghosts
+from flocktrack.detection.illumination import Light, cell_size, common_light
+from flocktrack.detection.perspective import with_perspective
+from flocktrack.detection.pictures import Format, Picture, distance, quantile, within
+from flocktrack.detection.resting import Coats, clear_stirring
+from flocktrack.detection.segmenter import Segmenter, by_region, region
+from flocktrack.detection.stabilising import AT_REST
+from flocktrack.detection.sunlight import Patch, learn_shade
+from flocktrack.records.arrays import Array
+from flocktrack.records.detections import View
+from flocktrack.records.frame import Frame, halved
+from flocktrack.records.sizes import BodySize
+from flocktrack.settings.config import ThresholdSettings
+
+GENTLE_WIDTH = 7  # pixels; until the size is sure, smoothing is for animals no wider than this
+
+
+class Sample(NamedTuple):
+    frame: Frame
+    pose: Array
+
+    def picture(self, form: Format) -> Picture:
+        return Picture(self.frame, form, None if self.pose is AT_REST else self.pose)
+
+
+class Material(NamedTuple):
+    """What there is to learn from."""
+
+    samples: Sequence[Sample]
+    view: View
+    chosen: ThresholdSettings
+    empty: Frame | None = None  # the ground, if it is known
+    size: BodySize | None = None  # of an animal, if it is known
+
+
+class Study:
+    """Making one gives a first background and `appearance`, which is None if no body shows. `finish` does the rest."""
+
+    def __init__(self, material: Material, form: Format) -> None:
+        self.form, self._material = form, material
+        pictures = [sample.picture(form) for sample in material.samples]
+        empty, cell = Picture(material.empty, form) if material.empty else None, cell_size(pictures[0].size)
+        grids = [picture.grid(cell, cell // 2, cell // 2) for picture in pictures]
+        reference = empty.grid(cell, cell // 2, cell // 2) if empty else common_light(grids, cell)
+        lit = zip(pictures, (Light.measure(grid, reference, cell) for grid in grids), strict=True)
+        self._regions = [region(picture, light, (0, 0, *picture.size)) for picture, light in lit]
+        self._levelled = [each.seen for each in self._regions]
+        background = Background.of(empty.window().copy() if empty else quantile(self._levelled), self._levelled)
+        if empty:  # an animal that rests on it throughout would pass for restless ground
+            background = background._replace(spread=np.minimum(background.spread, 2 * background.noise))
+        thresholds = chosen_over(FAINTEST, material.chosen)._replace(width=material.size.width if material.size else 0)
+        self.segmenter = Segmenter(background, thresholds, material.view, form.scale)
+        self.found: list[list[Blob]] = self._look()
+        self.lookalikes: list[tuple[float, float]] = []
+        self.appearance = measure_appearance(self.segmenter, self.found, material.size)
+        if self.appearance:
+            self._find_whole_bodies(self.appearance)
+
+    def finish(self) -> None:
+        """Take the animals that hardly move out of the background, and then measure everything again."""
+        if (animals := self.appearance) is None:
+            return
+        segmenter, ground = self.segmenter, self.segmenter.background.ground
+        sure = [
+            solid(segmenter, [blob for blob in blobs if blob.area > 0.4 * animals.size.area]) for blobs in self.found
+        ]
+        if any(sure):
+            coats = Coats.learn(sure, ground, segmenter.arena)
+            coated = [coats.mask(picture) for picture in self._levelled]
+            self.lookalikes = clear_stirring(segmenter, coats, self._levelled, coated)
+            bodies = [self._bodies(*pair) for pair in zip(self._levelled, coated, strict=True)]
+            self.segmenter = replace(segmenter, background=Background.of(ground, self._levelled, bodies))
+        self.found = self._look()
+        self._adopt(measure_appearance(self.segmenter, self.found, self._material.size, animals.size) or animals)
+        self.found = self._look()
+
+    def _find_whole_bodies(self, first: Appearance) -> None:
+        """Heal the ghosts, take out the shadows, and measure what is left."""
+        self._adopt(first, gently=self._material.size is None)
+        bodies = [heal_ghosts(self.segmenter, self.segmenter.search(each)) for each in self._regions[::-1]]
+        patches = [self._busiest(blobs) for blobs in bodies if blobs]
+        shade = learn_shade(patches, self.segmenter.background.noise) if patches else None
+        self.segmenter = replace(self.segmenter, thresholds=self.segmenter.thresholds._replace(shade=shade))
+        self.found = self._look()
+        if not (self.segmenter.view.calibrated or self._material.size):
+            whole = [[blob for blob in blobs if blob.area > first.size.area / 4] for blobs in self.found]
+            self.segmenter = replace(self.segmenter, view=with_perspective(self.segmenter.view, whole, self.form.scale))
+        self._adopt(measure_appearance(self.segmenter, self.found, self._material.size) or first)
+
+    def _adopt(self, animals: Appearance, gently: bool = False) -> None:
+        thresholds = animals.thresholds(self._material.chosen)._replace(shade=self.segmenter.thresholds.shade)
+        if gently:
+            widest = GENTLE_WIDTH * self.segmenter.pixel_length(self.segmenter.arena_box)
+            thresholds = thresholds._replace(width=min(animals.size.width, widest), least_area=0)
+        self.appearance, self.segmenter = animals, replace(self.segmenter, thresholds=thresholds)
+
+    def _look(self) -> list[list[Blob]]:
+        return [self.segmenter.search(each) for each in self._regions]
+
+    def _busiest(self, blobs: Sequence[Blob]) -> Patch:
+        blob = max(by_region(blobs), key=lambda each: sum(blob.area for blob in each))[0]
+        box, segmenter = blob.region.box, self.segmenter
+        ground = segmenter.background.ground[within(box)]
+        return Patch(blob.region.seen, ground, blob.foreground.changed, segmenter.width_px(box))
+
+    def _bodies(self, picture: Array, coated: Array) -> Array:
+        """A generous half-size mask of what has the animals' colours, or differs all over, as weeds do not."""
+        segmenter = self.segmenter
+        side = int(segmenter.width_px(segmenter.arena_box) / 4) | 1
+        unlike = distance(halved(picture), halved(segmenter.background.ground)) > segmenter.thresholds.strong
+        thick = cv2.erode(unlike.view(np.uint8) * 255, np.ones((max(side, 3),) * 2, np.uint8))
+        coats = cv2.erode(halved(coated), cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))
+        return np.asarray(cv2.dilate(thick | coats, np.ones((2 * side + 3,) * 2, np.uint8)))
