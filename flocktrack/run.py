@@ -8,12 +8,14 @@ from datetime import datetime
 from itertools import chain
 from math import inf
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from msgspec.structs import replace
 
 from flocktrack.errors import FlocktrackError
-from flocktrack.outputs import advice
+from flocktrack.flock.tables import TableTracker
+from flocktrack.outputs import advice, table_notes
+from flocktrack.outputs.bodies import BodiesWriter
 from flocktrack.outputs.fitted import write_fitted
 from flocktrack.outputs.overlay import Overlay, stored_rows
 from flocktrack.outputs.table import TableWriter
@@ -24,7 +26,8 @@ from flocktrack.records.results import DEFAULT_MODES, Result
 from flocktrack.settings.config import ConfigLike, FlockSettings
 from flocktrack.shape import training
 from flocktrack.shape.model import ShapeModel, TooFewShapes
-from flocktrack.sources import LiveSource, Source, SourceLike, open_source
+from flocktrack.sources import LiveSource, Source, SourceLike
+from flocktrack.sources.tracks import open_input
 from flocktrack.storage.files import StrPath, check_outputs, replacing, writing
 from flocktrack.storage.locks import locked
 from flocktrack.storage.runfile import (
@@ -36,15 +39,21 @@ from flocktrack.storage.runfile import (
     run_file_of,
 )
 from flocktrack.storage.staging import claimed, together
-from flocktrack.tracker import ModelLike, Tracker
+from flocktrack.tracker import ModelLike, Tracker, tracking
+
+if TYPE_CHECKING:
+    from flocktrack.sources.tracks.table import TrackTable
+
+
+NO_PICTURES = "a table of tracks has no pictures. Leave it out, and see the result with `flocktrack replay`."
 
 
 class Listener(Protocol):
-    """Is called with every frame and its result, between entering and leaving."""
+    """Is called with every frame, or moment of a table, and its result, between entering and leaving."""
 
     def __enter__(self) -> Any: ...
     def __exit__(self, *details: Any) -> Any: ...
-    def __call__(self, frame: Frame, result: Result) -> None: ...
+    def __call__(self, frame: Any, result: Result) -> None: ...
 
 
 def partial_file_of(table: Path) -> Path:
@@ -61,7 +70,7 @@ class Run:
 
     def __init__(
         self,
-        source: Source,
+        source: "Source | TrackTable",
         out: StrPath,
         config: ConfigLike = None,
         model: ModelLike = None,
@@ -69,11 +78,16 @@ class Run:
         overwrite: bool = False,
         overlay: StrPath | None = None,
         recording: StrPath | None = None,
+        bodies: StrPath | None = None,
         train: bool = True,
     ) -> None:
-        self.source, self.out, self.tracker = source, Path(out), Tracker(config, model)
-        if self.out.suffix.lower() != ".csv":
-            raise FlocktrackError(f"{out}: the output is a CSV file. Give a name that ends in .csv.")
+        self.source, self.out, self._bodies = source, Path(out), Path(bodies) if bodies else None
+        self.tracker, self._results = tracking(source, config, model)
+        for path in filter(None, (self.out, self._bodies)):
+            if path.suffix.lower() != ".csv":
+                raise FlocktrackError(f"{path}: the output is a CSV file. Give a name that ends in .csv.")
+        if overlay and isinstance(self.tracker, TableTracker):
+            raise FlocktrackError(f"--overlay: {NO_PICTURES}")
         self.table = self.out if source.live else partial_file_of(self.out)
         self.modes = max(DEFAULT_MODES, len(self.tracker.model.modes) if self.tracker.model else 0)
         self.extended = self.tracker.model.extended_modes if self.tracker.model else 0
@@ -89,7 +103,7 @@ class Run:
         settings = self.tracker.config
         self._inputs = [*source.files, settings.calibration, settings.background.image, self._model_file]
         self._inputs += [config] if isinstance(config, str | Path) else []
-        self.outputs = [self.out, run_file_of(self.out), self._own_model, self._overlay, self._recording]
+        self.outputs = [self.out, run_file_of(self.out), self._own_model, self._bodies, self._overlay, self._recording]
         self._overwrite, self._train = overwrite, train
         check_outputs(self.outputs, self._inputs, overwrite=True)
         if overlay:
@@ -106,7 +120,7 @@ class Run:
         """Lock the outputs, and only then look at what is there: another run may have ended just now."""
         with ExitStack() as locks:
             locks.enter_context(claimed(self.out))
-            for path in filter(None, (self._overlay, self._recording)):
+            for path in filter(None, (self._bodies, self._overlay, self._recording)):
                 locks.enter_context(locked(path))
             check_outputs(self.outputs, self._inputs, self._overwrite)
             if not self.source.live:
@@ -118,7 +132,7 @@ class Run:
             yield
 
     def _track(self, listeners: Iterable[Listener]) -> RunFile:
-        results = self._results()
+        results = self._results
         first = next(results, None)  # most bad settings show here, before anything is written
         if first is None:
             raise FlocktrackError(f"{self.source.name}: gave no frames. Check the source, --start and --end.")
@@ -130,17 +144,25 @@ class Run:
             self._remove([self.table])
         self._describe(table).save(self.table)  # before the table, which is then never without it
         self.began_writing = True
-        try:
-            with table, ExitStack() as stack:
-                self._write_rows(chain([first], results), table, [stack.enter_context(each) for each in listeners])
-        except BaseException:
-            with suppress(FlocktrackError):  # the disk may be full, which the first error already says
-                self._describe(table).save(self.table)
-            raise
-        return self._finish_live(table) if self.source.live else self._finish_recording(table)
+        with ExitStack() as last:
+            if bodies := self._bodies:  # a recording's replace an earlier file only once all else is in place
+                listeners = [
+                    *listeners,
+                    self._open_bodies(bodies if self.source.live else last.enter_context(replacing(bodies))),
+                ]
+            try:
+                with table, ExitStack() as stack:
+                    self._write_rows(chain([first], results), table, [stack.enter_context(each) for each in listeners])
+            except BaseException:
+                with suppress(FlocktrackError):  # the disk may be full, which the first error already says
+                    self._describe(table).save(self.table)
+                raise
+            return self._finish_live(table) if self.source.live else self._finish_recording(table)
 
-    def _results(self) -> Iterator[tuple[Frame, Result]]:
-        return ((frame, self.tracker.update(frame)) for frame in self.source)
+    def _open_bodies(self, path: Path) -> BodiesWriter:
+        axes, tracker = self.tracker.convention, self.tracker
+        herders = tracker.describe().herders if isinstance(tracker, TableTracker) else ()
+        return BodiesWriter(path, axes.unit, axes.handedness, herders)
 
     def _write_rows(
         self, results: Iterable[tuple[Frame, Result]], table: TableWriter, listeners: list[Listener]
@@ -213,10 +235,12 @@ class Run:
                 path.unlink(missing_ok=True)
 
     def _open_overlay(self, path: Path) -> Overlay:
+        assert isinstance(self.tracker, Tracker) and isinstance(self.source, Source)
         return Overlay(path, self.tracker.ground, self.source.fps, self.source.live)
 
     def _draw_overlay(self, path: Path, table: Path) -> None:
         """A second pass, since a recording's own model exists only once it has all been tracked."""
+        assert isinstance(self.source, Source)
         with self._open_overlay(path) as overlay:
             for frame, row in zip(self.source, stored_rows(table), strict=False):
                 overlay.write(frame, row)
@@ -225,6 +249,12 @@ class Run:
         tracker, source, model = self.tracker, self.source, self._model
         camera = source if isinstance(source, LiveSource) else None
         model_file = str(self._model_file.absolute()) if self._model_file else None
+        if isinstance(tracker, TableTracker):
+            size, tracks, height = None, tracker.describe(), tracker.config.body_height
+            warnings = tuple(table_notes.warnings(tracker, table.counts, table.split))
+        else:
+            size, tracks, height = tracker.ground.size, None, tracker.ground.body_height
+            warnings = tuple(advice.warnings(tracker, table.counts, table.split).values())
         return RunFile(
             source=source.name,
             start=source.start,
@@ -233,18 +263,17 @@ class Run:
             recording=str(self._recording) if self._recording else None,
             footage=self._footage,
             started=((camera and camera.started) or self._started).isoformat(timespec="milliseconds"),
-            image_size=tracker.ground.size,
-            unit=tracker.ground.unit,
-            handedness=tracker.ground.handedness,
-            settings=replace(
-                tracker.config, flock=FlockSettings(gap=tracker.gap), body_height=tracker.ground.body_height
-            ),
+            image_size=size,
+            tracks=tracks,
+            unit=tracker.convention.unit,
+            handedness=tracker.convention.handedness,
+            settings=replace(tracker.config, flock=FlockSettings(gap=tracker.gap), body_height=height),
             measured=tracker.measured(),
             calibration=tracker.calibration,
             model=ModelIdentity(id=model.id, file=model_file) if model else None,
             counts=replace(table.counts, dropped=camera.dropped if camera else 0),
             loss=source.loss,
-            warnings=tuple(advice.warnings(tracker, table.counts, table.split).values()),
+            warnings=warnings,
         )
 
 
@@ -264,8 +293,9 @@ def track_to_csv(
     start: float | None = None,
     end: float | None = None,
     overlay: StrPath | None = None,
+    bodies: StrPath | None = None,
     threads: int | None = None,
 ) -> RunFile:
     """What `flocktrack track` does. `threads` limits the cores used for decoding."""
-    with open_source(source, config, start=start, end=end, threads=threads) as frames:
-        return Run(frames, out, config, model, overwrite=overwrite, overlay=overlay).execute()
+    with open_input(source, config, start=start, end=end, threads=threads) as frames:
+        return Run(frames, out, config, model, overwrite=overwrite, overlay=overlay, bodies=bodies).execute()

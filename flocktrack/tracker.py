@@ -1,10 +1,12 @@
 """Joins the stages: a frame goes in, a result comes out."""
 
 from collections import deque
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
+from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
@@ -14,6 +16,7 @@ from flocktrack.detection.pictures import quantile
 from flocktrack.detection.scene import SceneModel
 from flocktrack.errors import FlocktrackError
 from flocktrack.flock.motion import MOVING
+from flocktrack.flock.tables import TableTracker
 from flocktrack.flock.tracker import FlockTracker, ModelLike, with_shape
 from flocktrack.ground.arena import view_of
 from flocktrack.ground.footprints import Build, learn_build, to_ground
@@ -26,7 +29,11 @@ from flocktrack.settings.calibration import load_calibration
 from flocktrack.settings.config import ConfigLike, load_config
 from flocktrack.shape.convention import Convention
 from flocktrack.shape.model import ShapeModel, TooFewShapes
-from flocktrack.sources import IMAGE_SUFFIXES, SourceLike, open_source, read_still
+from flocktrack.sources import IMAGE_SUFFIXES, Source, SourceLike, open_source, read_still
+from flocktrack.sources.tracks import open_input
+
+if TYPE_CHECKING:
+    from flocktrack.sources.tracks.table import TrackTable
 
 MIN_PICTURE_SIDE = 16
 HEIGHT_PER_GIRTH = 1.8  # a trunk's middle is about this many of its half heights above the ground
@@ -150,6 +157,17 @@ class Tracker:
         return replace(last, index=frame.index, time_s=frame.time_s, flags=flags)
 
 
+def tracking(
+    source: "Source | TrackTable", config: ConfigLike = None, model: ModelLike = None, learn_model: bool | None = None
+) -> tuple[Tracker | TableTracker, Iterator[tuple[Any, Result]]]:
+    """The tracker for footage or for a table, and its results as they are asked for, each with its frame or moment."""
+    if isinstance(source, Source):
+        tracker = Tracker(config, model, learn_model)
+        return tracker, ((frame, tracker.update(frame)) for frame in source)
+    of_table = TableTracker(source, config, model)
+    return of_table, of_table.results()
+
+
 def track(
     source: SourceLike,
     config: ConfigLike = None,
@@ -159,9 +177,9 @@ def track(
     end: float | None = None,
 ) -> list[Result]:
     """Every frame's result, in memory. Without a `model`, shapes are fitted with one trained on these results."""
-    tracker = Tracker(config, model, learn_model=False)
-    with open_source(source, tracker.config, start=start, end=end) as frames:
-        results = [tracker.update(frame) for frame in frames]
+    with open_input(source, config, start=start, end=end) as opened:
+        tracker, pairs = tracking(opened, config, model, learn_model=False)
+        results = [result for _, result in pairs]
     if model is None:
         with suppress(TooFewShapes):
             sound = [result.flock.landmarks for result in results if result.flock and UNSOUND.isdisjoint(result.flags)]

@@ -4,8 +4,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from flocktrack.errors import FlocktrackError
+from flocktrack.settings.config import TrackColumns
 from flocktrack.sources import IMAGE_SUFFIXES
 from flocktrack.sources.address import is_url, public_name
+from flocktrack.sources.tracks import tables_in
+from flocktrack.sources.tracks.layouts import NotTracks, recognise
 from flocktrack.storage.files import StrPath, reading
 
 VIDEO_SUFFIXES = frozenset(
@@ -14,17 +17,22 @@ VIDEO_SUFFIXES = frozenset(
 )
 
 
-def find_recordings(sources: Iterable[StrPath], out: Path) -> list[Path]:
-    """Absolute paths, each once, in an order that does not depend on how they were given."""
+def find_recordings(sources: Iterable[StrPath], out: Path, columns: TrackColumns | None = None) -> list[Path]:
+    """Absolute paths, each once, in an order that does not depend on how they were given.
+
+    A folder is searched for tables of tracks only if it holds no footage, as they are then made from that.
+    """
     found: dict[Path, Path] = {}
+    columns = columns or TrackColumns()
     for source in sources:
         if is_url(str(source)):
             raise FlocktrackError(f"{public_name(str(source))}: a batch takes recordings. Use `track` for a camera.")
         path = Path(source).absolute()
-        for recording in (list(_within(path, out)) if path.is_dir() else []) or [path]:
+        held = ([*_within(path, out)] or [*_tables_within(path, out, columns)]) if path.is_dir() else []
+        for recording in held or [path]:
             found.setdefault(recording.resolve(), recording.parent.resolve() / recording.name)
     if not found:
-        raise FlocktrackError("No recordings were given. Name videos, or folders that hold them.")
+        raise FlocktrackError("No recordings were given. Name videos or tables of tracks, or folders that hold them.")
     return sorted(found.values())
 
 
@@ -36,3 +44,21 @@ def _within(folder: Path, out: Path) -> Iterator[Path]:
     found += [path for child in children if child.is_dir() and not child.is_symlink() for path in _within(child, out)]
     images = sum(child.suffix.lower() in IMAGE_SUFFIXES for child in children)
     yield from found or [folder] * (images > 1)
+
+
+def _tables_within(folder: Path, out: Path, columns: TrackColumns) -> Iterator[Path]:
+    """The tables of tracks at any depth. A folder with one table an animal is one recording."""
+    by_animal = False
+    for path in tables_in(folder):
+        try:
+            one_animal = recognise(path, columns).one_animal
+        except NotTracks:  # notes, or a list of trials
+            continue
+        except FlocktrackError:  # its job will report the fault
+            one_animal = False
+        by_animal |= one_animal
+        yield from [path] * (not one_animal)
+    yield from [folder] * by_animal
+    for child in folder.iterdir():
+        if child.is_dir() and not child.is_symlink() and child.name[0] != "." and child != out:
+            yield from _tables_within(child, out, columns)

@@ -7,17 +7,22 @@ from typing import Any
 import numpy as np
 
 from flocktrack.errors import OUT_OF_MEMORY, FlocktrackError, is_out_of_memory
+from flocktrack.flock.tables import TableTracker
 from flocktrack.outputs.fitted import write_fitted
 from flocktrack.run import Run
 from flocktrack.settings.config import Config
 from flocktrack.shape.model import ShapeModel
 from flocktrack.sources import open_source
+from flocktrack.sources.tracks import open_input
 from flocktrack.storage.runfile import ModelIdentity, load_run_file
 from flocktrack.storage.staging import claimed, together
 from flocktrack.storage.tables import Table
-from flocktrack.tracker import Tracker
+from flocktrack.tracker import tracking
 
-AVERAGED = ("flock_area", "flock_speed", "flock_spread", "flock_axis_ratio", "groups", "robot_distance")
+AVERAGED = (
+    *("flock_area", "flock_speed", "flock_spread", "flock_axis_ratio", "flock_polarisation"),
+    *("flock_neighbour_distance", "groups", "robot_distance"),
+)
 
 
 def attempt(job: Callable[..., Any], *arguments: Any) -> Any:
@@ -37,20 +42,18 @@ def picture_size(source: str, config: Config) -> tuple[int, int]:
         return frames.size
 
 
-def measure_gap(source: str, config: Config, threads: int) -> float | None:
-    """The gap that this recording would get by itself; None if it shows no animals."""
-    tracker = Tracker(config)
-    with open_source(source, config, threads=threads) as frames:
-        for frame in frames:
-            tracker.update(frame)
-            if tracker.gap is not None:
-                break
-    return tracker.gap
+def measure_gap(source: str, config: Config, threads: int) -> tuple[float | None, float | None]:
+    """The gap that this recording would get by itself, or None; and the body length, if it would have to assume one."""
+    with open_input(source, config, threads=threads) as opened:
+        tracker, results = tracking(opened, config)
+        while tracker.gap is None and next(results, None):
+            pass
+    return tracker.gap, tracker.assumed_length if isinstance(tracker, TableTracker) else None
 
 
 def track_one(source: str, table: Path, config: Config, threads: int) -> dict[str, float | None]:
     """Write a CSV with empty b cells, and return its duration and the means of its main measures."""
-    with open_source(source, config, threads=threads) as frames:
+    with open_input(source, config, threads=threads) as frames:
         Run(frames, table, config, overwrite=True, train=False).execute()
     sums, counts, last_s = np.zeros(len(AVERAGED)), np.zeros(len(AVERAGED)), 0.0
     for block in Table(table, ["time_s"]).blocks():

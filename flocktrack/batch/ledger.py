@@ -39,6 +39,7 @@ class Entry(Note, frozen=True):
 
 class Shared(Note, frozen=True):
     gap: float | None = None
+    body_length: float | None = None  # assumed for animals that tables give as points
     gap_from: str | None = None  # a digest for each camera, with spaces between
     model: str | None = None
     model_from: str | None = None

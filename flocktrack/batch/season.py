@@ -20,9 +20,10 @@ from flocktrack.batch.summary import Outcome, write_summary
 from flocktrack.batch.workers import Submit, cluster_workers, local_workers
 from flocktrack.errors import FlocktrackError
 from flocktrack.run import partial_file_of
-from flocktrack.settings.config import ConfigLike, FlockSettings
+from flocktrack.settings.config import ConfigLike, FlockSettings, load_config
 from flocktrack.shape.model import ShapeModel, TooFewShapes
 from flocktrack.shape.training import train
+from flocktrack.sources.tracks import table_paths
 from flocktrack.sources.video import usable_cores
 from flocktrack.storage.files import StrPath, check_outputs, writing
 from flocktrack.storage.locks import locked
@@ -61,7 +62,7 @@ def track_batch(
         raise FlocktrackError("--jobs is the number of local processes: 1 or more, and not with --scheduler.")
     folder, model_file = Path(folder).resolve(), Path(model).absolute() if model else None
     sources = [sources] if isinstance(sources, str | PathLike) else list(sources)
-    recordings = find_recordings(sources, folder)
+    recordings = find_recordings(sources, folder, load_config(config, overrides).tracks.columns)
     setups = choose_setups(recordings, [*map(Path, sources)], config, overrides)
     gap = common_gap(setups, model_file)
     if folder.exists() and not folder.is_dir():
@@ -114,9 +115,16 @@ class _Season:
         for file, count in Counter(setup.file for setup in self.setups.values() if setup.file).items():
             report(f"using {file} for {count} of {len(self.setups)} recordings")
         pixels = self._pixel_size()
-        gap = self.gap or self._settle_gap(pixels, threads)
+        if not self.gap or any(map(self._lacks_length, self.setups)):
+            self._settle(pixels, threads)
+        gap = self.gap or self.shared.gap
         tracked = self._track(gap, threads)
         model, warnings = self.given or self._train(), []
+        if self.shared.body_length and any(map(self._lacks_length, self.setups)):
+            warnings.append(
+                f"The tables give no sizes, so each animal is a disc {self.shared.body_length:g} across, judged from "
+                "their spacing. Areas and outlines depend on it: set `body_length`."
+            )
         if model:
             model_id = self._fit(model)
             if stale := sum(entry.model != model_id for entry in self.others):
@@ -131,7 +139,8 @@ class _Season:
 
     def _pixel_size(self) -> tuple[int, int] | None:
         """The one size of the pictures, if lengths are in pixels."""
-        bare = {path: footage_digest(path) for path, setup in self.setups.items() if not setup.config.calibration}
+        filmed = {path: setup for path, setup in self.setups.items() if not table_paths(path)}
+        bare = {path: footage_digest(path) for path, setup in filmed.items() if not setup.config.calibration}
         asked = {p: (str(p), self.setups[p].config) for p in bare if self.entries[p].size_from != bare[p]}
         for path, size in self._each(work.picture_size, asked):
             self._note(path, size=size, size_from=bare[path])
@@ -139,22 +148,32 @@ class _Season:
         check_sizes(sizes)
         return next(iter(sizes.values()), None)
 
-    def _settle_gap(self, pixels: tuple[int, int] | None, threads: int) -> float | None:
-        """Once settled it stays while any of its cameras does, so that adding recordings does not outdate others."""
+    def _lacks_length(self, path: Path) -> bool:
+        return bool(table_paths(path)) and not self.setups[path].config.body_length
+
+    def _settle(self, pixels: tuple[int, int] | None, threads: int) -> None:
+        """One gap, and one size for animals that are only points.
+
+        Once settled they stay while any of their cameras does, so that adding recordings does not outdate others.
+        """
         cameras = {digest(setup.digest, pixels) for setup in self.setups.values()}
         if self.shared.gap and cameras.intersection((self.shared.gap_from or "").split()):
-            return self.shared.gap
+            return
         recordings = self._sound()
         stride = -(-len(recordings) // GAP_RECORDINGS)
         for turn in range(stride):
             asked = {path: (str(path), self.setups[path].config, threads) for path in recordings[turn::stride]}
-            if gaps := [gap for _, gap in self._each(work.measure_gap, asked) if gap]:
-                self._share(gap=median_high(gaps), gap_from=" ".join(sorted(cameras)))
-                return self.shared.gap
-        return None
+            found = [pair for _, pair in self._each(work.measure_gap, asked)]
+            if gaps := [gap for gap, _ in found if gap]:
+                length = median_high([length for _, length in found if length] or [0.0]) or None
+                self._share(gap=median_high(gaps), body_length=length, gap_from=" ".join(sorted(cameras)))
+                return
+        self._share(gap=None, body_length=None, gap_from=None)
 
     def _track(self, gap: float | None, threads: int) -> set[Path]:
         configs = {path: replace(self.setups[path].config, flock=FlockSettings(gap=gap)) for path in self._sound()}
+        for path in filter(self._lacks_length, configs):
+            configs[path] = replace(configs[path], body_length=self.shared.body_length)
         settings = {config: settings_digest(config) for config in set(configs.values())}
         wanted = {path: digest(settings[config], footage_digest(path)) for path, config in configs.items()}
         due = [path for path in wanted if self.entries[path].made_from != wanted[path] or not self._is_there(path)]

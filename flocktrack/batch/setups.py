@@ -1,7 +1,7 @@
 """Each recording's settings, and whether the recordings can be compared."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,8 @@ from flocktrack.settings.config import Config, ConfigLike, load_config
 from flocktrack.settings.yamlfile import read_yaml
 from flocktrack.shape.convention import Convention, check_landmarks
 from flocktrack.shape.model import ShapeModel
+from flocktrack.sources.tracks import axes_of, layouts_of, table_paths
+from flocktrack.sources.tracks.layouts import DEGREES, PIXELS
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class Setup:
 
     file: Path | None  # its own config, if it has one
     config: Config
-    convention: Convention
+    convention: Convention | None  # None for a table that cannot be read, which its job will report
     digest: str
 
 
@@ -41,7 +43,19 @@ def choose_setups(
         files = dict.fromkeys(files)
     base = load_config(common)
     setups = {file: _setup(file, base, overrides) for file in dict.fromkeys(files.values())}
-    return {path: setups[file] for path, file in files.items()}
+    return {path: _of_table(path, setups[file]) if table_paths(path) else setups[file] for path, file in files.items()}
+
+
+def _of_table(path: Path, setup: Setup) -> Setup:
+    """A table has axes of its own, unless it is in pixels."""
+    try:
+        unit, handedness = axes_of(layouts_of(path, setup.config), setup.config)
+    except FlocktrackError:
+        return replace(setup, convention=None)
+    if unit == PIXELS:
+        return setup
+    rules = setup.config.outline.reference, setup.config.flock.gap
+    return replace(setup, convention=Convention(*rules, "m" if unit == DEGREES else unit, handedness))
 
 
 def _own_config(recording: Path, tops: set[Path]) -> Path | None:
@@ -74,12 +88,18 @@ def _overlay(settings: dict[str, Any], own: dict[str, Any], typed: dict[str, Any
 
 def common_gap(setups: Mapping[Path, Setup], model_file: Path | None) -> float | None:
     """The gap that the settings or the model lay down. What cannot be compared is refused now, not after a night."""
-    named = {f"{path} ({setup.file or 'no config of its own'})": setup for path, setup in setups.items()}
-    first_name, first = next(iter(named.items()))
+    named = [
+        (f"{path} ({setup.file or 'no config of its own'})", setup.config.outline.landmarks, setup.convention)
+        for path, setup in setups.items()
+        if setup.convention
+    ]
+    if not named:
+        return None
+    first_name, landmarks, first = named[0]
     gaps = {setup.config.flock.gap: setup.file for setup in setups.values() if setup.config.flock.gap}
-    for name, setup in named.items():
-        check_landmarks(setup.config.outline.landmarks, name, first.config.outline.landmarks, first_name)
-        msgspec.structs.replace(first.convention, gap=None).check(setup.convention, name, first_name)
+    for name, count, convention in named:
+        check_landmarks(count, name, landmarks, first_name)
+        msgspec.structs.replace(first, gap=None).check(convention, name, first_name)
     if len(gaps) > 1:
         both = " and ".join(f"{gap:g} in {file or 'the common settings'}" for gap, file in list(gaps.items())[:2])
         raise FlocktrackError(f"`flock.gap` is {both}, but it defines the shape. Choose one with --set flock.gap=GAP.")
@@ -87,7 +107,7 @@ def common_gap(setups: Mapping[Path, Setup], model_file: Path | None) -> float |
     if model_file is None:
         return gap
     model = ShapeModel.load(model_file)
-    model.check(first.config.outline.landmarks, msgspec.structs.replace(first.convention, gap=gap), "this batch")
+    model.check(landmarks, msgspec.structs.replace(first, gap=gap), "this batch")
     return gap or (model.convention.gap if model.convention else None)
 
 

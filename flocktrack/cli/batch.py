@@ -32,7 +32,8 @@ def batch(
 ) -> None:
     """Track many recordings in parallel, under one gap and one model.
 
-    SOURCES are videos, folders of images, or folders that hold them. A config.yaml beside a recording is its own.
+    SOURCES are videos, folders of images, tables of tracks, or folders that hold them. A config.yaml beside a
+    recording is its own.
     """
     import logging
 

@@ -12,8 +12,11 @@ if TYPE_CHECKING:
 
 
 def viewer_for(run: "Run", host: str, port: int) -> "Listener":
+    from flocktrack.sources import Source
+    from flocktrack.tracker import Tracker
     from flocktrack.viewer import Viewer
 
+    assert isinstance(run.tracker, Tracker) and isinstance(run.source, Source)
     run.tracker.learn_model = True  # so that a recording, too, has b values to plot before it ends
     viewer = Viewer(run.source, run.tracker, host, port)
     announce(viewer.url, "Watch")

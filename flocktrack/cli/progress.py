@@ -5,7 +5,6 @@ from typing import Self
 
 from flocktrack.records.frame import Frame
 from flocktrack.records.results import Result
-from flocktrack.sources import Source
 
 
 class ProgressBar:
@@ -30,6 +29,6 @@ class ProgressBar:
         self._bar.update(self._task, completed=frame.time_s - self._first)
 
 
-def progress_bars(source: Source) -> list[ProgressBar]:
+def progress_bars(seconds: float | None) -> list[ProgressBar]:
     """One on a terminal, none in a log."""
-    return [ProgressBar(source.duration_s)] if sys.stderr.isatty() else []
+    return [ProgressBar(seconds)] if sys.stderr.isatty() else []

@@ -11,7 +11,9 @@ from flocktrack.cli.browser import serve_until_interrupted
 
 @command()
 @argument("table", type=Path, metavar="OUT.csv")
-@options.path("--video", multiple=True, help="The footage, if it has moved; once for each chapter.")
+@options.path(
+    "--video", multiple=True, help="The footage, if it has moved or the run is from a table; once for each chapter."
+)
 @options.host
 @options.port
 def replay(table: Path, video: tuple[Path, ...], host: str, port: int) -> None:

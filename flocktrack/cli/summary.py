@@ -9,17 +9,26 @@ if TYPE_CHECKING:
     from flocktrack.storage.runfile import RunFile
 
 EXIT_INCOMPLETE = 3  # finished, but part of the input was cut, damaged or failed
+_UNITS = {
+    "px": "pixels (px; x right, y down), as there is no calibration",
+    "units": "the table's own units; name them with `tracks.unit`",
+}
 
 
 def summarise(run: "Run", done: "RunFile", seconds: float) -> None:
     counts = done.counts
     dropped = f", {counts.dropped} dropped" if counts.dropped else ""
     print(f"Tracked {counts.frames} frames in {seconds:.1f} s ({counts.frames / seconds:.0f} frames/s){dropped}.")
-    if len(done.footage) > 1:
+    if tracks := done.tracks:
+        herders = f", and took {' and '.join(tracks.herders)} for herders" if tracks.herders else ""
+        print(f"Read {tracks.animals} animals ({tracks.layout}){herders}.")
+        if tracks.resampled_s:
+            print(f"They were not in step, so were brought to one clock, every {tracks.resampled_s:g} s.")
+    elif len(done.footage) > 1:
         print(f"The {len(done.footage)} files were taken for chapters of one recording, with no time between them.")
     robot = f"a robot in {_share(counts.with_robot, counts.frames)}" if counts.with_robot else "no robot"
     print(f"Found a flock in {_share(counts.with_flock, counts.frames)} of frames, and {robot}.")
-    units = done.unit if done.calibration else "pixels (px; x right, y down), as there is no calibration"
+    units = _UNITS.get(done.unit, done.unit) + (f" ({done.tracks.crs})" if done.tracks and done.tracks.crs else "")
     gap = f" The flock's gap is {done.settings.flock.gap:g} {done.unit}." if done.settings.flock.gap else ""
     print(f"Lengths are in {units}.{gap}")
     if flagged := [f"{count} {flag}" for flag, count in counts.flags.items()]:

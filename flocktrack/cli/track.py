@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 @option("--start", type=float, metavar="S", help="Begin at this time, in seconds.")
 @option("--end", type=float, metavar="S", help="Stop at this time, also when live.")
 @options.path("--overlay", metavar="OUT.mp4", help="Write a video with the track drawn on.")
+@options.path("--bodies", metavar="FILE.csv", help="Write a row for each animal and herder in each frame.")
 @options.path("--record", help="Keep a live camera's footage (.mkv or .mp4).")
 @option("--udp", metavar="HOST:PORT", help="Send each row as a JSON datagram.")
 @options.view
@@ -44,6 +45,7 @@ def track(
     start: float | None,
     end: float | None,
     overlay: Path | None,
+    bodies: Path | None,
     record: Path | None,
     udp: str | None,
     view: bool,
@@ -52,20 +54,26 @@ def track(
 ) -> None:
     """Measure the flock in every frame and write a CSV.
 
-    SOURCE is a video, a folder of images, a camera index or a stream URL. Several files are the chapters of one
-    recording, in order; for separate recordings, use `batch`.
+    SOURCE is a video, a folder of images, a camera index or a stream URL; or a table of tracks, or a folder with one
+    table an animal. Several files are the parts of one recording, in order; for separate recordings, use `batch`.
     """
     from flocktrack.settings.config import load_config
-    from flocktrack.sources import open_source
+    from flocktrack.sources.tracks import open_input, table_paths
     from flocktrack.storage.files import check_outputs
 
     began, settings = monotonic(), load_config(config, overrides)
-    with open_source(sources, settings, start=start, end=end) as frames:
+    if (view or record) and table_paths(sources):
+        from flocktrack.run import NO_PICTURES
+
+        raise FlocktrackError(f"{'--view' if view else '--record'}: {NO_PICTURES}")
+    with open_input(sources, settings, start=start, end=end) as frames:
         from flocktrack.run import Run  # while the first frames decode
 
         name = f"live-{datetime.now():%Y%m%d-%H%M%S}" if frames.live else Path(frames.name).stem
         table = out or Path(f"{name}.csv")
-        run = Run(frames, table, settings, model, overwrite=overwrite, overlay=overlay, recording=record)
+        if not out and table.resolve() in map(Path.resolve, frames.files):
+            table = Path(f"{name}-flock.csv")
+        run = Run(frames, table, settings, model, overwrite=overwrite, overlay=overlay, recording=record, bodies=bodies)
         check_outputs(run.outputs, [config], overwrite)
         listeners: list[Listener] = []
         if udp:
@@ -93,7 +101,7 @@ def execute(run: "Run", listeners: "list[Listener]") -> "RunFile":
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: camera.stop())
     try:
-        return run.execute([*listeners, *progress_bars(run.source)])
+        return run.execute([*listeners, *progress_bars(run.source.duration_s)])
     except KeyboardInterrupt:
         kept = f" The rows so far are in {run.table}." if run.began_writing and run.table.exists() else ""
         raise FlocktrackError(f"interrupted.{kept}") from None

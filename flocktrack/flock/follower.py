@@ -9,6 +9,7 @@ import numpy as np
 
 from flocktrack.flock import measures
 from flocktrack.flock.groups import Groups, chain
+from flocktrack.flock.individuals import IndividualTracker
 from flocktrack.flock.motion import MOVING, OrientationFilter, VelocityEstimate
 from flocktrack.flock.outline import Spline
 from flocktrack.flock.region import boundary
@@ -17,7 +18,7 @@ from flocktrack.records.bodies import Animals
 from flocktrack.records.flags import Flag
 from flocktrack.records.frame import TIME_LAPSE_S
 from flocktrack.records.polygons import Polygons
-from flocktrack.records.results import Flock, Robot
+from flocktrack.records.results import Flock, Individuals, Robot
 from flocktrack.roles.classifier import Roles
 from flocktrack.roles.history import TOP_SPEED
 from flocktrack.settings.config import OutlineSettings
@@ -30,6 +31,7 @@ class Observation(NamedTuple):
     flock: Flock | None
     herders: tuple[Robot | None, ...]
     flags: list[Flag]
+    individuals: Individuals | None
 
 
 class FlockFollower:
@@ -37,26 +39,33 @@ class FlockFollower:
 
     def __init__(self, outline: OutlineSettings, origin: complex) -> None:
         self._rule, self._origin, self._spline = outline.reference, origin, Spline(outline.landmarks)
+        self._individuals = IndividualTracker()
         self.forget()
 
     def forget(self) -> None:
         """Start afresh, so that no velocity spans a jump in the footage."""
         self._velocity, self._orientation = VelocityEstimate(), OrientationFilter(self._rule)
+        self._individuals.forget()
         self._herder_velocities: dict[int, VelocityEstimate] = defaultdict(VelocityEstimate)
         self._members: Array | None = None  # their centres in the last frame
         self._radii, self._curve, self._centre = np.zeros(0), np.zeros(0, complex), 0j
         self._time, self._step, self._group_count, self._strays = -math.inf, 0.0, 0, 0.0
+        self._count = 0  # of the members
 
     def update(self, time_s: float, roles: Roles, gap: float | None) -> Observation:
-        flock, flags = self._observe_flock(time_s, roles.animals, float(gap)) if roles.animals and gap else (None, [])
+        animals = roles.animals
+        flock, flags, each = self._observe_flock(time_s, animals, float(gap)) if animals and gap else (None, [], None)
         if flock is None:
             if time_s - self._time > TIME_LAPSE_S:
                 self._velocity, self._members = VelocityEstimate(), None
+                self._individuals.forget()
             flags = [Flag.NO_FLOCK]
         herders = tuple(self._observe_herder(time_s, *pair, flock) for pair in enumerate(roles.herders))
-        return Observation(flock, herders, flags + [Flag.ROBOT_TOUCHING] * roles.touching)
+        return Observation(flock, herders, flags + [Flag.ROBOT_TOUCHING] * roles.touching, each)
 
-    def _observe_flock(self, time_s: float, animals: Animals, gap: float) -> tuple[Flock | None, list[Flag]]:
+    def _observe_flock(
+        self, time_s: float, animals: Animals, gap: float
+    ) -> tuple[Flock | None, list[Flag], Individuals | None]:
         bodies, (length, width, _) = animals.outlines, animals.size
         groups, group_count = self._group(animals, gap)
         members, points, links = np.ones(len(bodies), bool), bodies.points, groups.links
@@ -65,20 +74,32 @@ class FlockFollower:
             points, links = points[members.repeat(bodies.sizes)], [link for link in links if members[link.body]]
         ring = boundary(points, links, gap, width / 2, self._spline.samples)
         if (region := measures.moments(ring, length)) is None:
-            return None, []
+            return None, [], None
 
         flags = [Flag.AT_IMAGE_EDGE] if animals.at_edge[members].any() else []
-        if abs(region.centre - self._centre) > length / 2 and self._is_cut(time_s, bodies, length):
+        leapt = animals.ids is None and abs(region.centre - self._centre) > length / 2
+        if leapt and self._is_cut(time_s, bodies, length):
             self.forget()
             flags.append(Flag.AFTER_GAP)
+        ids, outline, places, velocities = self._individuals.update(time_s, animals)
+        labels = np.where(members, -1, groups.of_body)
+        individuals = Individuals(ids, self._origin, places, velocities, outline, bodies.moments, labels)
+        strays = 0.0
+        if group_count > 1:
+            places, velocities = places[members[outline]], velocities[members[outline]]
+            strays = float(animals.areas[~members].sum()) / animals.size.area
         # The centre jumps when members join or leave, but nobody has moved.
-        strays = float(animals.areas[~members].sum()) / animals.size.area
-        regrouped = self._members is not None and group_count != self._group_count and abs(strays - self._strays) > 0.3
+        if animals.single:
+            regrouped = self._members is not None and len(places) != self._count
+        else:
+            regrouped = self._members is not None and group_count != self._group_count
+            regrouped = regrouped and abs(strays - self._strays) > 0.3
         flags += [Flag.REGROUPED] * regrouped
         velocity = self._velocity.update(time_s, region.centre, regrouped, length / 2)
         self._step = min(time_s - self._time, TIME_LAPSE_S) if self._members is not None else 0.0
         self._time, self._members, self._centre = time_s, bodies.centres[members], region.centre
         self._radii, self._group_count, self._strays = bodies.radii[members], group_count, strays
+        self._count = len(places)
         travel = velocity if abs(velocity) > MOVING * length else None
         direction, switched = self._orientation.update(time_s, region.stretch, travel)
 
@@ -86,7 +107,9 @@ class FlockFollower:
         landmarks, perimeter = self._spline.landmarks(self._curve, region.centre, direction)
         flags += [Flag.REFERENCE_SWITCHED] * (self._orientation.update_landmarks(landmarks) or switched)
         centre = region.centre + self._origin
-        furthest = measures.furthest(bodies, region.centre, length) + self._origin
+        furthest = measures.furthest(bodies, region.centre, math.inf if animals.single else length) + self._origin
+        count, (h2, h3, h4) = len(places), self._spline.harmonics(ring)
+        barycentre = complex(places.sum()) / count + self._origin
         flock = Flock(
             x=centre.real,
             y=centre.imag,
@@ -100,12 +123,19 @@ class FlockFollower:
             axis_ratio=region.axis_ratio,
             elongation=measures.elongation(self._curve, travel) if travel else math.nan,
             spread=measures.spread(bodies, members, region.centre),
+            polarisation=measures.polarisation(velocities),
+            neighbour_distance=float(measures.neighbour_distances(places).sum()) / count if count > 1 else math.nan,
+            h2=h2,
+            h3=h3,
+            h4=h4,
+            barycentre_x=barycentre.real,
+            barycentre_y=barycentre.imag,
             groups=group_count,
             furthest_x=furthest.real,
             furthest_y=furthest.imag,
             landmarks=as_pairs(landmarks + self._origin),
         )
-        return flock, flags
+        return flock, flags, individuals
 
     def _group(self, animals: Animals, gap: float) -> tuple[Groups, int]:
         """The groups and their number, which changes only if a slightly different gap would change it too."""
@@ -119,7 +149,7 @@ class FlockFollower:
     def _choose(self, animals: Animals, groups: Groups) -> Array:
         """Which bodies are the flock: the group with the most body area, or the last one while that is a near thing."""
         of_body = np.array(groups.of_body)
-        weights = np.bincount(of_body, animals.areas)
+        weights = np.bincount(of_body, animals.counts if animals.single else animals.areas)
         if self._members is not None:
             heirs = np.abs(self._members[:, None] - animals.outlines.centres).argmin(1)
             weights[np.bincount(of_body[heirs]).argmax()] *= TAKEOVER

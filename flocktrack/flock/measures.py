@@ -68,6 +68,21 @@ def furthest(bodies: Polygons, centre: complex, body_length: float) -> complex:
     return centre + tip * (1 - 0.4 * body_length / abs(tip))
 
 
+def polarisation(velocities: Array) -> float:
+    """The length of the mean direction of complex velocities. One that is unknown or zero has no direction."""
+    speeds = np.abs(velocities)
+    if not (moving := speeds > 0).all():
+        velocities, speeds = velocities[moving], speeds[moving]
+    return min(abs(complex((velocities / speeds).sum())) / len(speeds), 1.0) if len(speeds) > 1 else math.nan
+
+
+def neighbour_distances(places: Array) -> Array:
+    """From each of two or more complex places to the nearest other."""
+    apart = np.abs(places[:, None] - places)
+    apart.ravel()[:: len(places) + 1] = np.inf
+    return np.asarray(apart.min(1))
+
+
 def clearance(curve: Array, point: complex) -> float:
     """The distance from `point` to the curve; negative inside it."""
     return -cv2.pointPolygonTest(as_pairs(curve), (point.real, point.imag), True)

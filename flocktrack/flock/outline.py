@@ -6,6 +6,7 @@ from flocktrack.records.arrays import Array, as_complex, as_pairs
 
 CONTROL_POINTS = 32
 SAMPLES_PER_SPAN = 4
+HARMONICS = np.array([1, -1, 3, -2, 4, -3, 5])  # the first, and then the pairs that make 2, 3 and 4 bulges
 
 
 class Spline:
@@ -20,10 +21,16 @@ class Spline:
         self._fit = np.linalg.solve(basis.T @ basis, basis.T).astype(np.float32)
         self._draw = np.vstack([basis, basis[:1]]).astype(np.float32)
         self._shares = np.arange(landmarks) / landmarks
+        self._waves = np.exp(-2j * np.pi * np.outer(HARMONICS, np.arange(self.samples) / self.samples)).astype("c8")
 
     def fit(self, ring: Array) -> Array:
         """The curve through `samples` points; it ends on its first point again."""
         return as_complex(self._draw.dot(self._fit.dot(as_pairs(ring))))
+
+    def harmonics(self, ring: Array) -> list[float]:
+        """h2, h3 and h4 of `samples` points. A radius of 1 + a cos(k angle) has an hk of about a."""
+        first, *others = np.abs(self._waves.dot(ring - ring[0])).tolist()
+        return [(others[k] + others[k + 1]) / (first or np.nan) for k in (0, 2, 4)]
 
     def landmarks(self, curve: Array, centre: complex, direction: complex) -> tuple[Array, float]:
         """Points at equal arc length, the first where a ray from `centre` last leaves the curve; and the perimeter."""

@@ -69,7 +69,7 @@ def _roll_disc(points: Array, radius: float) -> Array:
         points, spots = points[outer], spots[outer]
 
     centres = as_complex(path[::-1, 0].astype(np.float32)) + (0.5 + 0.5j)
-    nearest = _nearest(centres, spots)
+    nearest = nearest_of(centres, spots)
     # Where the path turns in a notch, it can waver between two bodies. A step back has the disc on its left.
     at = spots[nearest]
     back = ((centres[1:] - at[1:]) * (at[1:] - at[:-1]).conj()).imag > reach
@@ -79,7 +79,7 @@ def _roll_disc(points: Array, radius: float) -> Array:
     return points[nearest]
 
 
-def _nearest(these: Array, those: Array) -> Array:
+def nearest_of(these: Array, those: Array) -> Array:
     """For each of these points, which of those is nearest: the one with the greatest a . b - b . b / 2."""
     first, second = np.ones((len(these), 3), np.float32), np.empty((3, len(those)), np.float32)
     first[:, :2], second[:2], second[2] = as_pairs(these), as_pairs(those).T, np.abs(those) ** 2 * -0.5

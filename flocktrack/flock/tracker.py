@@ -90,7 +90,7 @@ class FlockTracker:
         `now` is the time and the bodies of the next update, in which herders may have been pointed out.
         """
         self._sampling = None
-        self._learn(samples, whole, now, same_size)
+        self._learn([*map(self._in_arena, samples)], whole, now, same_size)
 
     def update(
         self, time_s: float, bodies: Bodies | None, flags: Iterable[Flag] = (), index: int | None = None
@@ -104,6 +104,7 @@ class FlockTracker:
         if bodies is None:
             self._forget()
             return Result(index, time_s, tuple(dict.fromkeys(flags)))
+        bodies = self._in_arena(bodies)
         if self._sampling and len(bodies) and self._sampling.take(time_s):
             self._samples = [*self._samples[1 - SAMPLES :], bodies]
             self._sampling.seconds = min(1.3 * self._sampling.seconds, LONGEST_S)
@@ -114,14 +115,17 @@ class FlockTracker:
         self._follower = self._follower or FlockFollower(self.config.outline, origin)
         roles = self.roles.update(time_s, bodies.about(origin))
         at_exit = self._at_exit(roles.animals, origin)
-        flags += [Flag.OBSCURED] * self._census.is_off(time_s, roles.animals, at_exit)
-        roles = roles._replace(animals=self._occlusions.complete(time_s, roles.animals, at_exit))
-        flock, herders, observed = self._follower.update(time_s, roles, self.gap)
+        if bodies.ids is None:  # whoever gives ids knows who is missing
+            flags += [Flag.OBSCURED] * self._census.is_off(time_s, roles.animals, at_exit)
+        if not bodies.single:
+            roles = roles._replace(animals=self._occlusions.complete(time_s, roles.animals, at_exit))
+        flock, herders, observed, individuals = self._follower.update(time_s, roles, self.gap)
         flags += observed
         if flock and self.learn_model and not self.model:
             self._learn_shape(flock, flags)
-        count = int(roles.animals.counts.sum()) if roles.animals else 0
-        result = Result(index, time_s, tuple(dict.fromkeys(flags)), flock, herders, animals=count)
+        count = len(individuals.ids) if individuals else 0
+        unique = tuple(dict.fromkeys(flags))
+        result = Result(index, time_s, unique, flock, herders, animals=count, individuals=individuals)
         return with_shape(result, self.model) if self.model else result
 
     def _learn(
@@ -144,6 +148,12 @@ class FlockTracker:
             return animals.at_edge if animals else np.zeros(0, bool)
         depths = depth_in(self.config.arena, animals.outlines.centres + np.complex128(origin))
         return np.asarray(animals.at_edge | (depths < animals.outlines.radii + animals.size.length / 2))
+
+    def _in_arena(self, bodies: Bodies) -> Bodies:
+        if bodies.cropped or not self.config.arena or not len(bodies):
+            return bodies
+        inside = depth_in(self.config.arena, bodies.places + np.complex128(bodies.origin)) >= 0
+        return bodies if inside.all() else bodies.select(inside)
 
     def _forget(self) -> None:
         if self._follower and self.roles:

@@ -14,22 +14,43 @@ BATCH = 64
 MAX_WAIT_S = 0.5
 
 
-class TableWriter:
+class LineWriter:
+    """A CSV file that never holds half a row."""
+
+    def __init__(self, path: Path, header: str) -> None:
+        self._path, self._header = path, header
+
+    def __enter__(self) -> Self:
+        with writing(self._path):
+            self._file = self._path.open("wb", buffering=0)
+        self._append(self._header + "\n")
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+    def _append(self, text: str) -> None:
+        data, whole = text.encode(), self._file.tell()
+        with writing(self._path):
+            try:
+                while data:
+                    data = data[self._file.write(data) :]
+            except OSError:
+                self._file.truncate(whole)  # a full disk must not leave half a row
+                raise
+
+
+class TableWriter(LineWriter):
     """Rows reach the file in whole lines, at once if `eager`, else in small batches."""
 
     def __init__(self, path: Path, landmarks: int, modes: int, eager: bool, extended: int = 0) -> None:
-        self._path, self._widths, self._batch = path, (landmarks, modes, extended), 1 if eager else BATCH
+        super().__init__(path, ",".join(columns(landmarks, modes, extended)))
+        self._widths, self._batch = (landmarks, modes, extended), 1 if eager else BATCH
         self._waiting: list[Result] = []
         self._flushed = monotonic()
         self._tally: Counter[str] = Counter()
         self._flags: Counter[str] = Counter()
         self.split = 0  # frames with more than one group
-
-    def __enter__(self) -> Self:
-        with writing(self._path):
-            self._file = self._path.open("wb", buffering=0)
-        self._append(",".join(columns(*self._widths)) + "\n")
-        return self
 
     def __exit__(self, *_: object) -> None:
         with self._file:
@@ -59,13 +80,3 @@ class TableWriter:
         self._tally.update(all=len(results), flock=len(flocks), robot=sum(bool(result.robot) for result in results))
         self._flags.update(flag for result in results for flag in result.flags)
         self.split += sum(flock.groups > 1 for flock in flocks)
-
-    def _append(self, text: str) -> None:
-        data, whole = text.encode(), self._file.tell()
-        with writing(self._path):
-            try:
-                while data:
-                    data = data[self._file.write(data) :]
-            except OSError:
-                self._file.truncate(whole)  # a full disk must not leave half a row
-                raise

@@ -9,9 +9,12 @@ from math import isnan, nan
 from operator import attrgetter
 from typing import Any
 
-from flocktrack.records.arrays import Array
+import numpy as np
+
+from flocktrack.records.arrays import Array, as_pairs
 from flocktrack.records.detections import Sway
 from flocktrack.records.flags import Flag
+from flocktrack.records.polygons import ellipse_axes
 
 Row = dict[str, Any]  # one CSV line by column name; None for an empty cell
 DEFAULT_MODES = 8
@@ -33,6 +36,13 @@ class Flock:
     axis_ratio: float
     elongation: float
     spread: float
+    polarisation: float
+    neighbour_distance: float
+    h2: float
+    h3: float
+    h4: float
+    barycentre_x: float
+    barycentre_y: float
     groups: int
     furthest_x: float
     furthest_y: float
@@ -50,6 +60,42 @@ class Robot:
     distance: float = nan
     bearing: float = nan
     clearance: float = nan
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Individuals:
+    """Every animal of one frame. `ids` and each property have one entry an animal, worked out when asked for."""
+
+    ids: Array
+    _origin: complex
+    _places: Array
+    _velocities: Array
+    _outline: Array  # which one each is in; the next two have one entry an outline
+    _moments: Array
+    _labels: Array  # equal within a group, and -1 in the flock
+
+    @property
+    def places(self) -> Array:
+        """(n, 2) x and y. Among animals that share an outline, they are estimates."""
+        return as_pairs(self._places + np.complex128(self._origin))
+
+    @property
+    def velocities(self) -> Array:
+        """(n, 2) means over the last 0.4 s; NaN for an animal that was not there then."""
+        return as_pairs(self._velocities)
+
+    @property
+    def groups(self) -> Array:
+        """1 for the flock, and then the other groups from the largest down."""
+        labels, group, sizes = np.unique(self._labels[self._outline], return_inverse=True, return_counts=True)
+        return np.asarray(np.lexsort((-sizes, labels >= 0)).argsort()[group] + 1)
+
+    @property
+    def ellipses(self) -> Array:
+        """(n, 3) length, width and the angle of the long axis; NaN for animals that share an outline."""
+        each = np.column_stack([ellipse_axes(self._moments), np.angle(self._moments[:, 1]) / 2])
+        each[np.bincount(self._outline) > 1] = nan
+        return each[self._outline]
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +117,7 @@ _FLOCK = [item.name for item in fields(Flock)][:-1]
 _ROBOT = [item.name for item in fields(Robot)]
 _flock_numbers, _robot_numbers = attrgetter(*_FLOCK), attrgetter(*_ROBOT)
 MEASURE_COLUMNS = (
-    *(name if name.startswith(("groups", "furthest")) else f"flock_{name}" for name in _FLOCK),
+    *(name if name.startswith(("barycentre", "groups", "furthest")) else f"flock_{name}" for name in _FLOCK),
     "animals",
     *(f"{herder}_{name}" for herder in ("robot", "robot2") for name in _ROBOT),
     *(f"sway_{name}" for name in Sway._fields),
@@ -104,6 +150,7 @@ class Result:
     shape: ShapeFit | None = None
     view: Sway = Sway(nan, nan, nan, nan)  # noqa: RUF009
     animals: int | None = None  # in the arena, all groups together
+    individuals: Individuals | None = field(default=None, repr=False, compare=False)
 
     @property
     def robot(self) -> Robot | None:

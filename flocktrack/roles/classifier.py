@@ -80,11 +80,10 @@ class RoleClassifier:
             track.seen_s = -math.inf
 
     def update(self, time_s: float, bodies: Bodies) -> Roles:
-        flock, looks = self.flock, looks_of(bodies)
         if bodies.herders is not None:
-            rest = _without_herders(bodies)
-            animals = _animals(rest, np.ones(len(rest), bool), rest.areas, {}, flock) if flock and len(rest) else None
-            return Roles(animals, tuple(complex(bodies.places[body]) for body in bodies.herders))
+            places = tuple(None if body is None else complex(bodies.places[body]) for body in bodies.herders)
+            return Roles(bodies.animals(self.flock.size) if self.flock else None, places)
+        flock, looks = self.flock, looks_of(bodies)
         left = Remainder(time_s, bodies, looks, flock or self._guess_at_flock())
         left.take_out([*self.herders, *self._strangers.tracks], self._coat)
         animals = self._animals_among(left) if flock else None
@@ -129,9 +128,7 @@ class RoleClassifier:
 
 
 def _without_herders(bodies: Bodies) -> Bodies:
-    kept = ~np.isin(np.arange(len(bodies)), bodies.herders or ())
-    each = bodies.places[kept], bodies.areas[kept], bodies.colours[kept], bodies.at_edge[kept]
-    return Bodies(bodies.outlines.select(kept), bodies.origin, *each)
+    return bodies.select(~np.isin(np.arange(len(bodies)), [body for body in bodies.herders or () if body is not None]))
 
 
 def _animals(bodies: Bodies, kept: Array, areas: Array, cut: dict[int, Array], flock: FlockLook) -> Animals:
@@ -141,4 +138,4 @@ def _animals(bodies: Bodies, kept: Array, areas: Array, cut: dict[int, Array], f
         outlines = Polygons.of([outlines[body][cut.get(body, np.s_[:])] for body in np.flatnonzero(kept).tolist()])
     elif not kept.all():
         outlines = outlines.select(kept)
-    return Animals(outlines, areas[kept], bodies.at_edge[kept], flock.size)
+    return Animals(outlines, areas[kept], bodies.at_edge[kept], flock.size, single=bodies.single)

@@ -87,10 +87,27 @@ class OutlineSettings(Section, frozen=True):
     reference: Reference = "principal-axis"
 
 
+class TrackColumns(Section, frozen=True):
+    time: str | None = None
+    frame: str | None = None
+    id: str | None = None
+    x: str | None = None
+    y: str | None = None
+    longitude: str | None = None
+    latitude: str | None = None
+
+
+class TracksSettings(Section, frozen=True):
+    herders: tuple[str, ...] | None = None
+    unit: str | None = None
+    columns: TrackColumns = TrackColumns()
+
+
 class Config(Section, frozen=True):
     calibration: str | None = None
     arena: Arena | None = None
     body_height: Annotated[float, Meta(ge=0)] = 0.0
+    body_length: Positive | None = None
     fps: Annotated[float, Meta(gt=0, le=1e6)] | None = None
     camera: CameraSettings = CameraSettings()
     background: BackgroundSettings = BackgroundSettings()
@@ -98,6 +115,7 @@ class Config(Section, frozen=True):
     flock: FlockSettings = FlockSettings()
     robot: RobotSettings = RobotSettings()
     outline: OutlineSettings = OutlineSettings()
+    tracks: TracksSettings = TracksSettings()
 
 
 ConfigLike = Config | StrPath | Mapping[str, Any] | None

@@ -22,6 +22,7 @@ from flocktrack.storage.runfile import RunFile, load_run_file, run_file_of
 from flocktrack.storage.tables import Block, Table
 
 Paths = StrPath | Iterable[StrPath]
+_TIME_COLUMN = r"(t|time|frames?)(_(s|sec|ms|idx|id|index|number))?|sec(ond)?s?|timestamp|date_?time"
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ class ShapeFile:
                 raise FlocktrackError(f"{path}: holds no landmarks. Check that it is the right file.")
             self.landmarks = len(first[1])
         else:
-            self.table = Table(path, needs=("x1", "y1"))
+            self.table = _landmark_table(path)
             self.point_columns = _point_columns(self.table)
             self.landmarks = len(self.point_columns) // 2
             self.is_track = {"frame", "time_s"} <= set(self.table.columns)
@@ -123,6 +124,24 @@ class ShapeFile:
 
     def _records(self) -> Iterator[tuple[str, Array]]:
         return READERS[self.path.suffix.lower()](self.path)
+
+
+def _landmark_table(path: StrPath) -> Table:
+    """Refuse a table of tracks, whose x1, y1, x2, y2 are animals. It has times, but none of a run's own columns."""
+    remedy = "Run `flocktrack track` on it, and give the CSV from that."
+    try:
+        table = Table(path, needs=("x1", "y1"))
+    except FlocktrackError as error:
+        if "no header line" not in str(error):
+            raise
+        raise FlocktrackError(f"{error} Is it a table of animals' tracks? {remedy}") from None
+    timed = [name for name in table.columns if re.fullmatch(_TIME_COLUMN, name)]
+    if timed and not {"flags", "flock_x"} & set(table.columns) and not run_file_of(path).exists():
+        raise FlocktrackError(
+            f"{path}: with a column `{timed[0]}`, this looks like a table of animals' tracks, not of landmarks. "
+            f"{remedy} If they are landmarks, remove that column or call it `name`."
+        )
+    return table
 
 
 def _listed(paths: Paths) -> list[Path]:

@@ -38,10 +38,7 @@ def open_source(
     `start` and `end` choose the frames with start <= time_s < end. `threads` limits the cores used for decoding.
     """
     settings = load_config(config)
-    if start is not None and not start >= 0:
-        raise FlocktrackError(f"--start {start:g}: not a time in the recording. Give seconds from its beginning.")
-    if end is not None and not end > (start or 0):
-        raise FlocktrackError(f"--end {end:g}: not after the start at {start or 0:g} s. Give a later time.")
+    check_stretch(start, end)
     names = [source] if isinstance(source, str | PathLike | int) else list(source)
     if not names or (names[1:] and any(map(is_live, names))):
         raise FlocktrackError("Give one camera, or one recording as its files in order.")
@@ -55,6 +52,13 @@ def open_source(
     from flocktrack.sources.chapters import Chapters
 
     return Recording(Chapters(paths, opener), start, end)
+
+
+def check_stretch(start: float | None, end: float | None) -> None:
+    if start is not None and not start >= 0:
+        raise FlocktrackError(f"--start {start:g}: not a time in the recording. Give seconds from its beginning.")
+    if end is not None and not end > (start or 0):
+        raise FlocktrackError(f"--end {end:g}: not after the start at {start or 0:g} s. Give a later time.")
 
 
 def is_stills(path: StrPath) -> bool:

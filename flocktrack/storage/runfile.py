@@ -61,6 +61,19 @@ class Counts(Section, frozen=True):
     flags: dict[str, int] = {}  # noqa: RUF012  (msgspec copies it)
 
 
+class Tracks(Section, frozen=True, kw_only=True):
+    """How a table of tracks was read."""
+
+    layout: str
+    animals: int  # ids, without the herders
+    herders: tuple[str, ...] = ()
+    crs: str | None = None  # the map onto which degrees were projected
+    began: str | None = None  # ISO 8601: the table's own date and time at time_s = 0
+    resampled_s: float | None = None  # the interval of the clock that collars were brought to
+    left_out: dict[str, int] = {}  # noqa: RUF012  (positions, by cause)
+    bounds: tuple[tuple[float, ...], tuple[float, ...]]  # the least and greatest x and y
+
+
 class RunFile(Section, frozen=True, kw_only=True):
     """Its paths are absolute here, and relative to the file on disk."""
 
@@ -74,7 +87,8 @@ class RunFile(Section, frozen=True, kw_only=True):
     footage: tuple[FootageIdentity, ...] = ()  # each chapter; or `recording`, once it is whole
     started: str  # ISO 8601 with the zone; in a live run, the wall-clock time at time_s = 0
     finished: bool = False
-    image_size: tuple[int, int]
+    image_size: tuple[int, int] | None = None  # None for a table of tracks
+    tracks: Tracks | None = None
     unit: str
     handedness: Handedness
     settings: Config  # with the gap that was used

@@ -10,9 +10,12 @@ from starlette.requests import Request
 
 from flocktrack.errors import FlocktrackError
 from flocktrack.ground.plane import Ground
+from flocktrack.settings.calibration import Calibration
 from flocktrack.settings.config import Config
 from flocktrack.shape.model import own_model
 from flocktrack.sources import Recording, open_source
+from flocktrack.sources.tracks import UNKNOWN_UNIT
+from flocktrack.sources.tracks.layouts import PIXELS
 from flocktrack.storage.files import StrPath
 from flocktrack.storage.runfile import FootageIdentity, RunFile, load_run_file, run_file_of
 from flocktrack.viewer import messages
@@ -21,11 +24,13 @@ from flocktrack.viewer.server import Server, number
 from flocktrack.viewer.track_file import TrackFile
 
 FLAG_PAGES = 48  # of the track are searched for flags in one request, so that a seek never waits long behind one
+MAP_SIZE = (800, 600)
 TIMELINE_STEPS = 2000  # flags that are closer than this share of the run merge into one mark
 
 
 class Replay:
-    """Shows the track in `table` at `url`, while it is entered. `video` names footage that has moved.
+    """Shows the track in `table` at `url`, while it is entered. `video` names footage that has moved, or that
+    a table of tracks was made from.
 
     Without footage there are outlines but no pictures, and `note` says why.
     """
@@ -40,9 +45,16 @@ class Replay:
                 f"{run_file_of(table)}: not found, but it says which footage and calibration {table} was made from. "
                 "Keep the two files together, under one name."
             )
-        self._ground = Ground(run.calibration, run.image_size, run.settings.body_height, str(run_file_of(table)))
-        given = [video] if isinstance(video, str | PathLike) else video or []
-        self._footage, self.note = _find_footage(run, Path(table).parent, [*map(Path, given)])
+        given = [*map(Path, [video] if isinstance(video, str | PathLike) else video or [])]
+        if run.image_size:
+            self._ground = Ground(run.calibration, run.image_size, run.settings.body_height, str(run_file_of(table)))
+            self._footage, self.note = _find_footage(run, Path(table).parent, given)
+        elif given:
+            self._footage, self.note = _open(given, run), None
+            self._ground = _ground_under(self._footage, run)
+        else:
+            self._ground, self._footage = _map_of(run), None
+            self.note = "This run is from a table of tracks. To see it over footage, name that with --video FILE."
         self._setup = messages.setup("replay", Path(table).name, self._ground, run.settings.arena, track.interval)
         self._setup |= {"start": track.start, "end": track.end, "note": self.note, "modes": _modes(table, run)}
         answers = {"setup": self._send_setup, "frame": self._send_frame, "points": self._send_points}
@@ -103,6 +115,28 @@ def _modes(table: StrPath, run: RunFile) -> Message:
         return {}
 
 
+def _map_of(run: RunFile) -> Ground:
+    """For a table without footage: a view from straight above, of all the ground that its animals cover."""
+    assert run.tracks
+    (left, low), (right, high) = run.tracks.bounds
+    width, height = MAP_SIZE
+    scale = 1.1 * max((right - left) / width, (high - low) / height) + run.measured.get("body_length", 1) / height
+    down = -scale if run.handedness == "right" else scale
+    across, along = (scale, 0.0, (left + right - scale * width) / 2), (0.0, down, (low + high - down * height) / 2)
+    return Ground(Calibration(MAP_SIZE, run.unit, homography=(across, along, (0.0, 0.0, 1.0))), MAP_SIZE)
+
+
+def _ground_under(footage: Recording, run: RunFile) -> Ground:
+    """How the positions of a table lie in the pictures of `footage`."""
+    if run.unit not in ((run.calibration.unit,) if run.calibration else (PIXELS, UNKNOWN_UNIT)):
+        footage.close()
+        raise FlocktrackError(
+            f"{footage.name}: the tracks are in {run.unit}, and nothing says where that is in the picture. "
+            "Track the table again with this camera's `calibration`, or leave out --video."
+        )
+    return Ground(run.calibration, footage.size, run.settings.body_height, f"The calibration, for {footage.name}")
+
+
 def _find_footage(run: RunFile, folder: Path, given: list[Path]) -> tuple[Recording | None, str | None]:
     """The footage, where the run file has it or else in the track's `folder`; or why there is none."""
     if given:
@@ -151,7 +185,7 @@ def _open(paths: list[Path], run: RunFile) -> Recording:
             raise FlocktrackError(f"{path}: there is no such file. Name the footage that was tracked.")
     footage = open_source([path.absolute() for path in paths], Config(fps=None if run.live else run.settings.fps))
     assert isinstance(footage, Recording)
-    if tuple(footage.size) != run.image_size:
+    if run.image_size and tuple(footage.size) != run.image_size:
         footage.close()
         sizes = ["{} x {}".format(*size) for size in (footage.size, run.image_size)]
         raise FlocktrackError(f"{paths[0]}: its pictures are {sizes[0]}, not {sizes[1]}: this is not what was tracked.")
