@@ -24,6 +24,7 @@ from flocktrack.roles.history import TOP_SPEED
 from flocktrack.settings.config import OutlineSettings
 
 TAKEOVER = 1.25  # another group becomes the flock once it has this many times the body area
+HUDDLE = 4  # with this many animals to an outline, the picture does not show how far apart they are
 HYSTERESIS = 0.06  # groups part or join only once they are this share beyond or within the gap
 
 
@@ -110,6 +111,7 @@ class FlockFollower:
         furthest = measures.furthest(bodies, region.centre, math.inf if animals.single else length) + self._origin
         count, (h2, h3, h4) = len(places), self._spline.harmonics(ring)
         barycentre = complex(places.sum()) / count + self._origin
+        spaced = 1 < count < HUDDLE * np.count_nonzero(members)
         flock = Flock(
             x=centre.real,
             y=centre.imag,
@@ -124,7 +126,7 @@ class FlockFollower:
             elongation=measures.elongation(self._curve, travel) if travel else math.nan,
             spread=measures.spread(bodies, members, region.centre),
             polarisation=measures.polarisation(velocities),
-            neighbour_distance=float(measures.neighbour_distances(places).sum()) / count if count > 1 else math.nan,
+            neighbour_distance=float(measures.neighbour_distances(places).sum()) / count if spaced else math.nan,
             h2=h2,
             h3=h3,
             h4=h4,

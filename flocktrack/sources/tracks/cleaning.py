@@ -11,9 +11,10 @@ from flocktrack.sources.tracks.spool import FIX, NOBODY, Spool
 
 SAMPLED_WINDOWS = 6
 TOO_FAST = 50  # times the speed that the animals exceed in a quarter of their steps
+ASTRAY = 5  # times as far from the middle of its neighbours in time as they are
 BRIDGED = 2.5  # of an animal's usual interval: one fix may be missing, but no more
 LONELY = 1000  # intervals from the animal's other fixes, at which a time outside the study is a fault of the clock
-OUT_OF_STEP = 0.2  # the share of moments that follow another within half an interval
+OUT_OF_STEP = 0.2  # the share of moments that follow another animal's within half an interval
 REACH = 2  # a fix is judged by this many on either side
 
 
@@ -41,11 +42,15 @@ def measure_pace(spool: Spool, ids: int) -> Pace:
     interval = float(f"{np.quantile(own, 0.5, method='lower'):.6g}")
     intervals = np.full(ids, interval)
     intervals[owners] = np.where([len(times) >= 5 for times in each], np.maximum(own, interval), interval)
-    crowded = np.mean(np.diff(np.unique(fixes["time"])) < 0.55 * interval) > OUT_OF_STEP
+    moments, own_steps = (np.mean(gaps < 0.55 * interval) for gaps in (np.diff(np.unique(fixes["time"])), seconds[steps]))
+    in_step = bool(moments - own_steps < OUT_OF_STEP and intervals.max() < 1.5 * interval)
+    if not in_step:  # collars are set to a round interval, and keep it only roughly
+        rounded = (round(interval / unit) * unit for unit in (3600, 60, 1, 0.1, 0.01))
+        interval = next((round(each, 2) for each in rounded if abs(each / interval - 1) < 0.04), interval)
     top_speed = TOO_FAST * np.quantile(speeds[speeds > 0], 0.75) if speeds.any() else np.inf
     early, late = np.quantile(fixes["time"], [0.25, 0.75])
     span = early - 10 * (late - early), late + 10 * (late - early)
-    return Pace(interval, intervals, not crowded and intervals.max() < 1.5 * interval, float(top_speed), span)
+    return Pace(float(interval), intervals, in_step, float(top_speed), span)
 
 
 def without_repeats(fixes: Array) -> tuple[Array, int, Array]:
@@ -92,9 +97,8 @@ def _faults(fixes: Array, pace: Pace) -> tuple[Array, Array]:
     around = np.where(near == own, np.nan * (1 + 1j), places[near])[:, jumps]
     around = np.vstack([around, places[jumps]])
     middle = np.nanmedian(around.real, 0) + 1j * np.nanmedian(around.imag, 0)
-    jumps[jumps] = (abs(places[jumps] - middle) > pace.top_speed * seconds.min(0)[jumps]) & (
-        np.isfinite(around).sum(0) > 2
-    )
+    astray, scatter = abs(places[jumps] - middle), np.nanmedian(abs(around - middle), 0)
+    jumps[jumps] = astray > np.maximum(pace.top_speed * seconds.min(0)[jumps], ASTRAY * scatter)
     return jumps, ((times < pace.span[0]) | (times > pace.span[1])) & (seconds.min(0) > LONELY * pace.interval)
 
 
