@@ -214,6 +214,7 @@ def test_columns_can_be_named(tmp_path):
         ("time,id,x,y\n0,a,1,2\n1,a,one,2", "line 3, column `x`"),
         ("time,id,x,y\n0,a,1,5,2,5", "decimal commas"),
         ("time,id,x,y\n0,a,1,2\n1,a,1,5,2,5", "decimal commas"),
+        ("time;id;x;y\n0;a;864;2\n0;b;1.922;2", "decimal or thousands"),
         ("time,id,x,y\n", "no positions"),
         ("time,x,y\n0,1,2\n1,2,3", "no two animals"),
         ("0.1,1,2.5,3\n0.2,1,2.5,3", "no header"),

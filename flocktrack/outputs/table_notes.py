@@ -18,6 +18,11 @@ def warnings(tracker: TableTracker, counts: Counts, split: int) -> Iterator[str]
             f"Some animals are missing from {lacking} of {counts.frames} rows. Those are flagged obscured, and no "
             "model learns from them; the column `animals` says how many were there."
         )
+    if table.animals == 1:
+        yield (
+            "The table holds a single animal. Give all the animals' files, or their folder; or, if each pair of "
+            "columns is an animal, remove the column of ids."
+        )
     if tracker.assumed_length:
         yield (
             f"The table gives no sizes, so each animal is a disc {tracker.assumed_length:g} {unit} across, judged from "

@@ -98,7 +98,8 @@ def recognise(path: Path, given: TrackColumns) -> Layout:
             layout = Layout(path, "", mark, table[number], number + 1)
             if _deeplabcut(layout, table[number:]) or _named(layout, table[number + 1], given):
                 return layout
-            if all(isfinite(to_number(cell)) for cell in table[number]):
+            filled = [cell for cell in table[number] if cell]
+            if sum(isfinite(to_number(cell)) for cell in filled) > max(0.7 * len(filled), 2):
                 return _mot(layout, table[number:])
     raise NotTracks(
         f"{path}: no header line names positions, such as `x` and `y`, `sheep1_x` and `sheep1_y`, or `longitude` and "
@@ -113,8 +114,9 @@ def _cells(line: str, mark: str) -> list[str]:
 
 def _mot(layout: Layout, rows: list[list[str]]) -> Layout:
     """Without a header, only the MOT challenge's order of columns can be known."""
-    values = [[*map(to_number, row[:6])] for row in rows if len(row) == len(rows[0])]
-    boxed = 6 <= len(rows[0]) <= 10 and all(row[0].is_integer() and row[1].is_integer() for row in values)
+    values = [[*map(to_number, row[:2])] for row in rows if len(row) == len(rows[0])]
+    values = [row for row in values if isfinite(sum(row))]
+    boxed = 6 <= sum(map(bool, rows[0])) <= 10 and all(value.is_integer() for row in values for value in row)
     if not boxed or not any(len({row[k] for row in values}) < len(values) for k in (0, 1)):
         raise FlocktrackError(
             f"{layout.path}: has no header line, and its rows are not MOT boxes (frame, id, left, top, width, height). "
@@ -135,7 +137,7 @@ def _deeplabcut(layout: Layout, rows: list[list[str]]) -> bool:
     if "coords" not in heads:
         return False
     coords = [cell.lower() for cell in heads["coords"]]
-    owners = dict(enumerate(heads.get("individuals", ())))
+    owners = dict(enumerate(rows[1] if len(heads) == 3 else ()))
     for name in dict.fromkeys(owners.get(k) for k, axis in enumerate(coords) if axis == "x"):
         if name != "single":  # the points that belong to no animal
             x, y, sure = (
@@ -217,8 +219,11 @@ def _named(layout: Layout, first_row: list[str], given: TrackColumns) -> bool:
         layout.animals, layout.box = [Points(None, box[:1], box[1:2])], box[2:]
     elif layout.id is None:
         layout.kind, layout.unit = "wide", DEGREES if parts_in_degrees else None
+        layout.animals = parts if parts[1:] else [parts[0]._replace(name=None)]
     else:
-        layout.kind = "keypoints"
+        layout.kind, layout.unit = "keypoints", DEGREES if parts_in_degrees else None
+        if parts_in_degrees and parts[1:]:
+            raise FlocktrackError(f"{path}: has several longitudes. Set `tracks.columns.longitude` and `.latitude`.")
         layout.animals = [Points(None, [part.x[0] for part in parts], [part.y[0] for part in parts])]
     _note_origin(layout, names, dict(zip(names, first_row, strict=False)))
     return True

@@ -43,7 +43,7 @@ class Reader:
         fixes: Array = np.zeros((len(layout.animals), len(rows)), FIX)
         frames = np.nan if layout.frame is None else _numbers(layout, rows, [layout.frame])[:, 0] - layout.first_frame
         fixes["frame"] = frames
-        if self._fps and layout.frame is not None:
+        if self._fps and layout.frame is not None and layout.kind != "bodies":
             fixes["time"] = frames / np.float64(self._fps)
         else:
             fixes["time"] = self._times(layout, rows)
@@ -178,16 +178,28 @@ def _numbers(layout: Layout, rows: pd.DataFrame, columns: Sequence[int]) -> Arra
     for place, column in enumerate(columns):
         if pd.api.types.is_numeric_dtype(rows[column]):
             numbers[:, place] = rows[column]
+            if layout.delimiter == ";":
+                _refuse_thousands(layout, rows[column].dropna())
             continue
         typed = rows[column].fillna("").astype(str).tolist()
         (cells,) = with_decimal_points([typed], layout.delimiter == ";")
         numbers[:, place] = [*map(to_number, cells)]
         for row in np.flatnonzero(np.isinf(numbers[:, place])):
             if cells[row].lower().lstrip("+-") != "inf":
-                where = f"{layout.path}, line {rows.index[row] + layout.skip + 1}, column `{layout.header[column]}`"
-                raise not_a_number(where, typed[row])
+                raise not_a_number(_cell(layout, rows.index[row], column), typed[row])
     numbers[abs(numbers) > MAX_NUMBER] = np.nan
     return numbers
+
+
+def _refuse_thousands(layout: Layout, values: pd.Series) -> None:
+    """Where cells are parted by semicolons, 864 and 1.922 in one column may both be whole numbers."""
+    dotted = values[values % 1 > 0]
+    if len(dotted) and dotted.abs().between(1, 100).all() and values.abs().max() >= 100:
+        raise not_a_number(_cell(layout, dotted.index[0], values.name), f"{dotted.iloc[0]:.3f}")
+
+
+def _cell(layout: Layout, row: int, column: int) -> str:
+    return f"{layout.path}, line {row + layout.skip + 1}, column `{layout.header[column]}`"
 
 
 def _round_keypoints(points: Array) -> tuple[Array, Array, Array]:

@@ -102,7 +102,7 @@ class TrackTable:
             self.names, self.crs = np.array([*reader.ids], object), reader.crs
             cause, most = max(reader.left_out.items(), key=lambda pair: pair[1], default=("", 0))
             if not count or (most > count and "keypoint" not in cause):
-                why = f"{most} of its positions are {cause}" if most else "holds no positions"
+                why = f"most of its positions had to be left out ({most} {cause})" if most else "holds no positions"
                 raise FlocktrackError(f"{self.name}: {why}. Check its columns, or name them in `tracks.columns`.")
             pace = measure_pace(raw, len(self.names))
             batches = possible(self._unrepeated(raw, reader, count), pace, reader.left_out)
