@@ -8,6 +8,7 @@ from flocktrack import Bodies, FlockTracker, Frame, Tracker
 from flocktrack.flock.outline import Spline
 
 FPS = 20
+BRIDGED = [(0, 0), (4.4, 0), (4.4, 1), (2.6, 1), (2.2, 0.2), (1.4, 0.2), (1.2, 1), (0, 1)]
 
 
 def shoal(seed, order, animals=12, frames=100):
@@ -38,6 +39,20 @@ def test_polarisation_from_pictures_is_that_of_the_true_tracks(order):
     assert any(np.isnan(result.individuals.ellipses).any() for result in results)  # some do merge
     assert np.abs([r.flock.polarisation for r in results] - abs((steps / abs(steps)).mean(1))).mean() < 0.07
     assert np.median(abs([r.flock.barycentre_x for r in results] - places[8:].mean(1).real)) < 1
+
+
+def test_animals_that_touch_and_part_do_not_seem_to_turn():
+    def outline(x, y, length):
+        return [(x, y), (x + length, y), (x + length, y + 1), (x, y + 1)]
+
+    tracker = FlockTracker({"flock": {"gap": 20}})
+    for k in range(40):
+        alone = [outline(4 * n, 4 + k / 50, 2) for n in range(6)]
+        pairs = [[outline(8 * n, k / 50, 2), outline(8 * n + 2.4, k / 50, 2)] for n in range(3)]
+        joined = [[(8 * n + x, y + k / 50) for x, y in BRIDGED] for n in range(3)]
+        shapes = alone + (joined if k > 20 and k % 8 < 4 else [each for pair in pairs for each in pair])
+        result = tracker.update(k / FPS, Bodies.from_polygons(shapes, herders=[]))
+        assert k < 8 or (result.animals, result.flock.polarisation) == (12, pytest.approx(1, abs=0.01))
 
 
 def test_points_without_ids_are_followed_in_any_order():

@@ -13,6 +13,9 @@ from flocktrack.roles.history import TOP_SPEED
 
 CELLS_PER_ANIMAL, MOST_CELLS = 40, 4000  # in the raster of a huddle
 SETTLING = 6  # rounds of Lloyd's algorithm for a huddle that has gained an animal from nowhere
+REARRANGED = 0.25  # of an animal's area: after such a change in its outline, a step is doubted
+DOUBTED = 0.01  # the weight of that step, which so counts only if there is no other
+CLEAR, FEW = 0.4, 0.2  # with less of the window undoubted a velocity is unknown, unless only so few of all have more
 MOMENTUM_S = 0.2  # over which the velocity is smoothed that says where to look for an animal
 
 
@@ -29,8 +32,11 @@ class IndividualTracker:
 
     def forget(self) -> None:
         self._ids: Array = np.zeros(0, int)
-        self._places = self._rates = np.zeros(0, np.complex64)
-        self._past: deque[tuple[float, Array, Array]] = deque()  # times, ids and places
+        self._places: Array = np.zeros(0, np.complex64)
+        self._rates = self._places
+        self._areas: Array = np.zeros(0)  # of each one's outline, in animals, plus the number that it holds
+        self._odometer: Array = np.zeros((2, 0), complex)  # each one's steps and their seconds, summed by their weights
+        self._past: deque[tuple[float, Array, Array]] = deque()  # times, ids and odometers
 
     def update(self, time_s: float, animals: Animals) -> tuple[Array, Array, Array, Array]:
         """For each animal its id, the number of its outline, its place, and its mean velocity over the last 0.4 s."""
@@ -38,23 +44,29 @@ class IndividualTracker:
             bodies, places = self._follow(time_s, animals)
         else:
             bodies, places = np.arange(len(animals.ids)), animals.outlines.centres
+            self._odometer = np.empty((2, len(places)), complex)
+            self._odometer[0], self._odometer[1] = places, time_s
             if animals.ids.tolist() != self._ids.tolist():
                 self._ids = animals.ids
-        velocities = self._velocities(time_s, places)
-        self._past.append((time_s, self._ids, places))
+        velocities = self._velocities(time_s)
+        self._past.append((time_s, self._ids, self._odometer))
         return self._ids, bodies, places, velocities
 
-    def _velocities(self, time_s: float, places: Array) -> Array:
+    def _velocities(self, time_s: float) -> Array:
         past, since = self._past, time_s - VELOCITY_WINDOW_S
         while len(past) > 1 and past[1][0] - since < since - past[0][0]:
             past.popleft()
         if not past or past[0][0] >= time_s:
-            return np.full(len(places), UNKNOWN)
+            return np.full(len(self._ids), UNKNOWN)
         then_s, ids, then = past[0]
         if ids is not self._ids:
             where = {name: place for place, name in enumerate(ids.tolist())}
-            then = np.append(then, UNKNOWN)[[where.get(name, -1) for name in self._ids.tolist()]]
-        return np.asarray((places - then) * (1 / (time_s - then_s)))
+            then = np.append(then, [[UNKNOWN]] * 2, 1)[:, [where.get(name, -1) for name in self._ids.tolist()]]
+        travel, seconds = self._odometer - then
+        velocities, clear = travel * (1 / seconds.real), seconds.real > CLEAR * (time_s - then_s)
+        if 1 + FEW * len(clear) < np.count_nonzero(clear) < len(clear):
+            velocities[~clear] = UNKNOWN
+        return np.asarray(velocities)
 
     def _follow(self, time_s: float, animals: Animals) -> tuple[Array, Array]:
         """The outline and the place of each of `_ids`, which it brings up to date."""
@@ -65,18 +77,30 @@ class IndividualTracker:
         if len(bodies) > len(counts):
             places = _spread_out(animals, counts, bodies, expected)
         heirs = _match(expected, places, animals.size.length * (0.6 + 0.5 * TOP_SPEED * seconds))
-        last, rates = self._places, self._rates
         if len(heirs) != len(places) or heirs.min() < 0:
-            kept, new = heirs >= 0, np.ones(len(places), bool)
-            new[heirs[kept]] = False
-            born = np.flatnonzero(new)
-            heirs, last = np.append(heirs[kept], born), np.append(last[kept], places[born])
-            rates = np.append(rates[kept], np.zeros(len(born), np.complex64))
-            self._ids = np.append(self._ids[kept], self._issued + 1 + np.arange(len(born)))
-            self._issued += len(born)
-        self._places = places[heirs]
-        self._rates = rates + ((self._places - last) * (1 / seconds) - rates) * min(seconds / MOMENTUM_S, 1)
-        return bodies[heirs], self._places
+            heirs = self._renumber(heirs, places)
+        bodies, places = bodies[heirs], places[heirs]
+        # Animals are placed anew when their outline gains or loses one, although they have not moved so.
+        areas = counts[bodies] + (0 if animals.single else animals.areas[bodies] * (1 / animals.size.area))
+        weights, steps = np.where(np.abs(areas - self._areas) < REARRANGED, 1, DOUBTED), places - self._places
+        self._odometer = self._odometer + np.array([steps * weights, seconds * weights])
+        self._rates = self._rates + (steps * (1 / seconds) - self._rates) * min(seconds / MOMENTUM_S, 1)
+        self._places, self._areas = places, areas
+        return bodies, places
+
+    def _renumber(self, heirs: Array, places: Array) -> Array:
+        """Drop the animals that have no heir among `places`, and begin one at each place that is nobody's."""
+        kept, new = heirs >= 0, np.ones(len(places), bool)
+        new[heirs[kept]] = False
+        born = np.flatnonzero(new)
+        self._ids = np.append(self._ids[kept], self._issued + 1 + np.arange(len(born)))
+        self._issued += len(born)
+        self._places = np.append(self._places[kept], places[born])
+        self._rates, self._areas, self._odometer = (
+            np.append(each[..., kept], np.zeros((*each.shape[:-1], len(born)), each.dtype), -1)
+            for each in (self._rates, self._areas, self._odometer)
+        )
+        return np.append(heirs[kept], born)
 
 
 def _match(old: Array, new: Array, reach: float) -> Array:
