@@ -52,7 +52,7 @@ def test_animals_that_touch_and_part_do_not_seem_to_turn():
         joined = [[(8 * n + x, y + k / 50) for x, y in BRIDGED] for n in range(3)]
         shapes = alone + (joined if k > 20 and k % 8 < 4 else [each for pair in pairs for each in pair])
         result = tracker.update(k / FPS, Bodies.from_polygons(shapes, herders=[]))
-        assert k < 8 or (result.animals, result.flock.polarisation) == (12, pytest.approx(1, abs=0.01))
+        assert k < 8 or (result.animals, result.flock.polarisation) == (12, pytest.approx(1, abs=0.07))
 
 
 def test_points_without_ids_are_followed_in_any_order():

@@ -240,7 +240,12 @@ def test_the_file_of_bodies_holds_every_group_and_serves_another_gap(flocktrack,
     long(tmp_path / "herd.csv", EVERY + [row for row in others if row[:2] != (0, "dog")])
     assert "herd-flock.csv" in flocktrack("track", "herd.csv", "--bodies", "bodies.csv").stdout
     last = [(row["id"], row["role"], row["group"]) for row in read(tmp_path / "bodies.csv")[-7:]]
-    assert last[3:] == [("3", "animal", "1"), ("'=far", "animal", "2"), ("dog", "herder", ""), ("shepherd", "herder2", "")]
+    assert last[3:] == [
+        ("3", "animal", "1"),
+        ("'=far", "animal", "2"),
+        ("dog", "herder", ""),
+        ("shepherd", "herder2", ""),
+    ]
     again = track(tmp_path / "bodies.csv", {"flock": {"gap": 2000}})[-1]
     assert (again.animals, again.flock.groups, [herder.x for herder in again.herders]) == (5, 1, [0, 50])
     assert "one of the inputs" in flocktrack("track", "herd.csv", "-o", "o.csv", "--bodies", "herd.csv", code=1).stderr

@@ -42,7 +42,9 @@ def measure_pace(spool: Spool, ids: int) -> Pace:
     interval = float(f"{np.quantile(own, 0.5, method='lower'):.6g}")
     intervals = np.full(ids, interval)
     intervals[owners] = np.where([len(times) >= 5 for times in each], np.maximum(own, interval), interval)
-    moments, own_steps = (np.mean(gaps < 0.55 * interval) for gaps in (np.diff(np.unique(fixes["time"])), seconds[steps]))
+    moments, own_steps = (
+        np.mean(gaps < 0.55 * interval) for gaps in (np.diff(np.unique(fixes["time"])), seconds[steps])
+    )
     in_step = bool(moments - own_steps < OUT_OF_STEP and intervals.max() < 1.5 * interval)
     if not in_step:  # collars are set to a round interval, and keep it only roughly
         rounded = (round(interval / unit) * unit for unit in (3600, 60, 1, 0.1, 0.01))

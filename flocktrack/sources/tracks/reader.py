@@ -138,7 +138,12 @@ def _blocks(layout: Layout) -> Iterator[pd.DataFrame]:
     """The rows, without empty ones, comments or the header again. Each is labelled with its line, less `skip`."""
     width = len(layout.header)
     texts = dict.fromkeys({layout.id, *layout.others.values(), layout.date} - {None}, str)
-    options: dict[str, object] = {"header": None, "names": range(width + 1), "index_col": False, "skip_blank_lines": False}
+    options: dict[str, object] = {
+        "header": None,
+        "names": range(width + 1),
+        "index_col": False,
+        "skip_blank_lines": False,
+    }
     options |= {"sep": layout.delimiter, "skiprows": layout.skip, "skipinitialspace": True, "low_memory": False}
     remedy = "With decimal commas, separate the cells by semicolons."
     try:

@@ -56,7 +56,8 @@ class Spool:
         parts = []
         for first, size, marks, last in self._batches:
             if marks[0] < end and last >= start:
-                low, high = max(marks.searchsorted(start) - 1, 0) * PAGE, min(marks.searchsorted(end) * PAGE, size)
+                low, high = (marks.searchsorted([start, end]) * PAGE).tolist()
+                low, high = max(low - PAGE, 0), min(high, size)
                 self._file.seek((first + low) * FIX.itemsize)
                 fixes = np.frombuffer(self._file.read((high - low) * FIX.itemsize), FIX)
                 parts.append(fixes[slice(*fixes["time"].searchsorted([start, end]))])
