@@ -1,10 +1,12 @@
 """Measures of the animals one by one, and the outline's harmonics."""
 
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
 
-from flocktrack import Bodies, FlockTracker, Frame, Tracker
+from flocktrack import Bodies, FlockTracker, Frame, Tracker, track, track_to_csv
 from flocktrack.flock.outline import Spline
 
 FPS = 20
@@ -53,6 +55,17 @@ def test_animals_that_touch_and_part_do_not_seem_to_turn():
         shapes = alone + (joined if k > 20 and k % 8 < 4 else [each for pair in pairs for each in pair])
         result = tracker.update(k / FPS, Bodies.from_polygons(shapes, herders=[]))
         assert k < 8 or (result.animals, result.flock.polarisation) == (12, pytest.approx(1, abs=0.07))
+
+
+def test_the_bodies_of_a_video_give_its_measures_again(tmp_path):
+    root = Path(__file__).parent.parent
+    video, config = root / "recordings/sample.mp4", root / "config/example.yaml"
+    track_to_csv(video, tmp_path / "a.csv", config, end=2, bodies=tmp_path / "bodies.csv")
+    first = np.genfromtxt(tmp_path / "a.csv", delimiter=",", names=True)[10:]
+    again = [result.row() for result in track(tmp_path / "bodies.csv", config)][10:]
+    for name in ("time_s", "animals", "barycentre_x", "flock_polarisation", "flock_neighbour_distance", "robot_y"):
+        assert [row[name] for row in again] == pytest.approx(first[name], abs=0.01)
+    assert [row["flock_area"] for row in again] == pytest.approx(first["flock_area"], rel=0.03)
 
 
 def test_points_without_ids_are_followed_in_any_order():
