@@ -10,7 +10,7 @@ calibration: ../calibration/example.yaml
 # Bodies outside are ignored. For another shape: polygon: [[x, y], [x, y], [x, y]]
 arena: {centre: [0, 0], radius: 4.5}
 
-# The height at which the animals are widest. It needs a lens in the calibration.
+# The height at which the animals are widest. Left out, it is estimated from the footage.
 body_height: 0.15
 
 # Animals at most this far apart are one group. It defines the shape, so keep it the same across a study.

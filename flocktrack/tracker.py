@@ -135,7 +135,7 @@ class Tracker:
             self.model.check(config.outline.landmarks, self.convention, "this run")
         if self.detector is None:
             empty = _empty_ground(config.background.image, frame) if config.background.image else None
-            self.detector = BackgroundDetector(view_of(self.ground, config.arena), config.threshold, empty)
+            self.detector = BackgroundDetector(view_of(self.ground, config), config.threshold, empty)
 
     def _learn(self, survey: Survey, time_s: float, now: Detections) -> None:
         if not (self.build.measured or survey.same_size):
@@ -145,7 +145,7 @@ class Tracker:
                 self.ground = Ground(self.calibration, self.ground.size, float(f"{height:.2g}"))
                 self.build = learn_build(survey.samples, self.ground)
         samples = [to_ground(each, self.ground, self.build) for each in (now, *survey.samples)]
-        self.flock_tracker.learn(samples[1:], survey.whole, (time_s, samples[0]), survey.same_size)
+        self.flock_tracker.learn(samples[1:], survey.whole, (time_s, samples[0]), survey.same_size, survey.about)
 
     def _repeated(self, last: Result, frame: Frame) -> Result:
         """The last row again, unless the picture has frozen while the flock was on the move."""

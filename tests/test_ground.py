@@ -6,7 +6,7 @@ from flocktrack.ground.arena import view_of
 from flocktrack.ground.plane import Ground
 from flocktrack.records.arrays import as_pairs
 from flocktrack.settings.calibration import Calibration, Lens, Mark, load_calibration
-from flocktrack.settings.config import Arena
+from flocktrack.settings.config import Arena, Config
 from flocktrack.simulation import Scene, write_settings
 
 SIZE = (640, 480)
@@ -106,10 +106,10 @@ def test_body_height_needs_a_calibration_and_must_be_below_the_camera():
     [(Arena(centre=(1, 0), radius=3), 9 * np.pi), (Arena(polygon=((-3, -3), (3, -3), (0, 0), (3, 3), (-3, 3))), 27)],
 )
 def test_the_arena_covers_its_true_area(arena, area):
-    view = view_of(Ground(marks(seen()), SIZE), arena)
+    view = view_of(Ground(marks(seen()), SIZE), Config(arena=arena))
     assert view.pixel_areas.sum() * view.cell**2 == pytest.approx(area, rel=0.01)
 
 
 def test_an_arena_out_of_view_is_refused():
     with pytest.raises(FlocktrackError, match="`arena` lies outside the picture"):
-        view_of(Ground(marks(seen()), SIZE), Arena(centre=(320, -240), radius=5))
+        view_of(Ground(marks(seen()), SIZE), Config(arena=Arena(centre=(320, -240), radius=5)))

@@ -14,6 +14,7 @@ from flocktrack.ground.arena import view_of
 from flocktrack.ground.plane import Ground
 from flocktrack.outputs import advice
 from flocktrack.records.flags import UNSOUND
+from flocktrack.settings.config import Config
 from flocktrack.simulation import Footage
 from flocktrack.storage.runfile import Counts
 
@@ -273,7 +274,7 @@ def test_animals_gravel_and_fence_posts_are_no_caption(seed):
         for x, y, angle in rng.uniform(0, (1280, 720, 180), (600, 3)):
             cv2.ellipse(picture, ((x, y), (18, 6), angle), (230, 20)[seed % 2], -1)
         pictures.append(picture)
-    view = view_of(Ground(None, (1280, 720), 0, ""), None)
+    view = view_of(Ground(None, (1280, 720), 0, ""), Config())
     assert without_captions(view, pictures).arena.all()
 
 

@@ -18,7 +18,6 @@ WEAK, STRONG = 0.25, 0.5  # of the animals' contrast
 SPECK = 0.07  # of an animal's area
 SOLID = 0.7  # the ownership of its outline from which a blob is surely a body
 LONE = 0.4  # while one body is all that has been seen, room is left for animals this many times its width
-REVISION = 1.0  # by about how much a better look may change the logarithm of an animal's area
 
 
 class Appearance(NamedTuple):
@@ -46,9 +45,9 @@ def solid(segmenter: Segmenter, blobs: Sequence[Blob]) -> list[Blob]:
 
 
 def measure_appearance(
-    segmenter: Segmenter, found: Sequence[Sequence[Blob]], size: BodySize | None = None, about: BodySize | None = None
+    segmenter: Segmenter, found: Sequence[Sequence[Blob]], size: BodySize | None = None, about: float | None = None
 ) -> Appearance | None:
-    """From the blobs of several frames; None if those are too few. The `size` may be known, or what it is `about`."""
+    """From the blobs of several frames; None if those are too few. The `size` may be known, or `about` its area."""
     samples = [bodies for blobs in found if (bodies := solid(segmenter, blobs))]
     if not samples or len(samples) < min(2, len(found)):
         return None
@@ -57,8 +56,7 @@ def measure_appearance(
         [each.areas for each in outlines],
         [np.array([blob.contrast() for blob in each]) for each in samples],
     )
-    likely = [np.exp(-((np.log(each / about.area) / REVISION) ** 2) / 2) if about else 1 for each in areas]
-    known, size = size, size or usual_size(outlines, areas, [a * b for a, b in zip(levels, likely, strict=True)])
+    known, size = size, size or usual_size(outlines, areas, levels, about)
     assert size
 
     area, level = np.concatenate(areas), np.concatenate(levels)

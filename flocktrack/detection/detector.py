@@ -118,7 +118,7 @@ class BackgroundDetector:
         samples = [
             detections_of(blobs, scene.segmenter, pose) for blobs, pose in zip(scene.found, scene.poses, strict=True)
         ]
-        self._survey = Survey(samples, whole, same_size)
+        self._survey = Survey(samples, whole, same_size, animals.size.area if animals.flock else None)
 
     def _keep_learning(self, scene: SceneModel, sample: Sample, blobs: Sequence[Blob]) -> None:
         time_s, area = sample.frame.time_s, sum([blob.area for blob in blobs])
@@ -142,7 +142,7 @@ class BackgroundDetector:
 
     def _relearn(self, old: SceneModel, samples: Sequence[Sample], ground: Frame | None, same_size: bool) -> None:
         size = old.appearance.size if old.appearance and same_size else None
-        new = old.relearnt(Material(samples, old.segmenter.view, self._chosen, ground, size))
+        new = old.relearnt(Material(samples, old.segmenter.view._replace(pointed=()), self._chosen, ground, size))
         self._samples, self._sampling.seconds = [], min(2 * self._sampling.seconds, LONGEST_S)
         # Frames in which the flock is huddled or away teach less about its size than the earlier ones did.
         fewest = 0 if size or not old.appearance else 0.6 * old.appearance.bodies

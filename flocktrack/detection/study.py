@@ -18,6 +18,7 @@ from flocktrack.detection.ghosts import heal_ghosts
 from flocktrack.detection.illumination import Light, cell_size, common_light
 from flocktrack.detection.perspective import with_perspective
 from flocktrack.detection.pictures import Format, Picture, distance, quantile, within
+from flocktrack.detection.pointing import lift
 from flocktrack.detection.resting import Coats, clear_stirring
 from flocktrack.detection.segmenter import Segmenter, by_region, region
 from flocktrack.detection.stabilising import AT_REST
@@ -47,6 +48,7 @@ class Material(NamedTuple):
     chosen: ThresholdSettings
     empty: Frame | None = None  # the ground, if it is known
     size: BodySize | None = None  # of an animal, if it is known
+    about: float | None = None  # its area, as it looked at another scale
 
 
 class Study:
@@ -64,11 +66,12 @@ class Study:
         background = Background.of(empty.window().copy() if empty else quantile(self._levelled), self._levelled)
         if empty:  # an animal that rests on it throughout would pass for restless ground
             background = background._replace(spread=np.minimum(background.spread, 2 * background.noise))
+        lift(background, self._levelled[0], [pixel / form.scale for pixel in material.view.pointed])
         thresholds = chosen_over(FAINTEST, material.chosen)._replace(width=material.size.width if material.size else 0)
         self.segmenter = Segmenter(background, thresholds, material.view, form.scale)
         self.found: list[list[Blob]] = self._look()
         self.lookalikes: list[tuple[float, float]] = []
-        self.appearance = measure_appearance(self.segmenter, self.found, material.size)
+        self.appearance = measure_appearance(self.segmenter, self.found, material.size, material.about)
         if self.appearance:
             self._find_whole_bodies(self.appearance)
 
@@ -87,7 +90,7 @@ class Study:
             bodies = [self._bodies(*pair) for pair in zip(self._levelled, coated, strict=True)]
             self.segmenter = replace(segmenter, background=Background.of(ground, self._levelled, bodies))
         self.found = self._look()
-        self._adopt(measure_appearance(self.segmenter, self.found, self._material.size, animals.size) or animals)
+        self._adopt(measure_appearance(self.segmenter, self.found, self._material.size, animals.size.area) or animals)
         self.found = self._look()
 
     def _find_whole_bodies(self, first: Appearance) -> None:
@@ -101,7 +104,7 @@ class Study:
         if not (self.segmenter.view.calibrated or self._material.size):
             whole = [[blob for blob in blobs if blob.area > first.size.area / 4] for blobs in self.found]
             self.segmenter = replace(self.segmenter, view=with_perspective(self.segmenter.view, whole, self.form.scale))
-        self._adopt(measure_appearance(self.segmenter, self.found, self._material.size) or first)
+        self._adopt(measure_appearance(self.segmenter, self.found, self._material.size, self._material.about) or first)
 
     def _adopt(self, animals: Appearance, gently: bool = False) -> None:
         thresholds = animals.thresholds(self._material.chosen)._replace(shade=self.segmenter.thresholds.shade)

@@ -55,6 +55,7 @@ class FlockTracker:
         self.unit, self.handedness = unit, handedness
         self.roles: RoleClassifier | None = None
         self.most_animals = 0  # in any of the frames from which it has learnt
+        self._bounded = bool(self.config.arena or self.config.ignore)
         self._origin: complex | None = None
         self._follower: FlockFollower | None = None
         self._census, self._occlusions = Census(), Occlusions()
@@ -84,13 +85,15 @@ class FlockTracker:
         whole: bool = True,
         now: tuple[float, Bodies] | None = None,
         same_size: bool = False,
+        about: float | None = None,
     ) -> None:
         """Learn sizes, looks and the gap from the bodies of some frames; `whole` if they are from all over the footage.
 
         `now` is the time and the bodies of the next update, in which herders may have been pointed out.
+        With `same_size` the animals keep the size that they have; otherwise their area may be known `about`.
         """
         self._sampling = None
-        self._learn([*map(self._in_arena, samples)], whole, now, same_size)
+        self._learn([*map(self._in_arena, samples)], whole, now, same_size, about)
 
     def update(
         self, time_s: float, bodies: Bodies | None, flags: Iterable[Flag] = (), index: int | None = None
@@ -129,7 +132,12 @@ class FlockTracker:
         return with_shape(result, self.model) if self.model else result
 
     def _learn(
-        self, samples: Sequence[Bodies], whole: bool, now: tuple[float, Bodies] | None, same_size: bool = False
+        self,
+        samples: Sequence[Bodies],
+        whole: bool,
+        now: tuple[float, Bodies] | None,
+        same_size: bool = False,
+        about: float | None = None,
     ) -> None:
         origin = self._origin = samples[0].origin if self._origin is None else self._origin
         if self.roles is None:
@@ -137,22 +145,22 @@ class FlockTracker:
             self.roles = RoleClassifier(self.config.robot, starts)
         if now:
             self.roles.point_out(now[0], now[1].about(origin))
-        animals = self.roles.learn([bodies.about(origin) for bodies in samples], whole, same_size)
+        animals = self.roles.learn([bodies.about(origin) for bodies in samples], whole, same_size, about)
         self.most_animals = max([self.most_animals, *(int(each.counts.sum()) for each in animals)])
         if animals and self.gap is None:
             self.gap = usual_gap(animals)
 
     def _at_exit(self, animals: Animals | None, origin: complex) -> Array:
         """Which animals are at the edge of the picture or of the arena."""
-        if not (animals and self.config.arena):
+        if not (animals and self._bounded):
             return animals.at_edge if animals else np.zeros(0, bool)
-        depths = depth_in(self.config.arena, animals.outlines.centres + np.complex128(origin))
+        depths = depth_in(self.config, animals.outlines.centres + np.complex128(origin))
         return np.asarray(animals.at_edge | (depths < animals.outlines.radii + animals.size.length / 2))
 
     def _in_arena(self, bodies: Bodies) -> Bodies:
-        if bodies.cropped or not self.config.arena or not len(bodies):
+        if bodies.cropped or not self._bounded or not len(bodies):
             return bodies
-        inside = depth_in(self.config.arena, bodies.places + np.complex128(bodies.origin)) >= 0
+        inside = depth_in(self.config, bodies.places + np.complex128(bodies.origin)) >= 0
         return bodies if inside.all() else bodies.select(inside)
 
     def _forget(self) -> None:

@@ -7,12 +7,12 @@ from flocktrack.errors import FlocktrackError
 from flocktrack.ground.plane import Ground
 from flocktrack.records.arrays import Array
 from flocktrack.records.detections import View
-from flocktrack.settings.config import Arena
+from flocktrack.settings.config import Arena, Config
 
 CELL = 4  # pixels
 
 
-def view_of(ground: Ground, arena: Arena | None) -> View:
+def view_of(ground: Ground, config: Config) -> View:
     """Which pixels show the arena, and how much ground each covers. Every cell is taken to the ground and tested
     there, which also works where the arena runs out of the picture or behind the camera."""
     width, height = ground.size
@@ -23,32 +23,44 @@ def view_of(ground: Ground, arena: Arena | None) -> View:
     across, down = local[:-1, 1:] - local[:-1, :-1], local[1:, :-1] - local[:-1, :-1]
     pixel_area = np.abs(across[..., 0] * down[..., 1] - across[..., 1] * down[..., 0]) / CELL**2
     inside = ground.below_horizon(flat).reshape(pixels.shape[:2])[:-1, :-1]
-    if arena:
-        inside = inside & _within(arena, ground.origin, local[:-1, :-1] + (across + down) / 2)
+    middles = local[:-1, :-1] + (across + down) / 2
+    if config.arena:
+        inside = inside & _within(config.arena, ground.origin, middles, "arena")
     if not inside.any():
         raise FlocktrackError(
             f"`arena` lies outside the picture, or is tiny. Give it in world coordinates ({ground.unit})."
         )
+    for place in config.ignore:
+        inside = inside & ~_within(place, ground.origin, middles, "ignore")
+    if not inside.any():
+        raise FlocktrackError("`ignore` covers the whole arena. Make its places smaller.")
+    pointed = ground.to_image(np.array(places)) if (places := config.flock.still + config.robot.starts) else []
     mask = cv2.resize(inside.astype(np.uint8) * 255, None, fx=CELL, fy=CELL, interpolation=cv2.INTER_NEAREST)
-    return View(mask[:height, :width], pixel_area * inside, CELL, ground.calibrated)
+    in_front = tuple(complex(x, y) for x, y in pointed if np.isfinite(x))
+    return View(mask[:height, :width], pixel_area * inside, CELL, ground.calibrated, pointed=in_front)
 
 
-def depth_in(arena: Arena, points: Array) -> Array:
-    """How far inside the arena's edge each of these complex world points is; negative outside."""
+def depth_in(config: Config, points: Array) -> Array:
+    """How far each of these complex world points is inside the arena and clear of the ignored places; negative if not."""
+    depths = _depth(config.arena, points) if config.arena else np.full(len(points), np.inf)
+    return np.asarray(np.min([depths, *(-_depth(place, points) for place in config.ignore)], axis=0))
+
+
+def _depth(arena: Arena, points: Array) -> Array:
     if arena.centre and arena.radius:
         return np.asarray(arena.radius - np.abs(points - complex(*arena.centre)))
     corners = np.array(arena.polygon)
-    ring, offsets = np.float32(corners - corners[0]), (points - complex(*corners[0])).tolist()
+    ring, offsets = (corners - corners[0]).astype(np.float32), (points - complex(*corners[0])).tolist()
     return np.array([cv2.pointPolygonTest(ring, (offset.real, offset.imag), True) for offset in offsets])
 
 
-def _within(arena: Arena, origin: Array, points: Array) -> Array:
+def _within(arena: Arena, origin: Array, points: Array, key: str) -> Array:
     x, y = points[..., 0], points[..., 1]
     if arena.centre and arena.radius:
         centre_x, centre_y = (arena.centre - origin).tolist()
         return (x - centre_x) ** 2 + (y - centre_y) ** 2 <= arena.radius**2
     corners = (np.array(arena.polygon) - origin).tolist()
-    _refuse_crossing(np.array([complex(*corner) for corner in corners]))
+    _refuse_crossing(np.array([complex(*corner) for corner in corners]), key)
     inside = np.zeros(x.shape, bool)
     for (x0, y0), (x1, y1) in zip(corners, corners[1:] + corners[:1], strict=True):
         if y0 != y1:  # a ray towards +x crosses an odd number of sides
@@ -56,11 +68,11 @@ def _within(arena: Arena, origin: Array, points: Array) -> Array:
     return inside
 
 
-def _refuse_crossing(corners: Array) -> None:
+def _refuse_crossing(corners: Array, key: str) -> None:
     sides = np.roll(corners, -1) - corners
     ends_of_others = [
         ((ends - corners[:, None]) * sides.conj()[:, None]).imag for ends in (corners, np.roll(corners, -1))
     ]
     straddles = ends_of_others[0] * ends_of_others[1] < -1e-9 * np.abs(sides).max() ** 4
     if (straddles & straddles.T).any():
-        raise FlocktrackError("The sides of `arena.polygon` cross. List its corners in order round the edge.")
+        raise FlocktrackError(f"The sides of `{key}.polygon` cross. List its corners in order round the edge.")

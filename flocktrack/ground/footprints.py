@@ -80,13 +80,8 @@ def learn_build(samples: Sequence[Detections], ground: Ground) -> Build:
     unevenness = np.abs(axes - usual[:, None]).mean(1).sum(1) / size.width
     round_ = int(np.argmax(2 * girths >= usual[:, 1]))
     evidence = unevenness[0] - unevenness[round_]  # for a round trunk over a flat body
-    if DEBUG:
-        print("build", len(moments), round(evidence, 3), girths[round_], usual[round_])
     best = round_ if evidence > (-SHAPE_DOUBT if ground.body_height else SHAPE_DOUBT) else 0
     return Build(float(girths[best]), float(np.sqrt(usual[best].prod()) / 2), bool(abs(evidence) > SHAPE_DOUBT))
-
-
-DEBUG = False
 
 
 def _laid(outlines: Polygons, ground: Ground) -> Polygons:

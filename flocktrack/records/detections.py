@@ -106,6 +106,7 @@ class Survey(NamedTuple):
     samples: Sequence[Detections]
     whole: bool  # they come from all over a recording, and not only from its past
     same_size: bool = False  # the animals are those seen before, so their size need not be measured again
+    about: float | None = None  # roughly the ground that one animal hides, if the detector knows
 
 
 class Detector(Protocol):
@@ -122,6 +123,7 @@ class View(NamedTuple):
     cell: int  # in pixels
     calibrated: bool
     captions: tuple[tuple[int, int, int, int], ...] = ()  # left, top, right, bottom; not part of the arena
+    pointed: tuple[complex, ...] = ()  # pixels at which the user has pointed out a body
 
 
 def per_body(name: str, values: Array | None, default: Array) -> Array:

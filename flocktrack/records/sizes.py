@@ -11,6 +11,7 @@ from flocktrack.records.polygons import Polygons
 
 ALIKE = 0.25  # areas whose logarithms differ by about this much are of one kind
 RAGGED = 0.17  # the lack of compactness at which an outline is seldom one animal
+REVISION = 1.0  # by about how much a better look may change the logarithm of an animal's area
 MOST_COMPARED = 600
 
 
@@ -21,12 +22,16 @@ class BodySize(NamedTuple):
 
 
 def usual_size(
-    samples: Sequence[Polygons], areas: Sequence[Array], weights: Sequence[Array] | None = None
+    samples: Sequence[Polygons],
+    areas: Sequence[Array],
+    weights: Sequence[Array] | None = None,
+    about: float | None = None,
 ) -> BodySize | None:
     """The commonest size among the outlines of several frames; None if there are none. `areas` are theirs, as corrected.
 
     Fragments are many but small, huddles are not compact, and a herder is the only one of its size in its frame. So an
-    outline counts by its size, its compactness, the number like it beside it, and its entry in `weights`.
+    outline counts by its size, its compactness, the number like it beside it, its entry in `weights`, and its nearness to
+    the area that an animal is known to be `about`.
     """
     filled = [number for number, outlines in enumerate(samples) if len(outlines)]
     if not filled:
@@ -36,6 +41,7 @@ def usual_size(
         sizes, ragged = np.log(areas[number]), (1 - samples[number].compactness) / RAGGED
         company = np.minimum((np.abs(sizes[:, None] - sizes[:MOST_COMPARED]) < 2 * ALIKE).sum(1), 5)
         vote = np.exp(0.7 * sizes - ragged**2) * (company - 0.8)
+        vote *= np.exp(-(((sizes - np.log(about)) / REVISION) ** 2) / 2) if about else 1
         votes.append(vote * (weights[number] if weights else 1) + 1e-12)
     vote, each = np.concatenate(votes), np.concatenate([areas[number] for number in filled])
     axes, sizes = np.concatenate([samples[number].axes for number in filled]), np.log(each)

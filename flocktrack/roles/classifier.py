@@ -58,7 +58,9 @@ class RoleClassifier:
                 self.missed_starts += 1
         self._starts, self._pointed = [], len(self.herders)
 
-    def learn(self, samples: Sequence[Bodies], whole: bool, same_size: bool = False) -> list[Animals]:
+    def learn(
+        self, samples: Sequence[Bodies], whole: bool, same_size: bool = False, about: float | None = None
+    ) -> list[Animals]:
         """Learn the looks of the flock and its herders from several frames, and return their animals."""
         told = any(bodies.herders is not None for bodies in samples)
         samples = [_without_herders(bodies) for bodies in samples] if told else samples
@@ -69,7 +71,7 @@ class RoleClassifier:
         ]
         pointed = [track.recent for track in sure]
         size = self.flock.size if self.flock and same_size else None
-        if (cast := learn_cast(samples, pointed, self._search and not told, self._insist, size)) is None:
+        if (cast := learn_cast(samples, pointed, self._search and not told, self._insist, size, about)) is None:
             return []
         self.flock, self._whole, self._coating = cast.flock, self._whole or whole, Every(COAT_EVERY_S)
         self._recast([track for track in self.herders if track not in sure], cast.herders, samples)

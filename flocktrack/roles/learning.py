@@ -12,6 +12,7 @@ from flocktrack.roles.looks import BULKY, COMPACT, LARGE, SMALL, SPECK, FlockLoo
 
 PRESENT = 0.4  # the share of frames in which a herder shows
 OUTSIDE = 0.3  # the share of those in which it keeps outside the flock
+SCRAP = 0.3  # of an animal's area; drops and tufts are this small too, so such a herder must show in most frames
 VARYING = 2.5  # plain differences by which one body's look varies as it turns and crosses the ground
 FEWEST_SPACED = 14  # animals, over all the samples, from which their spacing is taken as known
 MOST_HERDERS = 4
@@ -36,16 +37,18 @@ def learn_cast(
     search: bool = True,
     insist: bool = False,
     size: BodySize | None = None,
+    about: float | None = None,
 ) -> Cast | None:
     """None if the samples show no animal. `pointed` are the looks of herders that are known already.
 
     A herder is a body that walks and keeps differing from the animals, and is bulky or keeps outside a close flock.
-    With `insist` the user has said that there is one, and less evidence will do. `size` is an animal's, if known.
+    With `insist` the user has said that there is one, and less evidence will do. An animal's `size` may be known,
+    or `about` its area.
     """
     table, strict = _Sightings(samples), size is not None and bool(pointed)
     for look in pointed:
         table.free[table.nearest_in_each(look, table.free, 1.2)] = False
-    if (size := size or table.animal_size(search and not pointed)) is None:
+    if (size := size or table.animal_size(search and not pointed, about)) is None:
         return None
     table.free &= table.areas > SPECK * size.area
     bulky = table.bulky(size, rare := table.rare(size))
@@ -112,16 +115,16 @@ class _Sightings:
         """For each body, the total `worth` of its frame."""
         return np.asarray(np.bincount(self.sample, worth, len(self.samples))[self.sample])
 
-    def animal_size(self, herded: bool) -> BodySize | None:
+    def animal_size(self, herded: bool, about: float | None) -> BodySize | None:
         areas, chosen = self.areas * self.free, self.free
         smaller = chosen & (self.totals(chosen) == 2) & (self.totals(areas) > (1 + BULKY) * areas)
         smaller &= self.totals(self.compact & chosen) - self.compact == 1
         if herded and smaller.sum() > 0.6 * len(self.samples):  # one animal and a robot, and neither outnumbers
-            chosen = smaller
+            chosen, about = smaller, None
         weights = np.minimum(self.alike(areas) / np.maximum(self.totals(areas), 1e-30), 0.3)  # of a usual colour
         outlines = [bodies.outlines.select(chosen[rows]) for bodies, rows in zip(self.samples, self.rows, strict=True)]
         areas_of, weights_of = ([each[rows][chosen[rows]] for rows in self.rows] for each in (areas, weights))
-        return usual_size(outlines, areas_of, weights_of)
+        return usual_size(outlines, areas_of, weights_of, about)
 
     def rare(self, size: BodySize) -> Array:
         """Which bodies differ in colour from the rest of their frame."""
@@ -189,6 +192,8 @@ def _likeliest_herder(
             min(2, frames), 0.8 * frames if strict else OUTSIDE * present
         )
         steady = np.count_nonzero(bulky[plain] & (abs(looks[plain, 0] - looks[row, 0]) < 0.5))
+        if table.areas[row] < SCRAP * size.area and present < 0.7 * frames:
+            continue
         stands_out = steady >= (max(needed / 2, min(2, frames)) if table.areas[row] > BULKY * size.area else 2 * needed)
         walks = insist or np.abs(table.centres[plain] - table.centres[row]).max() > size.length
         twins = np.count_nonzero(among & (unlike < 0.8)) - (present - len(plain))  # animals that look the same

@@ -32,7 +32,7 @@ class Arena(Section, frozen=True):
         cornered = self.centre is None and self.radius is None and 3 <= len(self.polygon or ()) <= MAX_CORNERS
         if not (round_ or cornered):
             raise ValueError(
-                f"`arena` needs either `centre` and `radius`, or a `polygon` of 3 to {MAX_CORNERS} corners."
+                f"an area needs either `centre` and `radius`, or a `polygon` of 3 to {MAX_CORNERS} corners."
             )
 
 
@@ -61,6 +61,7 @@ class ThresholdSettings(Section, frozen=True):
 
 class FlockSettings(Section, frozen=True):
     gap: Positive | None = None
+    still: tuple[Point, ...] = ()  # the places of animals that never move
 
 
 class RobotSettings(Section, frozen=True):
@@ -106,6 +107,7 @@ class TracksSettings(Section, frozen=True):
 class Config(Section, frozen=True):
     calibration: str | None = None
     arena: Arena | None = None
+    ignore: tuple[Arena, ...] = ()
     body_height: Annotated[float, Meta(ge=0)] = 0.0
     body_length: Positive | None = None
     fps: Annotated[float, Meta(gt=0, le=1e6)] | None = None
@@ -143,6 +145,8 @@ def _nested(value: Any) -> Any:
         value = {name: getattr(value, name) for name in value.__struct_fields__}
     if isinstance(value, Mapping):
         return {key_name(key): _nested(item) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [_nested(item) for item in value]
     return str(value) if isinstance(value, Path) else value
 
 
