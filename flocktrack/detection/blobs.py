@@ -45,7 +45,8 @@ class Blob(Struct, frozen=True, gc=False):  # far quicker to make than a named t
         stride = min(stride, 1 + int(self.pixels**0.5 / 5))
         rows, columns = self.mask()[::stride, ::stride].nonzero()
         colours = as_colours(self.crop(self.region.seen)[::stride, ::stride][rows, columns])
-        return Interior(np.complex64((columns + 1j * rows) * stride + complex(*self.box[:2])), colours, self.pixels)
+        points = (columns + 1j * rows) * stride + complex(*self.box[:2])
+        return Interior(points.astype(np.complex64), colours, self.pixels)
 
 
 def find_blobs(
@@ -89,8 +90,8 @@ def ownership(blobs: Sequence[Blob], ground: Array) -> Array:
     A body has about 1. A ghost, where the background holds a body that has gone, has about 0.
     """
     region = blobs[0].region
-    outlines = Polygons.of([as_complex(np.float32(blob.contour[:, 0] - region.box[:2])) for blob in blobs])
-    across = outlines.normals() * np.float32([[-1.5], [2]])
+    outlines = Polygons.of([as_complex((blob.contour[:, 0] - region.box[:2]).astype(np.float32)) for blob in blobs])
+    across = outlines.normals() * np.array([[-1.5], [2]], np.float32)
     places = as_pairs(np.complex64(outlines.points + across).ravel()).round().astype(int)
     x, y = places.clip(0, np.array(region.seen.shape[1::-1]) - 1).T
     seen, behind = (as_colours(each[y, x]).reshape(2, -1, 3) for each in (region.seen, ground[within(region.box)]))

@@ -32,7 +32,7 @@ def heal_ghosts(segmenter: Segmenter, blobs: Sequence[Blob]) -> list[Blob]:
 
 
 def undo_mistakes(segmenter: Segmenter, blobs: Sequence[Blob], original: Array) -> list[Blob]:
-    """A stone under a shadow can pass for a ghost. Put back the blobs that the `original` ground shows too; return the rest."""
+    """A shaded stone can pass for a ghost. Put back the blobs that the `original` ground shows; return the rest."""
     background, weak, bodies = segmenter.background, segmenter.thresholds.weak, []
     for blob in blobs:
         was = original[within(blob.box)]

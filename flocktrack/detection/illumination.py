@@ -41,7 +41,7 @@ def cell_size(size: tuple[int, ...]) -> int:
 class Light:
     """Gains by which the background must be multiplied to look like a frame: one for each cell and channel.
 
-    They are the product of a smooth `field` and of `bands`, one a row, which flickering lamps leave on a rolling shutter.
+    They are the product of a smooth `field` and of `bands`, one a row, which lamps leave on a rolling shutter.
     """
 
     cell: int  # pixels

@@ -59,7 +59,7 @@ def detections_of(
 def _at_edge(points: Array, pose: Array, segmenter: Segmenter, margin: float) -> Array:
     """Which points are at the edge of the background's view, of the frame, or of a caption."""
     height, width = segmenter.view.arena.shape
-    pairs, most = as_pairs(points), np.float32([width - 1 - segmenter.scale, height - 1 - segmenter.scale])
+    pairs, most = as_pairs(points), np.array([width, height], np.float32) - 1 - segmenter.scale
     views = [pairs] if pose is AT_REST else [pairs, cv2.perspectiveTransform(pairs[None], pose)[0]]
     cut = np.zeros(len(points), bool)
     for places in views:

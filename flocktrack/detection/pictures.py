@@ -59,12 +59,10 @@ class Picture:
         if self._pose is None:
             return None
         (left, top, right, bottom), (width, height) = box, self.size
-        corners = cv2.perspectiveTransform(
-            np.float32([[(left, top), (right, top), (right, bottom), (left, bottom)]]), self._pose
-        )[0]
+        corners = cv2.perspectiveTransform(corners_of(left, top, right, bottom), self._pose)[0]
         if corners.min() >= 0 and (corners <= self.size).all():
             return None
-        frame = np.float32([[(0, 0), (width - 1, 0), (width - 1, height - 1), (0, height - 1)]])
+        frame = corners_of(0, 0, width - 1, height - 1)
         shown = np.rint(cv2.perspectiveTransform(frame, np.linalg.inv(self._pose))[0] - (left, top)).astype(np.int32)
         return np.asarray(cv2.fillConvexPoly(np.full((bottom - top, right - left), 255, np.uint8), shown, 0))
 
@@ -171,10 +169,15 @@ def mean_colour(picture: Array, mask: Array) -> float | tuple[float, ...]:
     return float(mean[0]) if picture.ndim == 2 else tuple(mean[:3])
 
 
+def corners_of(left: int, top: int, right: int, bottom: int) -> Array:
+    """As OpenCV's perspective transforms take them."""
+    return np.array([[(left, top), (right, top), (right, bottom), (left, bottom)]], np.float32)
+
+
 def as_colours(pixels: ArrayLike) -> Array:
     """(n,) grey or (n, 3) BGR values as (n, 3) opponent colours."""
     values = np.asarray(pixels, np.float32)
-    return values @ _OPPONENT[3].T if values.ndim == 2 else values[:, None] * _GREY
+    return np.asarray(values @ np.asarray(_OPPONENT[3]).T if values.ndim == 2 else values[:, None] * _GREY)
 
 
 def quantile(pictures: Sequence[Array], share: float = 0.5) -> Array:

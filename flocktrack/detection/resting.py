@@ -33,7 +33,7 @@ class Coats(NamedTuple):
     def learn(cls, found: Sequence[Sequence[Blob]], ground: Array, arena: Array) -> Self:
         """From the blobs of several frames."""
         counts = []
-        for blobs in (together for blobs in found for together in by_region(blobs)):
+        for blobs in (together for frame in found for together in by_region(frame)):
             window, mask = blobs[0].region, blobs[0].foreground.mask
             counts.append(_histogram(window.seen, cv2.erode(fill(blobs, window.box) & mask, SQUARE)))
         both = np.sum(counts, axis=0), _histogram(ground, arena)
@@ -56,6 +56,10 @@ class Thing(NamedTuple):
     guess: Array  # at the ground under it
     strong: float  # the threshold
     width: float  # of an animal, in pixels
+
+    def holds(self, pixel: complex) -> bool:
+        rows, columns = self.mask.nonzero()
+        return bool((np.abs(columns + 1j * rows - pixel) < self.width / 3).any())
 
     def uncovered(self, pictures: Sequence[tuple[Array, Array]]) -> Array | None:
         """The ground under it: as seen where it has moved aside, and guessed elsewhere. None if it never stirs.
@@ -89,7 +93,7 @@ class Thing(NamedTuple):
 def clear_stirring(
     segmenter: Segmenter, coats: Coats, pictures: Sequence[Array], coated: Sequence[Array]
 ) -> list[tuple[float, float]]:
-    """Take out of the background whatever has the animals' colours and stirs in `pictures`.
+    """Take out of the background whatever has the animals' colours, and stirs in `pictures` or is pointed out.
 
     The masks `coated` mark those colours. Returns the pixels, in the frame, of the things that never stir.
     """
@@ -106,6 +110,9 @@ def clear_stirring(
         (box,) = windows([box], 5 + round(2.5 * width), segmenter.size)
         thing = _grown(contour, box, before[within(box)], often[within(box)], strong, width)
         colour = as_colours([mean_colour(thing.ground, thing.mask & often[within(box)])])
+        if any(thing.holds(pixel / segmenter.scale - complex(*box[:2])) for pixel in segmenter.view.pointed):
+            background.blend(thing.guess, box, cv2.dilate(thing.mask, disc(5)), 1)
+            continue
         if not thing.mask.any() or np.linalg.norm(coats.means - colour, axis=1).min() > strong:
             continue  # a path that they often take, or a thing with the colour of only a part of them
         bare = thing.uncovered(

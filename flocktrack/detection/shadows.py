@@ -1,6 +1,6 @@
 """Taking cast shadows out of the foreground.
 
-Shade moves a pixel along a line from the lit ground towards a darker, bluer copy of it, and may stop anywhere on the way.
+Shade moves a pixel along a line from the lit ground towards a darker, bluer copy of it, and may stop anywhere on it.
 """
 
 from typing import NamedTuple
@@ -33,7 +33,7 @@ class Shade(NamedTuple):
     offset: complex = 0j  # from a body to its shadow, in an animal's widths; 0 unless the ground is grey
 
     def explains(self, difference: Array, ground: Array) -> tuple[Array, Array]:
-        """A mask of the pixels whose opponent `difference` from the ground is only light; and how deep that is, up to 1."""
+        """A mask of where the opponent `difference` from the ground is only light; and its depth, up to 1."""
         green = is_green(ground) if self.on_green else None
         line = _line(ground, self.elsewhere)
         line = line if green is None else cv2.copyTo(_line(ground, self.on_green), green, line)

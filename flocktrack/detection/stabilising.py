@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from flocktrack.detection.pictures import enlargement
+from flocktrack.detection.pictures import corners_of, enlargement
 from flocktrack.records.arrays import Array
 
 SIDE = 12  # samples along a patch
@@ -32,7 +32,7 @@ class Stabiliser:
         offsets = (np.arange(SIDE) - SIDE // 2) * step
         grid = self._centres[:, None, None] + np.dstack(np.meshgrid(offsets, offsets))
         self._grid = grid.reshape(len(grid), -1, 2).astype(np.float32)
-        self._corners = np.float32([[[0, 0], [width, 0], [width, height], [0, height]]])
+        self._corners = corners_of(0, 0, width, height)
         self._reach = REACH * max(width, height)
         self._shrink = max(1, min(round(max(width, height) / OVERVIEW_WIDTH), min(width, height) // 16))
         self._overview = self._overview_of(reference)

@@ -40,7 +40,7 @@ class Peak(NamedTuple):
     """A common way in which pixels are darker than their ground."""
 
     ratio: float
-    count: float
+    pixels: float
     tone: Tone
     green: bool
 
@@ -58,7 +58,7 @@ def learn_shade(patches: Sequence[Patch], noise: float) -> Shade | None:
     on_green, sun = None, None
     if green.any():
         peaks = [*_peaks(seen[lit & green], ground[lit & green], noise, len(seen) / 300)]
-        common = [peak for peak in peaks if peak.ratio < SOFT and peak.count > 0.3 * max(p.count for p in peaks)]
+        common = [peak for peak in peaks if peak.ratio < SOFT and peak.pixels > 0.3 * max(p.pixels for p in peaks)]
         sun = next((peak for peak in common[::-1] if peak.green or _weigh(Shade(peak.tone, None), patches)[0]), None)
         on_green = sun.tone if sun else Tone(USUAL_SHADE, max(3 * noise, 9.0))
 
@@ -133,7 +133,7 @@ def _texture_kept(patches: Sequence[Patch], shadows: Sequence[Array]) -> float:
 
 
 def _displacement(patches: Sequence[Patch], bodies: Sequence[Array], shadows: Sequence[Array]) -> tuple[complex, float]:
-    """The shift, in widths, that lays the bodies on the shadows far better than its opposite; and the share it pairs."""
+    """The shift, in widths, that lays the bodies on the shadows far better than its opposite; the share paired."""
     cells, reach = 4, 16  # to a width, and at most
     overlap, areas = np.zeros((2 * reach + 1,) * 2), np.ones(2)
     for patch, *masks in zip(patches, bodies, shadows, strict=True):

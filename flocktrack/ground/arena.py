@@ -34,14 +34,15 @@ def view_of(ground: Ground, config: Config) -> View:
         inside = inside & ~_within(place, ground.origin, middles, "ignore")
     if not inside.any():
         raise FlocktrackError("`ignore` covers the whole arena. Make its places smaller.")
-    pointed = ground.to_image(np.array(places)) if (places := config.flock.still + config.robot.starts) else []
+    places = np.reshape(config.flock.still + config.robot.starts, (-1, 2))
+    pointed = ground.to_image(places) if len(places) else places
     mask = cv2.resize(inside.astype(np.uint8) * 255, None, fx=CELL, fy=CELL, interpolation=cv2.INTER_NEAREST)
     in_front = tuple(complex(x, y) for x, y in pointed if np.isfinite(x))
     return View(mask[:height, :width], pixel_area * inside, CELL, ground.calibrated, pointed=in_front)
 
 
 def depth_in(config: Config, points: Array) -> Array:
-    """How far each of these complex world points is inside the arena and clear of the ignored places; negative if not."""
+    """How far each complex world point is inside the arena and clear of the ignored places; negative if not."""
     depths = _depth(config.arena, points) if config.arena else np.full(len(points), np.inf)
     return np.asarray(np.min([depths, *(-_depth(place, points) for place in config.ignore)], axis=0))
 

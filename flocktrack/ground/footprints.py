@@ -45,7 +45,7 @@ def to_ground(detections: Detections, ground: Ground, build: Build = Build()) ->
         facing = (normals.conj() * sweep).real
         reach = np.hypot(build.radius, facing)
         shift = normals * (build.radius - build.radius**2 / reach) - sweep * (facing / reach)
-        outlines = outlines.moved(np.complex64(outlines.points + shift))
+        outlines = outlines.moved((outlines.points + shift).astype(np.complex64))
         places, areas = _feet(silhouettes, ground, build), areas / build.stretch(ground.sights(places))
 
     def interior(body: int) -> Interior:

@@ -24,7 +24,7 @@ class Status(StrEnum):
 
 
 class Sway(NamedTuple):
-    """How the picture is displaced from the calibrated view: a shift in pixels, and a turn and zoom about its middle."""
+    """How the picture is off the calibrated view: a shift in pixels, and a turn and zoom about its middle."""
 
     x: float = 0.0
     y: float = 0.0

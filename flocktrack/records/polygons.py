@@ -139,7 +139,7 @@ LEAST_POINTS = 24
 def ellipse_axes(moments: Array) -> Array:
     """(..., 2) length and width from (..., 2) `Polygons.moments`."""
     size, stretch = moments[..., :1].real, np.abs(moments[..., 1:])
-    return np.sqrt(8 * np.maximum(size + stretch * np.float32([1, -1]), 0))
+    return np.sqrt(8 * np.maximum(size + stretch * np.array([1, -1], np.float32), 0))
 
 
 def _with_enough_points(ring: Array) -> Array:

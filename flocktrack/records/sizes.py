@@ -27,11 +27,11 @@ def usual_size(
     weights: Sequence[Array] | None = None,
     about: float | None = None,
 ) -> BodySize | None:
-    """The commonest size among the outlines of several frames; None if there are none. `areas` are theirs, as corrected.
+    """The commonest size among the outlines of several frames, whose corrected `areas` are given; None without any.
 
     Fragments are many but small, huddles are not compact, and a herder is the only one of its size in its frame. So an
-    outline counts by its size, its compactness, the number like it beside it, its entry in `weights`, and its nearness to
-    the area that an animal is known to be `about`.
+    outline counts by its size, its compactness, the number like it beside it, its entry in `weights`, and its nearness
+    to the area that an animal is known to be `about`.
     """
     filled = [number for number, outlines in enumerate(samples) if len(outlines)]
     if not filled:
@@ -74,5 +74,5 @@ def _size_in_huddles(samples: Sequence[Polygons], usual: BodySize) -> BodySize |
             lengths.append(length)
     if len(lengths) <= len(samples) / 2:
         return None
-    length = float(np.median(lengths))
-    return BodySize(length, length / 2, 0.4 * length**2)
+    lobe = float(np.median(lengths))
+    return BodySize(lobe, lobe / 2, 0.4 * lobe**2)

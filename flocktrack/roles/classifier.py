@@ -14,7 +14,7 @@ from flocktrack.records.timer import Every
 from flocktrack.roles.cutting import Silhouette, palette_of
 from flocktrack.roles.history import History
 from flocktrack.roles.learning import MOST_HERDERS, Herder, learn_cast
-from flocktrack.roles.looks import FlockLook, looks_of, unlikeness
+from flocktrack.roles.looks import FlockLook, are_streaks, looks_of, unlikeness
 from flocktrack.roles.outsiders import MEMORY_S, Remainder, Track
 from flocktrack.roles.strangers import AWAITED, STRANGE, UNEXPECTED, Strangers, find_strange
 from flocktrack.settings.config import RobotSettings
@@ -108,9 +108,8 @@ class RoleClassifier:
         strange = find_strange(left) if self._search else np.zeros(len(kept), bool)
         kept &= (left.areas > flock.size.area / 2) | (left.off_colour < STRANGE)  # a scrap of another colour is none
         centres, radii = bodies.outlines.centres[kept], bodies.outlines.radii[kept]
-        kept[kept] = self._history.update(
-            time_s, centres, radii, left.areas[kept] > LEAST * flock.size.area, strange[kept], flock
-        )
+        whole = (left.areas > LEAST * flock.size.area) & ~are_streaks(bodies, flock.size)
+        kept[kept] = self._history.update(time_s, centres, radii, whole[kept], strange[kept], flock)
         probation = UNEXPECTED if self.herders or self._whole else AWAITED
         self.herders += self._strangers.review(time_s, flock, probation)[: MOST_HERDERS - len(self.herders)]
         if (strange := strange & ~kept).any():

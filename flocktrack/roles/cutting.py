@@ -59,7 +59,7 @@ def is_distinct(herder: Silhouette, coat: Array) -> bool:
 def cut_out(
     herder: Silhouette, coat: Array, host: Interior, ring: Array, near: complex | None, reach: float
 ) -> Cut | None:
-    """Find the herder in `host`, whose outline is `ring`: within `reach` of `near`, or else anywhere. None if it is not there."""
+    """Find the herder in `host`, whose outline is `ring`: within `reach` of `near`, or else anywhere."""
     chosen = np.flatnonzero(np.abs(host.points - (near or 0)) < (np.inf if near is None else reach + herder.length))
     if len(chosen) < 4:
         return None

@@ -8,13 +8,25 @@ import numpy as np
 from flocktrack.records.arrays import Array
 from flocktrack.records.bodies import Bodies
 from flocktrack.records.sizes import BodySize, usual_size
-from flocktrack.roles.looks import BULKY, COMPACT, LARGE, SMALL, SPECK, FlockLook, are_bulky, looks_of, unlikeness
+from flocktrack.roles.looks import (
+    BULKY,
+    COMPACT,
+    LARGE,
+    SMALL,
+    SPECK,
+    FlockLook,
+    are_bulky,
+    are_streaks,
+    looks_of,
+    unlikeness,
+)
 
 PRESENT = 0.4  # the share of frames in which a herder shows
 OUTSIDE = 0.3  # the share of those in which it keeps outside the flock
-SCRAP = 0.3  # of an animal's area; drops and tufts are this small too, so such a herder must show in most frames
+REGULAR = 0.45  # the variance of a count over its mean, which is 1 for what turns up at random
 VARYING = 2.5  # plain differences by which one body's look varies as it turns and crosses the ground
 FEWEST_SPACED = 14  # animals, over all the samples, from which their spacing is taken as known
+HUDDLE = 5.0  # animals' areas; one or two smaller bodies may be single animals with their shadows
 MOST_HERDERS = 4
 MOST_COATS, MOST_TRIED = 400, 60
 
@@ -54,10 +66,9 @@ def learn_cast(
     bulky = table.bulky(size, rare := table.rare(size))
     odd = table.free & (rare | bulky | (table.areas < SMALL * size.area))
     apart = table.apart(table.free & ~odd, size)
-    among = apart[table.free & ~odd & np.isfinite(apart)]
-    shown_close = (
-        table.areas[table.free & ~odd & np.isfinite(apart)].sum() > min(FEWEST_SPACED, 3 * len(samples)) * size.area
-    )
+    spaced = table.free & ~odd & np.isfinite(apart)
+    among, worth = apart[spaced], table.areas[spaced].sum() / size.area
+    shown_close = worth > min(FEWEST_SPACED, 3 * len(samples))
     flock = FlockLook(size, np.zeros((0, 3)), float(np.quantile(among, 0.8)) if shown_close and len(among) else np.inf)
 
     found: list[tuple[float, Herder]] = []
@@ -98,6 +109,7 @@ class _Sightings:
         self.areas = np.concatenate([bodies.areas for bodies in samples])
         self.centres = np.concatenate([bodies.outlines.centres for bodies in samples])
         self.compact = np.concatenate([bodies.outlines.compactness for bodies in samples]) > COMPACT
+        self.at_edge = np.concatenate([bodies.at_edge for bodies in samples])
         self.free = np.ones(len(self.areas), bool)
 
     def nearest_in_each(self, look: Array, among: Array, reach: float) -> Array:
@@ -138,10 +150,11 @@ class _Sightings:
         return np.concatenate([are_bulky(bodies, LARGE * size.area, ~rare[rows]) for bodies, rows in each])
 
     def apart(self, flock: Array, size: BodySize) -> Array:
-        """From each body's centre to the nearest edge of another that is in `flock`; NaN if that is too small to tell."""
+        """From each body's centre to the nearest edge of another in `flock`; NaN if that is too small to tell."""
         found = np.full(len(flock), np.nan)
         for bodies, rows in zip(self.samples, self.rows, strict=True):
-            if bodies.areas[chosen := flock[rows]].sum() >= 2.5 * size.area:
+            chosen = flock[rows]
+            if bodies.areas[chosen].sum() >= (2.5 if chosen.sum() > 2 else HUDDLE) * size.area:
                 members = bodies.outlines.select(chosen)
                 apart = np.array([members.distances(centre) for centre in bodies.outlines.centres])
                 np.fill_diagonal(among := apart[chosen], np.inf)
@@ -172,6 +185,12 @@ def _comes_and_goes(table: _Sightings, seen: Array, size: BodySize) -> bool:
     return bool(area < LARGE * size.area or lacking > 0.6 * area)
 
 
+def _is_regular(table: _Sightings, alike: Array, size: BodySize) -> bool:
+    """Whether these bodies show in most frames, or in one stretch of them. Drops and tufts turn up at random."""
+    counts = np.bincount(table.sample[alike & ~table.scraps_of(np.flatnonzero(alike), size)], None, len(table.samples))
+    return bool(min(counts.var(), np.abs(np.diff(counts, prepend=counts[0])).mean()) < REGULAR * counts.mean())
+
+
 def _likeliest_herder(
     table: _Sightings, odd: Array, bulky: Array, apart: Array, flock: FlockLook, insist: bool, strict: bool
 ) -> Array:
@@ -179,7 +198,8 @@ def _likeliest_herder(
     size, looks = flock.size, table.looks
     bulky = bulky & (table.areas > (LARGE if insist or flock.close else BULKY) * size.area)
     outside = (apart > flock.outside) & (flock.close or insist)
-    suspect = odd & (bulky | outside)
+    streaks = np.concatenate([are_streaks(bodies, size) for bodies in table.samples])
+    suspect = odd & (bulky | outside) & ~(streaks | table.at_edge)
     frames = len(np.unique(table.sample))
     needed = max(min(2, len(table.samples)), (PRESENT / 2 if insist else PRESENT) * frames)
     among = table.free & ~suspect & (table.areas > 0.4 * size.area) & (table.areas < LARGE * size.area)
@@ -192,13 +212,12 @@ def _likeliest_herder(
             min(2, frames), 0.8 * frames if strict else OUTSIDE * present
         )
         steady = np.count_nonzero(bulky[plain] & (abs(looks[plain, 0] - looks[row, 0]) < 0.5))
-        if table.areas[row] < SCRAP * size.area and present < 0.7 * frames:
-            continue
         stands_out = steady >= (max(needed / 2, min(2, frames)) if table.areas[row] > BULKY * size.area else 2 * needed)
         walks = insist or np.abs(table.centres[plain] - table.centres[row]).max() > size.length
         twins = np.count_nonzero(among & (unlike < 0.8)) - (present - len(plain))  # animals that look the same
         weight = float(np.exp(-(unlike[plain] ** 2) / 2) @ (1 + outside[plain]))
         few = np.count_nonzero(suspect & (unlike < 1.5)) <= 2.5 * len(plain)  # flakes are many
-        if (keeps_out or stands_out) and walks and few and twins <= present / 2 and weight > most:
+        likely = (keeps_out or stands_out) and walks and few and twins <= present / 2 and weight > most
+        if likely and (insist or stands_out or _is_regular(table, suspect & (unlike < VARYING), size)):
             best, most = plain, weight
     return best

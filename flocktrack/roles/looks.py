@@ -9,9 +9,10 @@ from flocktrack.records.bodies import Bodies
 from flocktrack.records.sizes import BodySize
 
 AREA_STEP, COLOUR_STEP = 0.4, 30.0  # plain differences: in the logarithm of the area, and in colour
-SPECK, SMALL, LARGE, BULKY = 0.07, 0.5, 1.5, 2.2  # in animals' areas; two side by side stay below the last
+SPECK, SMALL, LARGE, BULKY = 0.07, 0.7, 1.5, 2.2  # in animals' areas; two side by side stay below the last
 COMPACT = 0.945  # the compactness of one convex body
 CONVEX = 0.965
+STREAK = 4.5  # lengths per width, from which a small body is rain, unless the animals are as slender
 APART = 1.3  # body lengths from the nearest animal, at which a body is outside a close flock
 CLOSE = 2.0  # a flock whose animals are further apart than this, in body lengths, has no outside
 
@@ -26,13 +27,21 @@ def area_of(looks: Array) -> Array:
 
 
 def are_bulky(bodies: Bodies, least_area: float, animal_coloured: Array) -> Array:
-    """Which bodies are large and in one piece. Those of the animals' colour must also have no dents, as a huddle has."""
+    """Which bodies are large and in one piece. Those of the animals' colour must have no dents, as a huddle has."""
     bulky = bodies.areas > least_area
     if bulky.any():
         bulky &= bodies.outlines.compactness > COMPACT
         for body in np.flatnonzero(bulky & animal_coloured).tolist():
             bulky[body] = bodies.outlines.convexity(body) > CONVEX
     return np.asarray(bulky)
+
+
+def are_streaks(bodies: Bodies, size: BodySize) -> Array:
+    streaks = bodies.areas < SMALL * size.area
+    if streaks.any():
+        lengths, widths = bodies.outlines.axes.T
+        streaks &= lengths > max(STREAK, 1.5 * size.length / size.width) * widths
+    return np.asarray(streaks)
 
 
 def unlikeness(these: Array, those: Array) -> Array:

@@ -143,7 +143,7 @@ class Remainder:
             return costs
         alike = (unlike < np.minimum(self.unlike - 0.3, 2)) | ((unlike < 3) & (self.unlike > 1.2))
         alike &= bodies.areas > 0.4 * area_of(track.looks).min()
-        for body in np.flatnonzero(alike | (bulky & (unlike < 0.8))):
+        for body in np.flatnonzero(alike | (bulky & (unlike < 0.8))).tolist():
             if bulky[body] or (self.off_colour[body] > 1 and unlike[body] < 1.5) or self.is_outside(body):
                 costs[body] = min(costs[body], ELSEWHERE + unlike[body])
         return costs
