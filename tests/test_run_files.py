@@ -126,7 +126,7 @@ def test_overwrite_leaves_no_model_but_the_one_in_use(earlier, tmp_path):
 
 
 def test_a_stopped_run_keeps_no_b_from_the_viewers_passing_model(tmp_path, monkeypatch):
-    monkeypatch.setattr("flocktrack.tracker.MODEL_LEARNING_S", 0.5)
+    monkeypatch.setattr("flocktrack.flock.tracker.MODEL_LEARNING_S", 0.5)
     shown = []
 
     class Watching:

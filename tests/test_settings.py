@@ -44,7 +44,7 @@ def test_settings_as_people_type_them(typed, tmp_path):
         ("flock:\n  gap: 1,500", "`flock.gap` must be"),
         ("flock: {gap: 1,5}", "decimal"),
         ("arena: {centre: [1,5, 2,5], radius: 3}", "points for decimals"),
-        ("arena: {radius: 3}", "`arena` needs"),
+        ("arena: {radius: 3}", "an area needs"),
         ("outline: {landmarks: 100000}", "at most 200"),
         ("outline: {reference: north}", "one of heading, principal-axis"),
         ("fps: 1\nFPS: 2", "line 2: `fps` is set twice"),

@@ -42,7 +42,7 @@ class Occlusions:
         offsets = now.centres - then.centres[:, None]
         steps = offsets[np.arange(len(then)), np.abs(offsets).argmin(1)]
         step = complex(np.median(steps.real), np.median(steps.imag))
-        single = np.abs(last.areas / animals.size.area - 1) < 0.5
+        single = last.areas < 1.5 * animals.size.area
         gone = np.flatnonzero(inside & single & (np.abs(steps - step) > animals.size.width))
         self._hidden += [Hidden(then[body], then.centres[body], last.areas[body], before) for body in gone.tolist()]
         moved = (Hidden(ring + step, centre + step, area, since_s) for ring, centre, area, since_s in self._hidden)
