@@ -1,7 +1,10 @@
+import os
 import subprocess
 import sys
 
 import pytest
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command does, so that both give the same last bits
 
 
 @pytest.fixture

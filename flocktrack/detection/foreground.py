@@ -17,6 +17,7 @@ EDGE = 0.3
 VIVID = 1.6  # times the strong threshold; or half the ground's own level, as a black body can differ by no more
 HALO = 1.3  # times the strong threshold: glow and soft shade beside a vivid body stay below this
 SHARP = 0.7  # times the strong threshold: a body's edge rises by this in two pixels, and a patch of light's does not
+REACH = 3.0  # in widths: the side of the square round a seed in which weak pixels count
 CLEAR = 4.5  # the weak threshold over the noise, from which a picture needs no blurring
 _NEAR = np.ones((5, 5), np.uint8)
 
@@ -68,6 +69,9 @@ def find_foreground(region: Region, background: Background, thresholds: Threshol
     peaks = cv2.dilate(contrast, _NEAR)
     around = cv2.min(cv2.dilate(peaks, np.ones((int(width_px) | 1,) * 2, np.uint8)), HALO * thresholds.strong / EDGE)
     mask = mask & cv2.compare(contrast, cv2.max(peaks, around) * EDGE, cv2.CMP_GT)
-    vivid = seeds & mask & cv2.compare(contrast, min(VIVID * thresholds.strong, max(cv2.mean(ground)) / 2), cv2.CMP_GT)
+    full = cv2.compare(contrast, min(VIVID * thresholds.strong, max(cv2.mean(ground)) / 2), cv2.CMP_GT)
+    if width_px:  # a faint pixel is of a body only near a sharp edge, which a patch of light does not have
+        mask &= full | cv2.dilate(seeds, np.ones((int(REACH * width_px) | 1,) * 2, np.uint8))
+    vivid = seeds & mask & full
     mask = smooth(mask, vivid, width_px)
     return Foreground(mask, seeds & mask, vivid, contrast, changed)

@@ -68,6 +68,9 @@ class History:
                 animal |= (hidden.min(1) < length) & (whole | followed)
                 arrived = walked & (age > (ARRIVING_S if flock.close and old.animal.any() else FLEETING_S))
                 animal |= plausible & (arrived | (nearest < reach + length * (age > FLEETING_S)))
+                present = np.count_nonzero(old.animal & ~vanished)
+                if 2 * np.count_nonzero(animal) < present <= 1.5 * np.count_nonzero(plausible) and present > 1:
+                    animal |= plausible  # they are all somewhere else: the footage has been cut
             new = Traces(centres, radii, now, anchors, born_s, animal & ~clutter)
 
             # Clutter that an animal has covered is remembered too, so as to be known when it shows again.
