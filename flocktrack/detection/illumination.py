@@ -29,6 +29,7 @@ MAGENTA = 0.12  # the most by which a change of daylight alters `magenta`
 SMOOTHING = (5, 5)  # cells
 BANDED = 0.01  # the step in gain from one row of cells to the next, from which lamps are taken to flicker
 FOLLOWED = 0.08  # the most by which the light is taken to have changed since the last look
+SEEPING = 4  # cells
 SUNNY = 0.75  # the quantile of a place's light over time that is taken for its light without cloud
 _UNIT = 64  # gains are applied in steps of 1/64 of the exposure
 
@@ -73,11 +74,14 @@ class Light:
         step = _median(change)  # of the exposure
         unlike = distance(change * ground * (1 / step), ground)
         usual = _median(unlike)
-        field = cv2.copyTo(
-            ratio,
-            cv2.compare(unlike, cv2.max(cv2.min(tolerance, FOLLOWED * brightness(ground)), 3 * usual), cv2.CMP_LT),
-            self.field * step,
+        shown = cv2.compare(unlike, cv2.max(cv2.min(tolerance, FOLLOWED * brightness(ground)), 3 * usual), cv2.CMP_LT)
+        # Where the light has outrun the field, the distance rises gently from cell to cell. At a body it leaps.
+        gentle = cv2.compare(
+            cv2.dilate(unlike, SQUARE) - cv2.erode(unlike, SQUARE), cv2.max(tolerance, 6 * usual), cv2.CMP_LT
         )
+        for _ in range(SEEPING):
+            shown |= cv2.dilate(shown, SQUARE) & gentle
+        field = cv2.copyTo(ratio, shown, self.field * step)
         return Light(self.cell, cv2.blur(field, SMOOTHING), bands, self.haze, _noise(unlike, ground)), unlike
 
     @cached_property

@@ -218,6 +218,8 @@ def _likeliest_herder(
         weight = float(np.exp(-(unlike[plain] ** 2) / 2) @ (1 + outside[plain]))
         few = np.count_nonzero(suspect & (unlike < 1.5)) <= 2.5 * len(plain)  # flakes are many
         likely = (keeps_out or stands_out) and walks and few and twins <= present / 2 and weight > most
-        if likely and (insist or stands_out or _is_regular(table, suspect & (unlike < VARYING) | odd & (unlike < 1), size)):
+        if likely and (
+            insist or stands_out or _is_regular(table, suspect & (unlike < VARYING) | odd & (unlike < 1), size)
+        ):
             best, most = plain, weight
     return best
