@@ -77,7 +77,7 @@ class Light:
         shown = cv2.compare(unlike, cv2.max(cv2.min(tolerance, FOLLOWED * brightness(ground)), 3 * usual), cv2.CMP_LT)
         # Where the light has outrun the field, the distance rises gently from cell to cell. At a body it leaps.
         gentle = cv2.compare(
-            cv2.dilate(unlike, SQUARE) - cv2.erode(unlike, SQUARE), cv2.max(tolerance, 6 * usual), cv2.CMP_LT
+            cv2.dilate(unlike, SQUARE) - cv2.erode(unlike, SQUARE), cv2.max(0.7 * tolerance, 5 * usual), cv2.CMP_LT
         )
         for _ in range(SEEPING):
             shown |= cv2.dilate(shown, SQUARE) & gentle

@@ -166,7 +166,7 @@ class FlockFollower:
         # Bodies that merge or part have new centres, but none that is far from the old outlines.
         merging = np.maximum(np.maximum(self._radii[:, None], bodies.radii) - 0.7 * length, 0)
         moved = (np.abs(self._members[:, None] - bodies.centres) - merging).min(1)
-        return bool(np.count_nonzero(moved > allowed) >= 0.4 * len(moved))
+        return bool(np.average(moved > allowed, weights=self._radii**2) >= 0.4)
 
     def _observe_herder(self, time_s: float, number: int, local: complex | None, flock: Flock | None) -> Robot | None:
         if local is None:

@@ -117,10 +117,25 @@ class Remainder:
         for track in tracks:
             if track.seen_s < self.time_s and coat is not None:
                 self._cut_out(track, coat)
+            if track.seen_s < self.time_s and track.herder:
+                self._gather(track)
             if track.seen_s == self.time_s:
                 radius = track.silhouette.length / 2 if track.silhouette else math.sqrt(track.area / math.pi)
                 near = np.abs(self.bodies.outlines.centres - track.place) < radius + size.width
                 self.kept &= ~(near & ((self.areas < FRAGMENT * size.area) | (self.off_colour > 2)))
+
+    def _gather(self, track: Track) -> None:
+        """Shade or like-coloured ground can leave only pieces of a herder. Away from the flock, they stand for it."""
+        if (expected := track.expected(self.time_s)) is None or not self.flock.close:
+            return
+        outlines = self.bodies.outlines
+        pieces = self.kept & (np.abs(outlines.centres - expected) < math.sqrt(track.area)) & (self.areas < track.area)
+        clearance = outlines.distances(expected)[self.kept & ~pieces & (self.unlike < 1)].min(initial=np.inf)
+        if pieces.any() and self.flock.outside < clearance < np.inf:
+            middle = complex(np.average(outlines.centres[pieces], weights=self.areas[pieces]))
+            shown = min(1.0, float(self.areas[pieces].sum()) / track.area)
+            track.move(self.time_s, expected + (middle - expected) * shown)
+            self.kept &= ~pieces
 
     def _costs(self, track: Track) -> Array:
         """Of taking each body to be the track's, alone."""
