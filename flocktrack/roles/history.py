@@ -54,7 +54,7 @@ class History:
             step, growth = apart.min(1), radii / old.radii[parent]
             followed = (step < reach + np.maximum(radii, old.radii[parent])) & (growth < 3)
             # What is put down has not walked there with its carrier.
-            anchors = np.where(followed & (growth > 0.6), old.anchors[parent], centres)
+            anchors = np.where(followed & (growth > 0.45), old.anchors[parent], centres)
             born_s = np.where(followed, old.born_s[parent], now)
             age, walked = time_s - born_s, np.abs(centres - anchors) > WALK * length
 
