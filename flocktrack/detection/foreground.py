@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from flocktrack.detection.background import Background
-from flocktrack.detection.morphology import smooth
+from flocktrack.detection.morphology import smooth, square
 from flocktrack.detection.pictures import Box, brightness, norm, smoothed_difference, within
 from flocktrack.detection.shadows import Shade
 from flocktrack.records.arrays import Array
@@ -57,21 +57,26 @@ def find_foreground(region: Region, background: Background, thresholds: Threshol
     """`width_px` is an animal's width in this part of the picture."""
     ground, spread = background.ground[within(region.box)], background.spread[within(region.box)]
     difference = smoothed_difference(region.seen, ground, thresholds.weak < CLEAR * region.noise)
-    contrast = norm(difference)
-    noise = cv2.max(spread, region.noise)
+    contrast = cv2.convertScaleAbs(norm(difference))  # bytes are several times as quick from here on
     if region.doubt is not None:
-        noise = cv2.max(noise, region.doubt * brightness(ground) * (0.8 / WEAK_SPREADS))
-    mask = changed = cv2.compare(contrast, cv2.max(noise * WEAK_SPREADS, thresholds.weak), cv2.CMP_GT)
-    seeds = cv2.compare(contrast, cv2.max(noise * STRONG_SPREADS, thresholds.strong), cv2.CMP_GT)
+        spread = cv2.max(spread, region.doubt * brightness(ground) * (0.8 / WEAK_SPREADS))
+    mask = changed = _above(contrast, spread, WEAK_SPREADS, max(thresholds.weak, WEAK_SPREADS * region.noise))
+    seeds = _above(contrast, spread, STRONG_SPREADS, max(thresholds.strong, STRONG_SPREADS * region.noise))
     seeds &= cv2.compare(contrast - cv2.erode(contrast, _NEAR), SHARP * thresholds.strong, cv2.CMP_GT)
+    if not cv2.hasNonZero(seeds):
+        return Foreground(seeds, seeds, seeds, contrast, changed)
     if thresholds.shade:
         mask = thresholds.shade.remove(difference, ground, changed, width_px)
     peaks = cv2.dilate(contrast, _NEAR)
-    around = cv2.min(cv2.dilate(peaks, np.ones((int(width_px) | 1,) * 2, np.uint8)), HALO * thresholds.strong / EDGE)
-    mask = mask & cv2.compare(contrast, cv2.max(peaks, around) * EDGE, cv2.CMP_GT)
-    full = cv2.compare(contrast, min(VIVID * thresholds.strong, max(cv2.mean(ground)) / 2), cv2.CMP_GT)
+    around = cv2.min(cv2.dilate(peaks, square(width_px)), HALO * thresholds.strong / EDGE)
+    mask = mask & cv2.compare(contrast, cv2.convertScaleAbs(cv2.max(peaks, around), alpha=EDGE), cv2.CMP_GT)
+    full = cv2.compare(contrast, min(VIVID * thresholds.strong, max(cv2.mean(ground[::4])) / 2), cv2.CMP_GT)
     if width_px:  # a faint pixel is of a body only near a sharp edge, which a patch of light does not have
-        mask &= full | cv2.dilate(seeds, np.ones((int(REACH * width_px) | 1,) * 2, np.uint8))
+        mask &= full | cv2.dilate(seeds, square(REACH * width_px))
     vivid = seeds & mask & full
     mask = smooth(mask, vivid, width_px)
     return Foreground(mask, seeds & mask, vivid, contrast, changed)
+
+
+def _above(contrast: Array, spread: Array, spreads: float, least: float) -> Array:
+    return np.asarray(cv2.compare(contrast, cv2.max(cv2.convertScaleAbs(spread, alpha=spreads), least), cv2.CMP_GT))

@@ -25,7 +25,7 @@ def smooth(mask: Array, vivid: Array, width_px: float) -> Array:
     pieces, slender = _vivid_parts(whole, trunks, vivid, width_px)
     if pieces:
         scraps, side = cv2.drawContours(np.zeros_like(whole), pieces, -1, 255, cv2.FILLED), int(JOINING * width_px) | 1
-        joined = cv2.morphologyEx(scraps, cv2.MORPH_CLOSE, np.ones((side, side), np.uint8))
+        joined = cv2.morphologyEx(scraps, cv2.MORPH_CLOSE, square(side))
         upright = np.ones((side, 1), np.uint8)  # legs that have come off are put back under their body
         whole = whole | joined | (cv2.morphologyEx(whole, cv2.MORPH_CLOSE, upright) & cv2.dilate(scraps, upright))
         pieces, slender = _vivid_parts(whole, trunks, vivid, width_px)
@@ -55,6 +55,15 @@ def _is_slender(trunk: Array, pixels: int, width_px: float) -> bool:
 
 def opened(mask: Array, width_px: float) -> Array:
     return np.asarray(cv2.morphologyEx(mask, cv2.MORPH_OPEN, disc(OPENING * width_px)))
+
+
+def square(side: float) -> Array:
+    return _square(int(side) | 1)
+
+
+@cache
+def _square(side: int) -> Array:
+    return np.ones((side, side), np.uint8)
 
 
 def disc(diameter: float) -> Array:

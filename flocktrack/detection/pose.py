@@ -13,6 +13,7 @@ from flocktrack.records.timer import Every
 SWAY = 0.015  # of the picture's longer side; a camera that strays further is drifting
 SETTLING_S = 20.0  # over which a swaying camera's mean position is taken
 SEARCH_EVERY_S = 0.4
+RESTED_S, CHECK_EVERY_S = 1.0, 0.12  # a camera that has rested for so long is checked only so often
 
 
 class CameraMotion:
@@ -25,7 +26,8 @@ class CameraMotion:
     def __init__(self, stabiliser: Stabiliser | None, poses: Sequence[Array], shape: tuple[int, ...]) -> None:
         self.offset = 0j  # from the background's view to the calibrated one
         self._stabiliser, self._pose, self._lost = stabiliser, AT_REST, False
-        self._searching = Every(SEARCH_EVERY_S)
+        self._searching, self._checking = Every(SEARCH_EVERY_S), Every(CHECK_EVERY_S)
+        self._resting, self._moved_s = False, -math.inf
         self._middle, self._reach = np.array([shape[1] / 2, shape[0] / 2, 1]), SWAY * max(shape)
         shifts = np.array([self._shift(pose) for pose in poses])
         path, extent = np.abs(np.diff(shifts)).sum(), np.abs(shifts).max(initial=0)
@@ -34,7 +36,7 @@ class CameraMotion:
 
     def locate(self, frame: Frame) -> Array | None:
         """The frame's pose; None if the camera is lost."""
-        if self._stabiliser is None:
+        if self._stabiliser is None or (self._resting and not self._checking.take(frame.time_s)):
             return AT_REST
         if (pose := self._stabiliser.refine(frame.grey, self._pose)) is not None:
             self._searching = Every(SEARCH_EVERY_S)
@@ -43,6 +45,8 @@ class CameraMotion:
         else:  # while the patches stay too blurred to find, the costly search is made only now and then
             pose = self._pose
         self._lost, self._until = pose is None, min(self._until, frame.time_s + SETTLING_S)
+        self._moved_s = self._moved_s if pose is AT_REST else frame.time_s
+        self._resting = frame.time_s - self._moved_s > RESTED_S and frame.time_s > self._until
         if pose is not None:
             self._pose = pose
             if frame.time_s < self._until and abs(shift := self._shift(pose)) < 1.5 * self._reach:

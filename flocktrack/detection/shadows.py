@@ -32,30 +32,32 @@ class Shade(NamedTuple):
     elsewhere: Tone | None
     offset: complex = 0j  # from a body to its shadow, in an animal's widths; 0 unless the ground is grey
 
-    def explains(self, difference: Array, ground: Array) -> tuple[Array, Array]:
-        """A mask of where the opponent `difference` from the ground is only light; and its depth, up to 1."""
-        green = is_green(ground) if self.on_green else None
+    def explains(self, difference: Array, ground: Array, changed: Array) -> tuple[Array, Array]:
+        """A mask of the `changed` pixels whose opponent `difference` is only light; and its depth there, up to 1."""
+        light, depth = np.zeros_like(changed), np.zeros(changed.shape, np.float32)
+        if not len(places := np.flatnonzero(changed.view(np.int8) < 0)):
+            return light, depth
+        # They are few, so they are taken out as one row.
+        difference, ground = (each.reshape(-1, *each.shape[2:]).take(places, 0)[None] for each in (difference, ground))
+        green = is_green(ground) if self.on_green else np.zeros((1, len(places)), np.uint8)
         line = _line(ground, self.elsewhere)
-        line = line if green is None else cv2.copyTo(_line(ground, self.on_green), green, line)
+        line = cv2.copyTo(_line(ground, self.on_green), green, line) if self.on_green else line
         along = dot(difference, line) / (dot(line, line) + 1)
-        shaded = along.clip(0, 1)
-        if green is not None:  # a patch of sun, too
-            shaded = cv2.copyTo(along.clip(-1, 1), green, shaded)
+        shaded = cv2.copyTo(along.clip(-1, 1), green, along.clip(0, 1))  # on green, a patch of sun too
         tolerance = max(tone.tolerance for tone in (self.on_green, self.elsewhere) if tone)
-        light = cv2.compare(norm(difference - line * for_channels(shaded, line)), tolerance, cv2.CMP_LE)
-        if (
-            self.elsewhere and max(self.elsewhere.ratio) < DEEP
-        ):  # a half tone is a grey coat, unless it is a shadow's rim
-            rims = cv2.dilate(light & cv2.compare(shaded, 0.55, cv2.CMP_GT), _RIM)
-            light &= rims if green is None else rims | green
-        return light, shaded
+        explained = (norm(difference - line * for_channels(shaded, line)) <= tolerance)[0] * np.uint8(255)
+        light.ravel()[places], depth.ravel()[places] = explained, shaded[0]
+        if self.elsewhere and max(self.elsewhere.ratio) < DEEP:  # a half tone is a grey coat, or a shadow's rim
+            rims = cv2.dilate(light & cv2.compare(depth, 0.55, cv2.CMP_GT), _RIM)
+            light.ravel()[places] &= rims.take(places) | green[0]
+        return light, depth
 
     def remove(self, difference: Array, ground: Array, changed: Array, width_px: float) -> Array:
         """The mask `changed`, less what shade explains."""
-        light, depth = self.explains(difference, ground)
+        light, depth = self.explains(difference, ground, changed)
         bodies = changed & ~light
         if self.offset:
-            bodies |= self._uncast(changed & light & cv2.compare(depth, 0.4, cv2.CMP_GT), bodies, width_px)
+            bodies |= self._uncast(light & cv2.compare(depth, 0.4, cv2.CMP_GT), bodies, width_px)
         return np.asarray(bodies)
 
     def _uncast(self, dark: Array, bodies: Array, width_px: float) -> Array:

@@ -12,6 +12,7 @@ STILL = 0.15  # samples; a smaller movement is none
 AGREEMENT = 0.6  # samples
 LIKENESS = 0.55  # the correlation at which a patch counts as found
 IN_PLACE = 0.25  # the correlation of two overviews from which they show one view
+UNMOVED = 0.8  # and from which they lie within a pixel or so
 REACH = 0.15  # of the picture's longer side; further than this, too little of the first view is left
 OVERVIEW_WIDTH = 400
 AT_REST = np.eye(3)
@@ -57,11 +58,15 @@ class Stabiliser:
     def locate(self, grey: Array, last: Array) -> Array | None:
         """The pose of `grey`, however far it is from `last`; None if the view cannot be matched."""
         pose = self.refine(grey, last)
-        if pose is None and (rough := self._search(grey)) is not None:
+        if pose is not None:
+            return pose if pose is AT_REST or self.distance(pose) < self._reach else None
+        overview = self._overview_of(grey)
+        likeness = self._likeness(overview, last)
+        if likeness < UNMOVED and (rough := self._search(overview)) is not None:
             pose = self.refine(grey, rough)
             if pose is None:  # too dark, blurred or compressed to measure finely
                 pose = last if self.distance(rough, last) < 0.6 * self._shrink else rough
-        if pose is None and self._likeness(grey, last) > IN_PLACE:  # animals cover the patches
+        if pose is None and likeness > IN_PLACE:  # animals cover the patches
             pose = last
         return pose if pose is not None and (pose is AT_REST or self.distance(pose) < self._reach) else None
 
@@ -118,9 +123,8 @@ class Stabiliser:
         )
         return self._unit @ change @ np.linalg.inv(self._unit), float(np.sort(strays)[len(found) // 2])
 
-    def _search(self, grey: Array) -> Array | None:
+    def _search(self, overview: Array) -> Array | None:
         """A rough pose from small copies of the two pictures, by pyramidal optical flow and RANSAC."""
-        overview = self._overview_of(grey)
         corners = cv2.goodFeaturesToTrack(self._overview, 150, 0.01, max(overview.shape) / 30)
         if corners is None or len(corners) < 12:
             return None
@@ -137,9 +141,9 @@ class Stabiliser:
                 return enlargement(self._shrink) @ np.vstack([matrix, (0, 0, 1)]) @ enlargement(1 / self._shrink)
         return None
 
-    def _likeness(self, grey: Array, pose: Array) -> float:
-        """The correlation of the overviews, if `grey` has this pose."""
-        overview, matrix = self._overview_of(grey), enlargement(1 / self._shrink) @ pose @ enlargement(self._shrink)
+    def _likeness(self, overview: Array, pose: Array) -> float:
+        """The correlation of the overviews, if this one has that pose."""
+        matrix = enlargement(1 / self._shrink) @ pose @ enlargement(self._shrink)
         steadied = cv2.warpPerspective(overview, matrix, overview.shape[::-1], None, cv2.WARP_INVERSE_MAP, 0, 128)
         return float(cv2.matchTemplate(steadied, self._overview, cv2.TM_CCOEFF_NORMED)[0, 0])
 

@@ -108,8 +108,8 @@ def _weigh(shade: Shade, patches: Sequence[Patch]) -> tuple[bool, complex]:
     shadows, bodies, faint, bold = [], [], [], []
     for patch in patches:
         difference = smoothed_difference(patch.seen, patch.ground)
-        light, depth = shade.explains(difference, patch.ground)
-        shadows.append(opened(patch.changed & light & cv2.compare(depth, 0.45, cv2.CMP_GT), 6))
+        light, depth = shade.explains(difference, patch.ground, patch.changed)
+        shadows.append(opened(light & cv2.compare(depth, 0.45, cv2.CMP_GT), 6))
         bodies.append(opened(patch.changed & ~light, patch.width_px))
         faint.append(norm(difference)[shadows[-1] > 0])
         bold.append(norm(difference)[bodies[-1] > 0])
