@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
@@ -26,10 +26,11 @@ from flocktrack.records.flags import UNSOUND, Flag
 from flocktrack.records.frame import Frame
 from flocktrack.records.results import Result
 from flocktrack.settings.calibration import load_calibration
-from flocktrack.settings.config import ConfigLike, load_config
+from flocktrack.settings.config import Config, ConfigLike, load_config
 from flocktrack.shape.convention import Convention
 from flocktrack.shape.model import ShapeModel, TooFewShapes
 from flocktrack.sources import IMAGE_SUFFIXES, Source, SourceLike, open_source, read_still
+from flocktrack.sources.recording import Recording
 from flocktrack.sources.tracks import open_input
 
 if TYPE_CHECKING:
@@ -63,7 +64,6 @@ class Tracker:
         *,
         detector: Detector | None = None,
     ) -> None:
-        cv2.setNumThreads(1)  # on windows as small as ours, OpenCV's threads cost far more than they give
         self.config, self.detector, self.build = load_config(config), detector, Build()
         self.calibration = load_calibration(self.config.calibration) if self.config.calibration else None
         self.flock_tracker = FlockTracker(self.config, model)
@@ -97,6 +97,10 @@ class Tracker:
         return {name: float(f"{value:.4g}") for name, value in found.items()}
 
     def update(self, frame: Frame) -> Result:
+        with _one_thread():
+            return self._update(frame)
+
+    def _update(self, frame: Frame) -> Result:
         if self._last is None:
             self._begin(frame)
         if frame.grey.shape[::-1] != self.ground.size:
@@ -163,6 +167,8 @@ def tracking(
     """The tracker for footage or for a table, and its results as they are asked for, each with its frame or moment."""
     if isinstance(source, Source):
         tracker = Tracker(config, model, learn_model)
+        if isinstance(source, Recording) and (source.start or source.end) and tracker.gap is None:
+            tracker.flock_tracker.gap = _gap_of_whole(source, tracker.config)
         return tracker, ((frame, tracker.update(frame)) for frame in source)
     of_table = TableTracker(source, config, model)
     return of_table, of_table.results()
@@ -186,6 +192,25 @@ def track(
             own = ShapeModel.train(np.array(sound), convention=tracker.convention)
             return [with_shape(result, own) for result in results]
     return results
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """On windows as small as ours, OpenCV's threads cost far more than they give. The caller gets its own back."""
+    if (threads := cv2.getNumThreads()) > 1:
+        cv2.setNumThreads(1)
+    try:
+        yield
+    finally:
+        if threads > 1:
+            cv2.setNumThreads(threads)
+
+
+def _gap_of_whole(recording: Recording, config: Config) -> float | None:
+    """The gap that tracking all of a recording would measure, so that its stretches have shapes of one kind."""
+    whole = Tracker(config)
+    whole.update(recording.opening())
+    return whole.gap
 
 
 def _empty_ground(path: str, like: Frame) -> Frame:

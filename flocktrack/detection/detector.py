@@ -145,6 +145,6 @@ class BackgroundDetector:
         new = old.relearnt(Material(samples, old.segmenter.view._replace(pointed=()), self._chosen, ground, size))
         self._samples, self._sampling.seconds = [], min(2 * self._sampling.seconds, LONGEST_S)
         # Frames in which the flock is huddled or away teach less about its size than the earlier ones did.
-        fewest = 0 if size or not old.appearance else 0.6 * old.appearance.bodies
+        fewest = 0 if size or not old.appearance else min(0.6 * old.appearance.bodies, 4)
         if self._relighting or (new.appearance and new.appearance.bodies >= fewest):
             self._adopt(new, same_size=size is not None)

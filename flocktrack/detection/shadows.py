@@ -37,7 +37,8 @@ class Shade(NamedTuple):
         light, depth = np.zeros_like(changed), np.zeros(changed.shape, np.float32)
         if not len(places := np.flatnonzero(changed.view(np.int8) < 0)):
             return light, depth
-        # They are few, so they are taken out as one row.
+        # They are few, so they are taken out as one row. OpenCV would take a row of four or less for a scalar.
+        places = places if len(places) > 4 else places.repeat(5)
         difference, ground = (each.reshape(-1, *each.shape[2:]).take(places, 0)[None] for each in (difference, ground))
         green = is_green(ground) if self.on_green else np.zeros((1, len(places)), np.uint8)
         line = _line(ground, self.elsewhere)

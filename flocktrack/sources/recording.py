@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from math import inf
 from pathlib import Path
@@ -75,6 +76,10 @@ class Recording:
     def frame_at(self, time_s: float) -> Frame:
         """The frame nearest in time, anywhere in the file. In a video its index assumes a steady rate."""
         return self._footage.frame_at(time_s)
+
+    def opening(self) -> Frame:
+        """The file's first frame, as a run over the whole of it would get it."""
+        return replace(self.frame_at(0), sample=partial(_sample, self._footage, 0, inf))
 
     def close(self) -> None:
         self._stop_decoding()
