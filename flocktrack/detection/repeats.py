@@ -35,5 +35,8 @@ class Repeats:
         """Remember a frame that is no repeat."""
         if blobs:
             left, top, right, bottom = zip(*(blob.box for blob in blobs), strict=True)
-            self._window = slice(min(top) * scale, max(bottom) * scale, 1 + scale), slice(min(left) * scale, max(right) * scale)
+            self._window = (
+                slice(min(top) * scale, max(bottom) * scale, 1 + scale),
+                slice(min(left) * scale, max(right) * scale),
+            )
             self._pixels = frame.grey[self._window].copy()

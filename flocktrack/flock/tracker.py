@@ -55,6 +55,7 @@ class FlockTracker:
         self.unit, self.handedness = unit, handedness
         self.roles: RoleClassifier | None = None
         self.most_animals = 0  # in any of the frames from which it has learnt
+        self._gap_length = 0.0  # of an animal, when the gap was measured
         self._bounded = bool(self.config.arena or self.config.ignore)
         self._origin: complex | None = None
         self._follower: FlockFollower | None = None
@@ -147,8 +148,15 @@ class FlockTracker:
             self.roles.point_out(now[0], now[1].about(origin))
         animals = self.roles.learn([bodies.about(origin) for bodies in samples], whole, same_size, about)
         self.most_animals = max([self.most_animals, *(int(each.counts.sum()) for each in animals)])
-        if animals and self.gap is None:
-            self.gap = usual_gap(animals)
+        # A gap that was measured on fragments, or on the robot alone, goes with the size on which it rested.
+        size, before = self.body_size, self._gap_length
+        if (
+            animals
+            and size
+            and (self.gap is None or (before and not self.model and not 0.6 < size.length / before < 1.6))
+        ):
+            self.gap, self._gap_length = usual_gap(animals), size.length
+            self._outlines, self._learnt_s = [], 0.0
 
     def _at_exit(self, animals: Animals | None, origin: complex) -> Array:
         """Which animals are at the edge of the picture or of the arena."""

@@ -74,7 +74,9 @@ class RoleClassifier:
         if (cast := learn_cast(samples, pointed, self._search and not told, self._insist, size, about)) is None:
             return []
         self.flock, self._whole, self._coating = cast.flock, self._whole or whole, Every(COAT_EVERY_S)
-        self._recast([track for track in self.herders if track not in sure], cast.herders, samples)
+        unconfirmed = self._recast([track for track in self.herders if track not in sure], cast.herders, samples)
+        if cast.herders and not (self._whole or same_size):  # a camera's first seconds can show false ones
+            self.herders = [track for track in self.herders if track not in unconfirmed]
         chosen = [*zip(samples, cast.animals, strict=True)]
         bodies, kept = max(chosen, key=lambda pair: pair[1].sum())
         if bodies.interior and kept.any():
@@ -120,8 +122,8 @@ class RoleClassifier:
             self._coat = palette_of(bodies.interior(int((left.areas * kept).argmax())))
         return _animals(bodies, kept, left.areas, left.cut, flock)
 
-    def _recast(self, known: list[Track], learnt: Sequence[Herder], samples: Sequence[Bodies]) -> None:
-        """Give newly learnt looks to the herders that are known, who keep their order, and add any others."""
+    def _recast(self, known: list[Track], learnt: Sequence[Herder], samples: Sequence[Bodies]) -> list[Track]:
+        """Give new looks to the `known` herders, who keep their order, and add any others. Returns those left over."""
         for looks, sample, body in learnt:
             if known:
                 track = known.pop(int(unlikeness(looks[:1], np.array([each.recent for each in known])).argmin()))
@@ -131,6 +133,7 @@ class RoleClassifier:
                 self._strangers = Strangers()  # it may have been one of them
             if interior := samples[sample].interior:
                 track.silhouette = Silhouette.of(interior(body))
+        return known
 
 
 def _without_herders(bodies: Bodies) -> Bodies:
