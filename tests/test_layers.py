@@ -12,6 +12,7 @@ LAYERS = [
     "storage",
     "settings",
     "storage.runfile",
+    "storage.exclusions",
     "sources detection ground roles shape",
     "flock",
     "analysis tracker",

@@ -14,6 +14,7 @@ from flocktrack.records.flags import UNSOUND
 from flocktrack.shape.landmarks import ShapeFile, Shapes, input_files
 from flocktrack.shape.training import TrainingSet
 from flocktrack.storage.cells import format_numbers
+from flocktrack.storage.exclusions import EXCLUDED
 from flocktrack.storage.files import StrPath, check_outputs, replacing
 
 MAX_PADDING = 20_000_000  # rows
@@ -63,7 +64,7 @@ def _tps_name(name: str) -> str:
 
 def _write_dlc(source: ShapeFile, out: TextIO, fps: float | None) -> Export:
     """One individual, one row for each tick of a steady clock: `movement` ignores the frame column."""
-    times = _times(source)
+    times, excluded = _times(source)
     fps = fps or _rate(times)
     ticks = np.rint(times * fps)
     if ticks[-1] - len(times) > MAX_PADDING:
@@ -85,19 +86,22 @@ def _write_dlc(source: ShapeFile, out: TextIO, fps: float | None) -> Export:
             out.writelines(f"{empty}{',,,' * len(names)}\n" for empty in range(written, tick))
             out.write(f"{tick},{line}\n")
             written = int(tick) + 1
-    left_out = {} if chosen.all() else {"between_ticks": int((~chosen).sum())}
+    counts = {EXCLUDED: int((excluded & chosen).sum()), "between_ticks": int((~chosen).sum())}
+    left_out = {cause: count for cause, count in counts.items() if count}
     return Export(written, left_out, (source.loss,) if source.loss else (), fps, written - int(chosen.sum()))
 
 
-def _times(source: ShapeFile) -> Array:
+def _times(source: ShapeFile) -> tuple[Array, Array]:
+    """Each row's time, and whether it is excluded."""
     if not (source.table and source.is_track):
         raise FlocktrackError(f"{source.path}: has no `frame` and `time_s` columns. The dlc format needs a track CSV.")
-    times = np.concatenate([[], *(block.numbers(["time_s"])[:, 0] for block in source.table.blocks(source.unfinished))])
+    parts = (np.c_[shapes.numbers(["time_s"]), shapes.flagged(EXCLUDED)] for shapes in source)
+    times, excluded = np.concatenate([np.zeros((0, 2)), *parts]).T
     if len(times) < 2 or not (times[0] >= 0 and (np.diff(times) >= 0).all() and times[-1] > times[0]):
         raise FlocktrackError(
             f"{source.path}: `time_s` must be filled in and rise over two or more rows. Export one run, in time order."
         )
-    return times
+    return times, excluded > 0
 
 
 def _rate(times: Array) -> float:
@@ -114,8 +118,9 @@ def _keypoint_lines(source: ShapeFile) -> Iterator[str]:
 
 
 def _keypoints(shapes: Shapes) -> Array:
-    """(N, keypoints, 3): x, y, and a likelihood that is 0 in unsound frames and 1 in the rest."""
+    """(N, keypoints, 3): x, y, and a likelihood that is 0 in unsound frames and 1 in the rest. Excluded are NaN."""
     others = shapes.numbers(["flock_x", "flock_y", "robot_x", "robot_y"]).reshape(-1, 2, 2)
     points = np.concatenate([shapes.points, others], 1)
+    points[shapes.flagged(EXCLUDED)] = np.nan
     sound = ~shapes.flagged(*UNSOUND)
     return np.dstack([points, np.where(np.isnan(points).any(2), np.nan, sound[:, None])])

@@ -13,15 +13,17 @@ import numpy as np
 
 from flocktrack.errors import FlocktrackError
 from flocktrack.records.arrays import Array
-from flocktrack.records.flags import Flag
+from flocktrack.records.flags import UNSOUND
 from flocktrack.shape.convention import Convention
 from flocktrack.shape.morphometrics import READERS
 from flocktrack.shape.procrustes import MAX_POINTS
+from flocktrack.storage.exclusions import EXCLUDED, are_excluded, exclusions_file_of, load_exclusions
 from flocktrack.storage.files import StrPath
 from flocktrack.storage.runfile import RunFile, load_run_file, run_file_of
 from flocktrack.storage.tables import Block, Table
 
 Paths = StrPath | Iterable[StrPath]
+LEFT_OUT = (EXCLUDED, *sorted(flag.value for flag in UNSOUND))  # the flags of rows from which nothing is learnt
 _TIME_COLUMN = r"(t|time|frames?)(_(s|sec|ms|idx|id|index|number))?|sec(ond)?s?|timestamp|date_?time"
 
 
@@ -53,7 +55,12 @@ class Shapes:
 
     @cached_property
     def flags(self) -> list[str]:
-        return self.block.text("flags") if self.block and "flags" in self.block.table.columns else [""] * len(self)
+        """Each record's cell, with `excluded` added where the user has struck it out."""
+        cells = self.block.text("flags") if self.block and "flags" in self.block.table.columns else [""] * len(self)
+        if self.file.exclusions:
+            for row in np.flatnonzero(are_excluded(self.numbers(["frame"])[:, 0], self.file.exclusions)):
+                cells[row] = " ".join(dict.fromkeys([*cells[row].split(), EXCLUDED]))
+        return cells
 
     def take(self, rows: Array) -> "Shapes":
         if self.block:
@@ -63,12 +70,9 @@ class Shapes:
     def numbers(self, columns: Iterable[str]) -> Array:
         """Other columns of the same rows; NaN for those that the file lacks."""
         columns = list(columns)
-        values = np.full((len(self), len(columns)), np.nan)
-        if self.block and (held := [i for i, name in enumerate(columns) if name in self.block.table.columns]):
-            values[:, held] = self.block.numbers([columns[i] for i in held])
-        return values
+        return self.block.numbers_or_nan(columns) if self.block else np.full((len(self), len(columns)), np.nan)
 
-    def flagged(self, *flags: Flag) -> Array:
+    def flagged(self, *flags: str) -> Array:
         """Which records have any of the flags."""
         kinds = {cell for cell in set(self.flags) if set(flags) & set(cell.lower().split())}
         return np.array([cell in kinds for cell in self.flags]) if kinds else np.zeros(len(self.flags), bool)
@@ -99,6 +103,7 @@ class ShapeFile:
             raise FlocktrackError(
                 f"{path}: shapes of {self.landmarks} landmarks are outside the limits of 3 to {MAX_POINTS}."
             )
+        self.exclusions = load_exclusions(path, self.run) if self.is_track else ()
         self.convention = Convention.of_run(self.run) if self.run else None
         self.unfinished = self.path.stem.endswith(".partial") or bool(self.run and not self.run.finished)
 
@@ -110,7 +115,9 @@ class ShapeFile:
 
     def __iter__(self) -> Iterator[Shapes]:
         if self.table:
-            yield from (Shapes(self, block) for block in self.table.blocks(self.unfinished))
+            ours = self.is_track and "flags" in self.table.columns
+            blocks = (block.tracked() if ours else block for block in self.table.blocks(self.unfinished))
+            yield from (Shapes(self, block) for block in blocks if block)
             return
         records = self._records()
         while batch := list(islice(records, 200)):
@@ -166,7 +173,8 @@ def _is_batch_summary(path: Path) -> bool:
 def input_files(paths: Paths) -> list[Path]:
     """The files that are read for these shapes, and that no output may replace."""
     given = _listed(paths)
-    return given + [run_file_of(path) for path in given if path.is_file() and run_file_of(path).exists()]
+    beside = (file_of(path) for path in given if path.is_file() for file_of in (run_file_of, exclusions_file_of))
+    return given + [path for path in beside if path.exists()]
 
 
 def _point_columns(table: Table) -> list[str]:

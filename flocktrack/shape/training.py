@@ -8,11 +8,10 @@ import numpy as np
 
 from flocktrack.errors import FlocktrackError
 from flocktrack.records.arrays import Array
-from flocktrack.records.flags import UNSOUND
 from flocktrack.shape.components import check_choice
 from flocktrack.shape.convention import check_landmarks
 from flocktrack.shape.extending import extend
-from flocktrack.shape.landmarks import Paths, ShapeFile, Shapes, as_paths
+from flocktrack.shape.landmarks import LEFT_OUT, Paths, ShapeFile, Shapes, as_paths
 from flocktrack.shape.model import ShapeModel
 from flocktrack.shape.procrustes import centroid_size, in_blocks, likeness, mirrored
 from flocktrack.shape.quantities import MOTION_COLUMNS
@@ -43,7 +42,7 @@ class TrainingSet:
         for shapes in file:
             keep = np.ones(len(shapes.points), bool)
             faults = {"no_flock" if file.is_track else "missing_points": ~(centroid_size(shapes.points) > 0)}
-            for cause, faulty in (faults | {flag.value: shapes.flagged(flag) for flag in sorted(UNSOUND)}).items():
+            for cause, faulty in (faults | {flag: shapes.flagged(flag) for flag in LEFT_OUT}).items():
                 self.left_out += Counter({cause: int((keep & faulty).sum())})
                 keep &= ~faulty
             yield shapes, keep

@@ -8,7 +8,7 @@ from itertools import repeat
 from math import isnan
 from operator import iadd, itemgetter
 from pathlib import Path
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 import msgspec
 import numpy as np
@@ -24,6 +24,11 @@ MAX_LINE = 1_000_000  # characters
 MAX_TITLE_LINES = 50
 _BLOCK = 200_000  # characters: few enough for a block's cells to stay in the processor's cache
 _APART = "\n"  # between the cells of a row that had quotation marks or another delimiter
+
+
+class Place(NamedTuple):
+    offset: int
+    line: int  # from 1
 
 
 class Table:
@@ -64,21 +69,30 @@ class Table:
 
         A last line without a line end counts as cut if the file is `unfinished`, or if it is short and was not `typed`.
         """
+        for place, text in self.pieces():
+            if block := self.block_of(place, text, unfinished, typed):
+                yield block
+
+    def pieces(self, first: Place | None = None) -> Iterator[tuple[Place, str]]:
+        """The text under the header in runs of whole rows, each with the place from which it can be read again."""
         with reading(self.path), self.path.open(encoding="utf-8-sig") as file:
             for _ in range(self._header_line):
                 file.readline()
-            start = self._header_line + 1
+            place = first or Place(file.tell(), self._header_line + 1)
+            file.seek(place.offset)
             while text := file.read(_BLOCK) + self._line(file):
-                while text.count('"') % 2 and len(text) < MAX_LINE and (more := self._line(file)):
+                while '"' in text and text.count('"') % 2 and len(text) < MAX_LINE and (more := self._line(file)):
                     text += more  # a quoted cell runs over several lines
-                lines = text.split("\n")
-                if lines[-1].strip() and (unfinished or (not typed and self._stops_short(lines[-1]))):
-                    self.cut = True
-                    lines.pop()
-                block = self._block(lines, start, plain=self._delimiter == "," and '"' not in text)
-                if block.rows:
-                    yield block
-                start += len(lines) - 1
+                yield place, text
+                place = Place(file.tell(), place.line + text.count("\n"))
+
+    def block_of(self, place: Place, text: str, unfinished: bool = False, typed: bool = False) -> "Block":
+        """The rows in one of the `pieces`."""
+        lines = text.split("\n")
+        if lines[-1].strip() and (unfinished or (not typed and self._stops_short(lines[-1]))):
+            self.cut = True
+            lines.pop()
+        return self._block(lines, place.line, plain=self._delimiter == "," and '"' not in text)
 
     def read(self, limit: int) -> "Block":
         """A whole small table, of at most `limit` rows."""
@@ -182,6 +196,20 @@ class Block:
             where = f"{self.table.path}, line {self.lines[row]}, column `{names[column]}`"
             raise not_a_number(where, cells[row * len(names) + column])
         return numbers
+
+    def numbers_or_nan(self, names: Sequence[str]) -> Array:
+        """As `numbers`, with NaN for the columns that the table lacks."""
+        values = np.full((len(self), len(names)), np.nan)
+        held = [i for i, name in enumerate(names) if name in self.table.columns]
+        values[:, held] = self.numbers([names[i] for i in held])
+        return values
+
+    def tracked(self) -> "Block":
+        """A track's own rows: those with a whole number for `frame`, and not the means or notes that people add."""
+        frames = self.text("frame")
+        if all(map(str.isdigit, frames)):
+            return self
+        return self.take(np.flatnonzero([to_number(cell).is_integer() for cell in frames]))
 
     def track_rows(self, names: Sequence[str]) -> Iterator[Row]:
         """Each row of a track, as its flags and the named numbers."""

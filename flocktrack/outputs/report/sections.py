@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from flocktrack.outputs.meanings import MEANINGS
 from flocktrack.outputs.report import charts, sketches
 from flocktrack.outputs.report.figures import Figures
 from flocktrack.outputs.report.sample import RunSample
 from flocktrack.records.arrays import Array
-from flocktrack.records.flags import Flag
 from flocktrack.records.results import DEFAULT_MODES
 from flocktrack.shape.extending import MIN_FRAMES
 from flocktrack.shape.links import find_links
@@ -18,20 +18,7 @@ from flocktrack.shape.model import ShapeModel
 MAX_DRAWN_MODES = 30
 UNKNOWN_UNIT = "track units"
 _STRIP = 14
-_MEANINGS: dict[str, str] = {
-    Flag.NO_FLOCK: "No flock was found.",
-    Flag.ROBOT_TOUCHING: "The robot touches an animal.",
-    Flag.AT_IMAGE_EDGE: "The edge of the picture, or a caption, cuts the flock. Left out of training.",
-    Flag.REFERENCE_SWITCHED: "Landmark 1 changed ends or slipped, so b jumps with no change of shape.",
-    Flag.IMPLAUSIBLE: "Some b is beyond 3 standard deviations.",
-    Flag.DAMAGED: "The footage is damaged. Left out of training.",
-    Flag.AFTER_GAP: "The first frame after a gap in the footage.",
-    Flag.CAMERA_MOVED: "The camera was out of place, covered or in the dark. Nothing was measured.",
-    Flag.OBSCURED: "The picture is dark, frozen or partly covered, or animals are missing. Left out of training.",
-    Flag.REGROUPED: "Animals joined or left the flock, so its centre and shape jump.",
-    Flag.LEARNING_BACKGROUND: "The background was still being learnt.",
-    Flag.LEARNING_MODEL: "The shape model was still being learnt.",
-}
+_MOST_SUSPECTS = 20
 
 
 def describe_model(model: ShapeModel, figures: Figures) -> dict[str, Any]:
@@ -67,11 +54,12 @@ def describe_run(sample: RunSample, model: ShapeModel | None, figures: Figures) 
     run = sample.file.run
     unit, y_down = (run.unit, run.handedness == "left") if run else (UNKNOWN_UNIT, False)
     found, herded = np.isfinite(sample.points).all((1, 2)), np.isfinite(sample.motion[:, 4])
+    kept = max(np.count_nonzero(~sample.excluded), 1)
     facts = {
         "Source": run and run.source,
         "Frames": f"{sample.rows:,} in {_clock(np.ptp(sample.time))}",
-        "With a flock": f"{found.mean():.1%}",
-        "With a robot": f"{herded.mean():.1%}",
+        "With a flock": f"{found.sum() / kept:.1%}",
+        "With a robot": f"{herded.sum() / kept:.1%}",
         "Lengths": run and ("pixels, with no calibration" if unit == "px" else unit),
     }
     warnings = [*(run.warnings if run else ()), run and run.loss, sample.file.loss]
@@ -82,7 +70,13 @@ def describe_run(sample: RunSample, model: ShapeModel | None, figures: Figures) 
         "warnings": [warning for warning in warnings if warning],
         "stride": sample.stride,
         "flagged": sample.flagged / sample.rows,
-        "flags": [(flag, n, n / sample.rows, _MEANINGS.get(flag, "")) for flag, n in sample.flags.most_common(20)],
+        "flags": [(flag, n, n / sample.rows, MEANINGS.get(flag, "")) for flag, n in sample.flags.most_common(20)],
+        "suspects": [
+            (_position(each.start_s), each.first_frame, each.last_frame, ", ".join(each.causes))
+            for each in sample.suspects[:_MOST_SUSPECTS]
+        ],
+        "more_suspects": len(sample.suspects) > _MOST_SUSPECTS,
+        "exclusions": sample.file.exclusions,
         "trajectories": figures.chart(
             "trajectories", charts.trajectories(sample, run.settings.arena if run else None, unit, y_down)
         ),
@@ -119,6 +113,12 @@ def _against_robot(sample: RunSample, b: Array, unit: str, figures: Figures) -> 
         "link": link,
         "chart": figures.chart("against-robot", charts.against_distance(distance, b, modes, unit, linked)),
     }
+
+
+def _position(seconds: float) -> str:
+    """As replay's clock shows it."""
+    minutes, rest = divmod(round(seconds, 2), 60)
+    return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{rest:05.2f}" if minutes >= 60 else f"{minutes:.0f}:{rest:05.2f}"
 
 
 def _clock(seconds: float) -> str:
