@@ -87,10 +87,10 @@ def _replay(name: str, table: Path) -> Iterator[tuple[str, str]]:
             f"Replay of {name}: a seek, plots included",
             f"median {np.median(seeks):.0f} ms, worst {max(seeks):.0f} ms",
         )
-        began, part = time.perf_counter(), 0
-        while part is not None:
-            part = _get(replay.url, f"flags?part={part}")["next"]
-        yield f"Replay of {name}: marking all flags, meanwhile", f"{time.perf_counter() - began:.1f} s"
+        began = time.perf_counter()
+        while _get(replay.url, "review")["suspects"] is None:
+            pass
+        yield f"Replay of {name}: finding all flags and suspects, meanwhile", f"{time.perf_counter() - began:.1f} s"
     table.unlink()
 
 

@@ -49,7 +49,10 @@ NO_PICTURES = "a table of tracks has no pictures. Leave it out, and see the resu
 
 
 class Listener(Protocol):
-    """Is called with every frame, or moment of a table, and its result, between entering and leaving."""
+    """Is called with every frame, or moment of a table, and its result, between entering and leaving.
+
+    One with a true `sees_the_end` is left only once every file is in place, and so learns of any failure.
+    """
 
     def __enter__(self) -> Any: ...
     def __exit__(self, *details: Any) -> Any: ...
@@ -145,6 +148,8 @@ class Run:
         self._describe(table).save(self.table)  # before the table, which is then never without it
         self.began_writing = True
         with ExitStack() as last:
+            listeners = list(listeners)
+            lasting = [last.enter_context(each) for each in listeners if getattr(each, "sees_the_end", False)]
             if bodies := self._bodies:  # a recording's replace an earlier file only once all else is in place
                 listeners = [
                     *listeners,
@@ -152,7 +157,8 @@ class Run:
                 ]
             try:
                 with table, ExitStack() as stack:
-                    self._write_rows(chain([first], results), table, [stack.enter_context(each) for each in listeners])
+                    entered = [each if each in lasting else stack.enter_context(each) for each in listeners]
+                    self._write_rows(chain([first], results), table, entered)
             except BaseException:
                 with suppress(FlocktrackError):  # the disk may be full, which the first error already says
                     self._describe(table).save(self.table)

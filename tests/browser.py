@@ -13,6 +13,7 @@ import pytest
 
 LAPTOP, PHONE = {"width": 1280, "height": 760}, {"width": 390, "height": 844}
 FLOCK, ROBOT, FIRST, B1 = (0x3F, 0xE0, 0xC0), (0xFF, 0x94, 0x40), (0xFF, 0xE0, 0x66), (0x6C, 0xB6, 0xFF)
+ARENA, ROBOT2 = (0x7F, 0x8C, 0xFF), (0xBE, 0x8C, 0xFF)
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +39,7 @@ def visit(chromium):
         pages.append(page)
         page.on("pageerror", faults.append)
         page.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
-        page.on("request", lambda request: request.url.startswith(url) or faults.append(request.url))
+        page.on("request", lambda request: request.url.startswith(url.partition("#")[0]) or faults.append(request.url))
         page.goto(url)
         return page
 
@@ -81,6 +82,14 @@ def on_canvas(points, size, canvas_size):
     size, room = np.array(size), np.array(canvas_size)
     scale = (room / size).min()
     return (room - scale * size) / 2 + scale * (np.array(points) + 0.5) - 0.5
+
+
+def click_on(page, size, *pixels):
+    """Click these pixels of the set-up page's picture."""
+    for pixel in pixels:
+        page.locator("#picture").scroll_into_view_if_needed()
+        box = page.locator("#picture").bounding_box()
+        page.mouse.click(*np.add(on_canvas(pixel, size, (box["width"], box["height"])) + 0.5, (box["x"], box["y"])))
 
 
 def fits_the_screen(page):

@@ -2,20 +2,37 @@
 # ruff: noqa: F811  (the fixtures are imported)
 
 import csv
+import errno
 import re
+from contextlib import suppress
 from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
-from browser import B1, FIRST, FLOCK, PHONE, ROBOT, chromium, drawn, fits_the_screen, on_canvas, serving, spots, visit  # noqa: F401
-from cameras import MjpegCamera
+from browser import (  # noqa: F401
+    ARENA,
+    B1,
+    FIRST,
+    FLOCK,
+    PHONE,
+    ROBOT,
+    chromium,
+    drawn,
+    fits_the_screen,
+    on_canvas,
+    serving,
+    spots,
+    visit,
+)
+from cameras import MjpegCamera, RtspCamera, wait_for
 
-from flocktrack import Tracker, load_config, open_source, track_to_csv
+from flocktrack import FlocktrackError, Tracker, load_config, open_source, track_to_csv
+from flocktrack.outputs.alerts import Alerts
 from flocktrack.outputs.recording import Recorder
 from flocktrack.records.flags import Flag
 from flocktrack.run import Run
-from flocktrack.simulation import Footage, Scene, ground_truth, simulate
+from flocktrack.simulation import Scene, ground_truth, simulate
 from flocktrack.viewer import Viewer
 from flocktrack.viewer.replay import Replay
 
@@ -141,13 +158,107 @@ def test_the_viewer_follows_a_run_and_shows_background_and_mask(run, visit):
         ducks, ground = ducks_and_ground_in("mask")
         assert ducks > 200 and ground < 20
         assert ducks_and_ground_in("background") == pytest.approx((SCENE.ground_tone,) * 2, abs=35)
-    expect(page.locator("#connection")).to_have_text(re.compile("finished|offline"))
+        assert (
+            np.hypot(
+                *(spots(drawn(page, "#picture"), ARENA) - seen_at([0, SCENE.arena_radius], drawn(page, "#picture"))).T
+            ).min()
+            < 3
+        )
+        expect(page.locator("#meanings")).to_contain_text("The footage is damaged.")
+        page.check("[value=mask]")  # while no frame comes
+        wait_for_ground_tone(page, 0)
+    expect(page.locator("#connection")).to_have_text("finished")
+    page.check("[value=picture]")
+    wait_for_ground_tone(page, SCENE.ground_tone)
+    page.check("[value=mask]")
+    wait_for_ground_tone(page, 0)
+
+
+def wait_for_ground_tone(page, tone):
+    x, y = seen_at([0, -5], drawn(page, "#picture"))[0].astype(int)
+    pixel = f"document.getElementById('picture').getContext('2d').getImageData({x}, {y}, 1, 1).data"
+    wait_for(lambda: (rgba := page.evaluate(f"[...{pixel}]"))[3] == 255 and abs(rgba[0] - tone) < 35)
+
+
+def hide(page):
+    """As browsers treat a tab in the background: it is not painted, and its timers hardly run."""
+    page.evaluate("""() => {
+        Object.defineProperty(document, "hidden", { value: true });
+        window.requestAnimationFrame = () => {};
+    }""")
+    with page.expect_request(lambda request: "after=9007" in request.url):
+        pass
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_every_tab_hears_how_the_run_ends_even_if_only_its_last_files_fail(run, visit, tmp_path, monkeypatch, fails):
+    pages = []
+
+    class Onlooker(Viewer):
+        def __call__(self, frame, result):
+            super().__call__(frame, result)
+            if not pages:
+                pages.extend(visit(self.url) for _ in range(3))
+                for page in pages:
+                    expect(page.locator("#learning")).to_be_visible()
+                hide(pages[0])
+
+    def full_disk(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    if fails:
+        monkeypatch.setattr("flocktrack.run.write_fitted", full_disk)
+    with open_source(run / "video.mp4", end=1) as source, suppress(*[FlocktrackError] * fails):
+        tracking = Run(source, tmp_path / "out.csv", run / "config.yaml")
+        tracking.tracker.learn_model = True
+        tracking.execute([Onlooker(source, tracking.tracker, paced=False)])
+    for page in pages:
+        expect(page.locator("#connection")).to_have_text("failed" if fails else "finished")
+        assert ("No space left on device" in page.inner_text("#note")) == fails
+        assert not page.is_visible("#rate") and not page.is_visible("#learning")
+
+
+def test_a_warning_arises_on_the_page_and_a_silent_server_is_noticed_on_a_phone(run, visit):
+    tracker = Tracker(load_config(run / "config.yaml", ["flock.gap=0.1"]))
+    with open_source(run / "video.mp4", end=4) as source, Viewer(source, tracker, paced=False) as viewer:
+        page = visit(viewer.url, PHONE)
+        for frame in source:
+            viewer(frame, tracker.update(frame))
+        expect(page.locator("#warnings")).to_contain_text("raise `flock.gap`")
+        expect(page.locator("#warned")).to_contain_text("warning")
+        page.locator("#ground").scroll_into_view_if_needed()
+        page.route("**/api/live*", lambda route: None)
+        expect(page.locator("#connection")).to_have_text("no answer", timeout=10_000)
+        expect(page.locator("#connection")).to_be_in_viewport()
+        expect(page.locator("#name")).to_be_in_viewport()
+
+
+def test_the_terminal_is_warned_while_a_camera_is_tracked(run, camera, flocktrack):
+    settings = ["--set", "flock.gap=0.1", "--set", f"background.image={run / 'empty.png'}"]
+    said = flocktrack("track", camera.url, "-c", run / "config.yaml", *settings, "--end", 3.6).stderr
+    assert said.count("raise `flock.gap`") == 1
+
+
+def test_each_kind_of_warning_is_printed_once_as_it_arises(run, capsys):
+    tracker = Tracker(load_config(run / "config.yaml", ["flock.gap=0.1"]))
+    alerts, said = Alerts(tracker, printed=True), {}
+    with open_source(run / "video.mp4", end=6) as source:
+        for frame in source:
+            alerts(frame, tracker.update(frame))
+            said[frame.time_s] = capsys.readouterr().err
+    assert [time_s for time_s, text in said.items() if "`flock.gap`" in text] == [3]
+
+
+@pytest.fixture(scope="module")
+def draw(run):
+    with open_source(run / "video.mp4") as source:
+        pictures = [frame.bgr()[..., 1].copy() for frame in source]
+    return lambda number: pictures[number % len(pictures)]
 
 
 @pytest.fixture
-def camera():
-    pictures = [frame.grey for frame in Footage(SCENE)]
-    with MjpegCamera(lambda number: pictures[number % len(pictures)], SCENE.fps) as camera:
+def camera(draw):
+    with MjpegCamera(draw, SCENE.fps) as camera:
         yield camera
 
 
@@ -165,14 +276,20 @@ def test_a_live_camera_shows_its_health_and_no_password(run, visit, camera, tmp_
         expect(page.locator("#connection")).to_have_text("reconnecting")
 
 
-def test_a_live_run_is_replayed_from_its_recording(run, visit, camera, tmp_path):
-    with open_source(camera.url, end=1.5) as source:
+@pytest.mark.parametrize("kind", ["mjpeg", "rtsp"])
+def test_a_live_run_is_replayed_from_its_recording(run, visit, draw, tmp_path, kind):
+    camera = RtspCamera(tmp_path, draw, int(SCENE.fps)) if kind == "rtsp" else MjpegCamera(draw, SCENE.fps)
+    with camera, open_source(camera.url, end=1.5) as source:
         config = load_config(run / "config.yaml", [f"background.image={run / 'empty.png'}"])
         live = Run(source, tmp_path / "live.csv", config, recording=tmp_path / "live.mkv")
         live.execute([Recorder(tmp_path / "live.mkv", source)])
     with Replay(tmp_path / "live.csv") as replay:
         page = visit(replay.url)
         expect(page.locator("#connection")).to_have_text("paused")
+        with (tmp_path / "live.csv").open() as file:
+            frames = [row["frame"] for row in csv.DictReader(file)]
+        assert replay.note is None
+        assert all(page.request.get(f"{replay.url}api/frame?frame={frame}").json()["picture"] for frame in frames)
         first = page.inner_text("#clock")
         page.keyboard.press("End")
         expect(page.locator("#clock")).not_to_have_text(first)

@@ -11,10 +11,19 @@ from urllib.parse import urlsplit
 import cv2
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from flocktrack import FlocktrackError, Tracker, open_source, track_to_csv
+from flocktrack.ground.plane import Ground
+from flocktrack.outputs import overlay
+from flocktrack.records.detections import Sway
+from flocktrack.records.frame import Frame
+from flocktrack.records.results import Result, Robot
+from flocktrack.settings.config import Config
 from flocktrack.simulation import Scene, simulate
-from flocktrack.viewer import Viewer, track_file
+from flocktrack.storage import tables
+from flocktrack.storage.runfile import load_run_file
+from flocktrack.viewer import Viewer, messages
 from flocktrack.viewer.replay import Replay
 from flocktrack.viewer.track_file import TrackFile
 
@@ -115,11 +124,65 @@ def test_footage_is_looked_for_beside_the_track_or_can_be_named(run, tmp_path):
         has_picture(other / "video.mp4")
 
 
+def test_a_run_file_without_a_digest_prefers_footage_beside_it_and_doubts_a_newer_clip(run, tmp_path):
+    def shown():
+        with Replay(tmp_path / "out.csv") as replay:
+            return replay.note, get(replay.url + "api/frame?time=1")[1]["picture"]
+
+    (tmp_path / "today").mkdir()
+    shutil.copy(run / "out.csv", tmp_path)
+    old = simulate(Scene(size=(512, 384), duration=1.2, fps=10, seed=5), tmp_path / "today", truth=False) / "video.mp4"
+    replace(load_run_file(run / "out.csv"), footage=(), source=str(old)).save(tmp_path / "out.csv")
+    doubt, wrong = shown()
+    shutil.copy(run / "video.mp4", tmp_path)
+    note, right = shown()
+    assert "newer than this run" in doubt and note is None and right not in (wrong, None)
+
+
 def test_a_frame_that_the_footage_lacks_gets_no_picture(run, tmp_path):
     short = simulate(Scene(size=(512, 384), duration=1, fps=10), tmp_path, truth=False)
     with Replay(run / "out.csv", short / "video.mp4") as replay:
         assert get(replay.url + "api/frame?time=0.9")[1]["picture"]
         assert get(replay.url + "api/frame?time=1.0")[1]["picture"] is None
+
+
+def test_a_folder_that_has_lost_pictures_is_not_taken_for_the_footage(run, tmp_path):
+    (tmp_path / "stills").mkdir()
+    with open_source(run / "video.mp4", end=1) as source:
+        for frame in source:
+            cv2.imwrite(tmp_path / f"stills/{frame.index}.png", frame.grey)
+    track_to_csv(tmp_path / "stills", tmp_path / "out.csv", {"fps": 10})
+    (tmp_path / "stills/3.png").unlink()
+    with Replay(tmp_path / "out.csv") as replay, Replay(tmp_path / "out.csv", tmp_path / "stills") as named:
+        assert "not the footage" in replay.note and get(replay.url + "api/frame?frame=5")[1]["picture"] is None
+        assert "not the very footage" in named.note
+
+
+@pytest.mark.parametrize("decimals", [0, 1, 2])
+def test_times_that_a_spreadsheet_rounded_still_give_each_row_its_own_picture(run, tmp_path, decimals):
+    def pictures():
+        with Replay(tmp_path / "out.csv") as replay:
+            return [get(f"{replay.url}api/frame?frame={frame}&step=1")[1]["picture"] for frame in range(9)]
+
+    track_to_csv(run / "video.mp4", tmp_path / "out.csv", {"fps": 60}, end=0.2)
+    exact, (header, *lines) = pictures(), (tmp_path / "out.csv").read_text().splitlines()
+    rows = [
+        f"{frame},{float(time_s):.{decimals}f},{rest}" for frame, time_s, rest in (line.split(",", 2) for line in lines)
+    ]
+    (tmp_path / "out.csv").write_text("\n".join([header, *rows, ""]))
+    assert pictures() == exact and len(set(exact)) == 9
+
+
+def test_a_turned_and_zoomed_view_and_a_second_herder_are_drawn_in_colour():
+    ground, sway = Ground(None, (200, 100)), Sway(4, -3, np.pi / 2, 0.5)
+    result = Result(0, 0.0, herders=(None, Robot(139.5, 49.5, 0, 0)), view=sway)
+    expected = (103.5, 66.5)  # 40 right of the middle, turned to below it, halved and shifted
+    assert messages.moment(result.row(), ground, Config(), None)["in_picture"]["robot2"] == pytest.approx(expected)
+    picture = overlay.draw(
+        Frame.from_bgr(0, 0.0, np.full((100, 200, 3), (40, 160, 40), np.uint8)), result.row(), ground
+    )
+    assert picture[90, 10].tolist() == pytest.approx((40, 160, 40), abs=3)
+    assert np.argwhere((picture == overlay.ROBOT2).all(2)).mean(0)[::-1] == pytest.approx(expected, abs=0.5)
 
 
 def long_track(path, times, form=lambda text: text):
@@ -132,26 +195,39 @@ def as_excel_saves_it(text):
     return "\ufeffTrial 4\r\n" + text.replace(",", ";").replace(".", ",").replace("\n", "\r\n")
 
 
-@pytest.mark.parametrize("form", [str, as_excel_saves_it, lambda text: text + "400,99"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        str,
+        as_excel_saves_it,
+        lambda text: text + "400,99",
+        lambda text: text.replace("\n", "\r"),
+        lambda text: text.replace(",note", ',"seen:\n7,8,,9,1,no row"'),
+        lambda text: text + "\nmean,33.3,,200.5,1,\n" * 30,
+    ],
+)
 @pytest.mark.parametrize("page_bytes", [97, 256, 1 << 16])
 def test_any_row_is_found_wherever_the_pages_break(form, page_bytes, tmp_path, monkeypatch):
-    monkeypatch.setattr(track_file, "PAGE_BYTES", page_bytes)
+    monkeypatch.setattr(tables, "_BLOCK", page_bytes)
     rng = np.random.default_rng(page_bytes)
     times = rng.uniform(0.02, 0.3, 400).cumsum().round(2)
     track = TrackFile(long_track(tmp_path / "long.csv", times, form))
     assert (track.start, track.end) == (times[0], times[-1])
     for wanted, step in zip(rng.uniform(-1, times[-1] + 1, 60), rng.integers(-1, 2, 60), strict=True):
-        index = np.clip(abs(times - wanted).argmin() + step, 0, 399)
-        assert track.row_at(wanted, step)["flock_x"] == index + 0.5
+        index = abs(times - wanted).argmin()
+        assert track.row_at(wanted)["flock_x"] == index + 0.5
+        assert track.row_of(index, step)["flock_x"] == np.clip(index + step, 0, 399) + 0.5
     assert [row["frame"] for row in track.rows(times[30], times[333], ("frame",))] == list(range(30, 334))
-    assert list(track.flagged(range(track.pages))) == [(t, "damaged") for t in times[7::50]]
+    assert [row["frame"] for row in track.rows(0, times[-1], ("frame",)) if row["flags"]] == list(range(7, 400, 50))
 
 
 def test_a_faulty_track_is_refused_with_the_cause(tmp_path, monkeypatch):
-    monkeypatch.setattr(track_file, "PAGE_BYTES", 256)
+    monkeypatch.setattr(tables, "_BLOCK", 256)
     with pytest.raises(FlocktrackError, match="no rows"):
         TrackFile(long_track(tmp_path / "a.csv", []))
     with pytest.raises(FlocktrackError, match="not in order"):
         TrackFile(long_track(tmp_path / "a.csv", [3, 2, 1]))
+    with pytest.raises(FlocktrackError, match="line 3: `time_s` has no number"):
+        TrackFile(long_track(tmp_path / "a.csv", [1, "", 3]))
     with pytest.raises(FlocktrackError, match="line 92, column `flock_x`"):
         TrackFile(long_track(tmp_path / "a.csv", range(100), lambda text: text.replace(",90.5", ",oops"))).row_at(90)

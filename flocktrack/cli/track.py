@@ -95,11 +95,15 @@ def track(
 def execute(run: "Run", listeners: "list[Listener]") -> "RunFile":
     """Ctrl-C or SIGTERM is how a live run ends; it interrupts a recording."""
     from flocktrack.cli.progress import progress_bars
+    from flocktrack.outputs.alerts import Alerts
     from flocktrack.sources import LiveSource
+    from flocktrack.tracker import Tracker
 
     if isinstance(camera := run.source, LiveSource):
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: camera.stop())
+        assert isinstance(run.tracker, Tracker)
+        listeners = [*listeners, Alerts(run.tracker, printed=True)]
     try:
         return run.execute([*listeners, *progress_bars(run.source.duration_s)])
     except KeyboardInterrupt:

@@ -11,12 +11,14 @@ import numpy as np
 from flocktrack.ground.plane import Ground
 from flocktrack.outputs.video import VideoWriter
 from flocktrack.records.arrays import Array
+from flocktrack.records.detections import Sway
 from flocktrack.records.frame import Frame
 from flocktrack.records.results import Row
 from flocktrack.storage.files import replacing
 from flocktrack.storage.tables import Table
 
 OUTLINE, FIRST, ROBOT, TEXT = (120, 230, 60), (0, 215, 255), (70, 110, 255), (255, 255, 255)
+ROBOT2 = (255, 140, 190)
 SHOWN_MODES = 4
 QUALITY = 26  # H.264's crf; keeping the camera's noise as well would double the time
 _SHIFT = 4  # OpenCV draws between pixels when given sixteenths
@@ -51,14 +53,20 @@ def stored_rows(path: Path) -> Iterator[Row]:
         yield from block.track_rows(names)
 
 
+def in_picture(world: Array, row: Row, ground: Ground) -> Array:
+    """Where (n, 2) world points are in the picture of this row, however the camera had swayed."""
+    known = {name: value for name in Sway._fields if (value := row.get(f"sway_{name}")) is not None}
+    return Sway(**known).apply(ground.to_image(world), ground.size)
+
+
 def draw(frame: Frame, row: Row, ground: Ground) -> Array:
-    """The frame in BGR, with outline, landmarks, heading, robot and the leading b values."""
+    """The frame in BGR, with outline, landmarks, heading, herders and the leading b values."""
     picture = frame.bgr()
     scale = max(0.7, min(frame.grey.shape) / 720)
     pen = max(1, round(1.4 * scale))
 
     def pixels(*points: tuple[float, float]) -> list[list[int]]:
-        seen = ground.to_image(np.array(points)) + np.array([row["sway_x"] or 0, row["sway_y"] or 0])
+        seen = in_picture(np.array(points), row, ground)
         return np.rint(np.nan_to_num(seen, nan=-1e4).clip(-1e5, 1e5) * 2**_SHIFT).astype(int).tolist()
 
     def dot(point: list[int], radius: float, colour: tuple[int, int, int], thickness: int = cv2.FILLED) -> None:
@@ -75,8 +83,9 @@ def draw(frame: Frame, row: Row, ground: Ground) -> Array:
             x, y = row["flock_x"], row["flock_y"]
             start, end = pixels((x, y), (x + row["flock_vx"], y + row["flock_vy"]))
             cv2.arrowedLine(picture, start, end, FIRST, pen, cv2.LINE_AA, _SHIFT, 0.25)
-    if row["robot_x"] is not None:
-        dot(pixels((row["robot_x"], row["robot_y"]))[0], 13, ROBOT, pen + 1)
+    for herder, colour in (("robot", ROBOT), ("robot2", ROBOT2)):
+        if row.get(f"{herder}_x") is not None:
+            dot(pixels((row[f"{herder}_x"], row[f"{herder}_y"]))[0], 13, colour, pen + 1)
 
     values = (f"b{i} {row[f'b{i}']:+.3f}" for i in range(1, SHOWN_MODES + 1) if row[f"b{i}"] is not None)
     caption = "   ".join([f"{frame.time_s:6.2f} s", *values, row["flags"]]).rstrip()

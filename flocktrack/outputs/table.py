@@ -40,6 +40,28 @@ class LineWriter:
                 raise
 
 
+class Tally:
+    """How many frames had a flock, a robot and each flag."""
+
+    def __init__(self) -> None:
+        self._frames = self._with_flock = self._with_robot = 0
+        self._flags: Counter[str] = Counter()
+        self.split = 0  # frames with more than one group
+
+    @property
+    def counts(self) -> Counts:
+        flags = {str(flag): count for flag, count in sorted(self._flags.items())}
+        return Counts(frames=self._frames, with_flock=self._with_flock, with_robot=self._with_robot, flags=flags)
+
+    def add(self, results: list[Result]) -> None:
+        flocks = [result.flock for result in results if result.flock]
+        self._frames += len(results)
+        self._with_flock += len(flocks)
+        self._with_robot += sum(bool(result.robot) for result in results)
+        self._flags.update(flag for result in results for flag in result.flags)
+        self.split += sum(flock.groups > 1 for flock in flocks)
+
+
 class TableWriter(LineWriter):
     """Rows reach the file in whole lines, at once if `eager`, else in small batches."""
 
@@ -48,9 +70,7 @@ class TableWriter(LineWriter):
         self._widths, self._batch = (landmarks, modes, extended), 1 if eager else BATCH
         self._waiting: list[Result] = []
         self._flushed = monotonic()
-        self._tally: Counter[str] = Counter()
-        self._flags: Counter[str] = Counter()
-        self.split = 0  # frames with more than one group
+        self._tally = Tally()
 
     def __exit__(self, *_: object) -> None:
         with self._file:
@@ -58,8 +78,11 @@ class TableWriter(LineWriter):
 
     @property
     def counts(self) -> Counts:
-        tally, flags = self._tally, {str(flag): count for flag, count in sorted(self._flags.items())}
-        return Counts(frames=tally["all"], with_flock=tally["flock"], with_robot=tally["robot"], flags=flags)
+        return self._tally.counts
+
+    @property
+    def split(self) -> int:
+        return self._tally.split
 
     def write(self, result: Result) -> None:
         self._waiting.append(result)
@@ -76,7 +99,4 @@ class TableWriter(LineWriter):
             for result, numbers in zip(results, cells, strict=True)
         )
         self._append("".join(lines))
-        flocks = [result.flock for result in results if result.flock]
-        self._tally.update(all=len(results), flock=len(flocks), robot=sum(bool(result.robot) for result in results))
-        self._flags.update(flag for result in results for flag in result.flags)
-        self.split += sum(flock.groups > 1 for flock in flocks)
+        self._tally.add(results)

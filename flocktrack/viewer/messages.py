@@ -9,23 +9,34 @@ import cv2
 import numpy as np
 
 from flocktrack.ground.plane import Ground
+from flocktrack.outputs.meanings import MEANINGS
+from flocktrack.outputs.overlay import in_picture
 from flocktrack.records.arrays import Array
 from flocktrack.records.flags import Flag
 from flocktrack.records.frame import Frame, halved
 from flocktrack.records.results import Row
-from flocktrack.settings.config import Arena
+from flocktrack.settings.config import Arena, Config
 from flocktrack.shape.model import ShapeModel
 
 Message = dict[str, Any]
-PLOTTED = ("time_s", "flock_x", "flock_y", "robot_x", "robot_y", "flock_area", "flock_speed", "b1", "b2", "b3")
-SHOWN = (*PLOTTED, "frame", "flock_heading", "groups", "robot_distance")
+_FIGURES = ("flock", "robot", "robot2")
+PLOTTED = (
+    "time_s",
+    *(f"{who}_{axis}" for who in _FIGURES for axis in "xy"),
+    "flock_area",
+    "flock_speed",
+    "b1",
+    "b2",
+    "b3",
+)
+SHOWN = (*PLOTTED, "frame", "flock_heading", "animals", "groups", "robot_distance")
 MAX_PLOTTED_ROWS = 2000
 _BREAKS = {Flag.REFERENCE_SWITCHED, Flag.AFTER_GAP}
 
 
-def setup(mode: str, name: str, ground: Ground, arena: Arena | None, interval: float) -> Message:
+def setup(mode: str, name: str, ground: Ground, config: Config, interval: float) -> Message:
     """What stays the same for a whole run. `interval` is the usual time between frames."""
-    rim = arena_rim(arena) if arena else None
+    rim = arena_rim(config.arena) if config.arena else None
     extent = _ground_in_view(ground) if rim is None else rim
     return {
         "id": secrets.token_hex(4),  # by which an open page notices that another run has taken over the port
@@ -35,27 +46,40 @@ def setup(mode: str, name: str, ground: Ground, arena: Arena | None, interval: f
         "unit": ground.unit,
         "y_up": ground.handedness == "right",
         "arena": rim,
+        "ignored": [arena_rim(place) for place in config.ignore],
+        "meanings": {str(flag): words for flag, words in MEANINGS.items()},
         "bounds": [extent.min(0), extent.max(0)],
         "interval": interval,
         "window": min(max(20, 100 * interval), MAX_PLOTTED_ROWS * interval),  # seconds across a plot
     }
 
 
-def moment(row: Row, ground: Ground, picture: bytes | None) -> Message:
+def moment(row: Row, ground: Ground, config: Config, picture: bytes | None) -> Message:
     """One frame's picture with all that is drawn on it, so that the two cannot get out of step."""
     numbers = takewhile(lambda i: f"x{i}" in row, count(1))
     landmarks = np.array([(row[f"x{i}"], row[f"y{i}"]) for i in numbers], float).reshape(-1, 2)
-    centre, robot, sway = (np.array([row.get(f"{p}_x"), row.get(f"{p}_y")], float) for p in ("flock", "robot", "sway"))
+    centre, *herders = (np.array([row.get(f"{who}_x"), row.get(f"{who}_y")], float) for who in _FIGURES)
     heading, area = np.array([row.get("flock_heading"), row.get("flock_area")], float)
     ahead = centre + 0.6 * np.sqrt(abs(area)) * np.array([np.cos(heading), np.sin(heading)])
-    world = np.vstack([centre, ahead, robot, landmarks])
+    world = np.vstack([centre, ahead, *herders, landmarks])
     return {
         "values": {name: row.get(name) for name in SHOWN},
-        "flags": row["flags"].split(),
+        "flags": row["flags"].lower().split(),
         "picture": picture,
-        "in_picture": _figures((ground.to_image(world) + np.nan_to_num(sway)).round(2)),
+        "in_picture": _figures(in_picture(world, row, ground).round(2)) | borders(config, ground, row),
         "on_ground": _figures(world),
     }
+
+
+def borders(config: Config, ground: Ground, row: Row) -> Message:
+    """The edges of the arena and of the ignored places, in the picture of this row."""
+
+    def edge(place: Arena) -> Array:
+        corners = arena_rim(place)  # a lens bends the sides, so each is drawn in pieces
+        sides = np.linspace(corners, np.roll(corners, -1, 0), max(120 // len(corners), 1), endpoint=False, axis=1)
+        return in_picture(sides.reshape(-1, 2), row, ground).round(1)
+
+    return {"arena": edge(config.arena) if config.arena else None, "ignored": [*map(edge, config.ignore)]}
 
 
 def modes(model: ShapeModel | None) -> Message:
@@ -84,7 +108,7 @@ def arena_rim(arena: Arena) -> Array:
 
 
 def _figures(points: Array) -> Message:
-    parts = {"centre": points[0], "ahead": points[1], "robot": points[2], "landmarks": points[3:]}
+    parts = {"centre": points[0], "ahead": points[1], "robot": points[2], "robot2": points[3], "landmarks": points[4:]}
     return {name: part if part.size and np.isfinite(part).all() else None for name, part in parts.items()}
 
 

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Awaitable, Callable, Mapping
 from ipaddress import ip_address
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import msgspec
 import uvicorn
@@ -21,6 +21,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from flocktrack.errors import FlocktrackError
 
 USUAL_PORT = 8750
+MAX_BODY = 1_000_000  # bytes
 STATIC = Path(__file__).parent / "static"
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _HEADERS = {
@@ -30,6 +31,7 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 
+T = TypeVar("T")
 Handler = Callable[[Request], Awaitable[Any]]  # what it returns is sent as JSON: NaN as null, bytes as base64
 
 
@@ -81,6 +83,15 @@ def number(request: Request, name: str, default: float = 0) -> float:
         return msgspec.json.decode(text, type=float)
     except msgspec.DecodeError:
         raise FlocktrackError(f"`{name}` must be a number.") from None
+
+
+async def body_of(request: Request, schema: type[T]) -> T:
+    try:
+        if not 0 < int(request.headers.get("content-length", 0)) <= MAX_BODY:
+            raise ValueError("empty or too large")
+        return msgspec.json.decode(await request.body(), type=schema)
+    except (ValueError, msgspec.DecodeError) as error:
+        raise FlocktrackError(f"The page sent something unreadable ({error}). Load it again.") from None
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -6,7 +6,7 @@ export const nextPaint = () => new Promise(requestAnimationFrame); // never come
 export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 const styles = getComputedStyle(document.documentElement);
-const names = ["card", "well", "line", "text", "quiet", "flock", "robot", "first", "bad", "b1", "b2", "b3"];
+const names = ["page", "card", "well", "line", "text", "quiet", "arena", "flock", "robot", "robot2", "first", "bad", "b1", "b2", "b3"];
 export const colours = Object.fromEntries(names.map((name) => [name, styles.getPropertyValue(`--${name}`).trim()]));
 
 /** The server understood, and says what is wrong. Any other failure means that it is out of reach. */
@@ -15,6 +15,7 @@ export class Refusal extends Error {}
 export async function ask(name, query = {}, options = {}) {
   const address = `api/${name}?${new URLSearchParams(query)}`;
   const response = await fetch(address, { signal: AbortSignal.timeout(20000), ...options });
+  if (response.status === 500) throw new Refusal("flocktrack could not do that. Its terminal says why.");
   const answer = await response.json();
   if (!response.ok) throw new Refusal(answer.error);
   return answer;
@@ -23,6 +24,28 @@ export async function ask(name, query = {}, options = {}) {
 export async function decodePicture(base64) {
   const bytes = Uint8Array.fromBase64?.(base64) ?? Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
   return createImageBitmap(new Blob([bytes], { type: "image/jpeg" }));
+}
+
+export const post = (name, body) => ask(name, {}, { method: "POST", body: JSON.stringify(body), signal: null });
+
+export function make(tag, properties = {}, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  element.append(...children);
+  return element;
+}
+
+/** A function that starts `work`, or has it repeated if it is under way, so that only the newest wish is waited for. */
+export function oneAtATime(work) {
+  let [busy, wanted] = [false, false];
+  return async () => {
+    wanted = true;
+    if (busy) return;
+    for (busy = true; wanted; ) {
+      wanted = false;
+      await work(() => wanted);
+    }
+    busy = false;
+  };
 }
 
 export function say(element, text) {

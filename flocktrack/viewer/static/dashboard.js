@@ -1,13 +1,20 @@
 // All that a live run and a replay show alike.
-import { $, clock, colours, decodePicture } from "./common.js";
+import { $, clock, colours, decodePicture, make, say } from "./common.js";
 import { drawMap, drawPicture } from "./flock.js";
 import { Plot } from "./plot.js";
-import { listFlags } from "./timeline.js";
+import { explainFlags, listFlags } from "./flags.js";
 
 const figure = (value) => (Math.abs(value) >= 100 ? value.toFixed(0) : value.toPrecision(3));
 
 export function showConnection(state) {
   if ($("connection").dataset.state !== state) $("connection").textContent = $("connection").dataset.state = state;
+  $("connection").classList.toggle("bad", ["reconnecting", "no answer", "offline", "failed"].includes(state));
+}
+
+export function showWarnings(warnings) {
+  if ($("warnings").textContent === warnings.join("")) return;
+  $("warnings").replaceChildren(...warnings.map((textContent) => make("li", { className: "notice", textContent })));
+  say($("warned"), warnings.length ? `${warnings.length} warning${warnings.length > 1 ? "s" : ""}` : null);
 }
 
 export class Dashboard {
@@ -58,6 +65,7 @@ export class Dashboard {
     const { unit } = this.setup;
     const put = (id, column, text) => ($(id).textContent = values[column] === null ? "–" : text(values[column]));
     $("clock").textContent = `${clock(values.time_s, 2)} · frame ${values.frame}`;
+    put("animals", "animals", String);
     put("groups", "groups", String);
     put("heading", "flock_heading", (radians) => `${Math.round((radians * 180) / Math.PI)}°`);
     put("distance", "robot_distance", (length) => `${figure(length)} ${unit}`);
@@ -68,6 +76,7 @@ export class Dashboard {
       put(b, b, (value) => `${b} ${mode ? `${mode.name} ` : ""}${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(2)}`);
       $(b).title = mode?.words ?? "";
     }
-    listFlags($("flags"), flags);
+    listFlags($("flags"), flags, this.setup.meanings);
+    explainFlags(flags, this.setup.meanings);
   }
 }

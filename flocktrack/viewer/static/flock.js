@@ -1,4 +1,4 @@
-// The flock and the robot, on the camera's picture and on the map.
+// The flock and its herders, on the camera's picture and on the map.
 import { begin, circle, clamp, colours, label, line, multiples, roundStep } from "./common.js";
 
 const SHADE = "#000000a0"; // under each line, so that it shows on light ground too
@@ -13,7 +13,23 @@ export function drawPicture(canvas, setup, moment, bitmap) {
   else label(pen, moment ? "No picture" : "Waiting for the first frame", [width / 2, height - 16]);
   // Whole coordinates are the centres of pixels.
   const place = ([x, y]) => [left + scale * (x + 0.5), top + scale * (y + 0.5)];
-  if (moment) drawFigures(pen, moment.in_picture, place, clamp((scale * across) / 700, 0.6, 1));
+  if (!moment) return;
+  pen.beginPath();
+  pen.rect(left, top, scale * across, scale * down);
+  pen.save();
+  pen.clip();
+  drawBorders(pen, moment.in_picture, place);
+  pen.restore();
+  drawFigures(pen, moment.in_picture, place, clamp((scale * across) / 700, 0.6, 1));
+}
+
+/** The edges of the arena and the ignored places. A point that is behind the camera has no numbers. */
+export function drawBorders(pen, { arena, ignored }, place) {
+  const ring = (points) => [...points, points[0]].map((point) => (point[0] === null ? null : place(point)));
+  for (const edge of ignored ?? []) line(pen, ring(edge), { stroke: colours.bad, fill: `${colours.bad}40`, width: 1.5 });
+  if (!arena) return;
+  line(pen, ring(arena), { stroke: SHADE, width: 3.5 });
+  line(pen, ring(arena), { stroke: colours.arena, width: 2 });
 }
 
 export function drawMap(canvas, setup, moment, points) {
@@ -30,6 +46,7 @@ export function drawMap(canvas, setup, moment, points) {
   pen.clip();
   for (const x of multiples(step, x0, x1)) line(pen, [place([x, y0]), place([x, y1])], { stroke: colours.line });
   for (const y of multiples(step, y0, y1)) line(pen, [place([x0, y]), place([x1, y])], { stroke: colours.line });
+  drawBorders(pen, { ignored: setup.ignored }, place);
   pen.restore();
   line(pen, rim, { stroke: colours.quiet, closed: true });
   line(pen, [[14, height - 12], [14 + step * scale, height - 12]], { stroke: colours.quiet, width: 2 });
@@ -38,13 +55,13 @@ export function drawMap(canvas, setup, moment, points) {
   if (!moment) return;
 
   const now = moment.values.time_s;
-  for (const who of ["robot", "flock"]) {
+  for (const who of ["robot2", "robot", "flock"]) {
     // Each trail is drawn over its own newer part, so that it fades towards its end.
     for (const share of [1, 0.75, 0.5, 0.25]) {
       const trail = points
         .filter((point) => point.time_s <= now && point.time_s > now - share * TRAIL_SHARE * setup.window)
         .flatMap((point) => {
-          const spot = point[`${who}_x`] === null ? null : place([point[`${who}_x`], point[`${who}_y`]]);
+          const spot = point[`${who}_x`] == null ? null : place([point[`${who}_x`], point[`${who}_y`]]);
           return point.breaks.includes("after_gap") ? [null, spot] : [spot];
         });
       line(pen, trail, { stroke: `${colours[who]}48`, width: 2 });
@@ -53,7 +70,7 @@ export function drawMap(canvas, setup, moment, points) {
   drawFigures(pen, moment.on_ground, place, 0.7);
 }
 
-function drawFigures(pen, { landmarks, centre, ahead, robot }, place, size) {
+export function drawFigures(pen, { landmarks, centre, ahead, robot, robot2 }, place, size) {
   const shaded = (points, stroke, more) => {
     line(pen, points, { ...more, stroke: SHADE, width: 3.5 * size });
     line(pen, points, { closed: more?.closed, stroke, width: 2 * size });
@@ -72,9 +89,10 @@ function drawFigures(pen, { landmarks, centre, ahead, robot }, place, size) {
     shaded([tail, tip, null, barb(0.5), tip, barb(-0.5)], colours.b1);
   }
   if (centre) circle(pen, place(centre), 3 * size, { fill: colours.b1, stroke: SHADE });
-  if (robot) {
-    circle(pen, place(robot), 10 * size, { stroke: SHADE, width: 4 * size });
-    circle(pen, place(robot), 10 * size, { stroke: colours.robot, width: 2.5 * size });
-    circle(pen, place(robot), 2.5 * size, { fill: colours.robot });
+  for (const [herder, colour] of [[robot, colours.robot], [robot2, colours.robot2]]) {
+    if (!herder) continue;
+    circle(pen, place(herder), 10 * size, { stroke: SHADE, width: 4 * size });
+    circle(pen, place(herder), 10 * size, { stroke: colour, width: 2.5 * size });
+    circle(pen, place(herder), 2.5 * size, { fill: colour });
   }
 }
