@@ -55,6 +55,7 @@ class Tracker:
     """
 
     ground: Ground  # from the first frame on
+    detections: Detections  # of the last frame, for showing
 
     def __init__(
         self,
@@ -106,7 +107,7 @@ class Tracker:
         if frame.grey.shape[::-1] != self.ground.size:
             raise FlocktrackError(f"frame {frame.index}: the picture's size has changed. Use a new Tracker for it.")
         assert self.detector
-        found = self.detector.detect(frame)
+        found = self.detections = self.detector.detect(frame)
         if self._last and found.status is Status.REPEATED:
             return self._repeated(self._last, frame)
         if found.survey:

@@ -4,7 +4,7 @@
 import cv2
 import numpy as np
 import pytest
-from browser import B1, FLOCK, PHONE, chromium, drawn, fits_the_screen, on_canvas, serving, spots, visit  # noqa: F401
+from browser import ARENA, B1, PHONE, chromium, drawn, fits_the_screen, on_canvas, serving, spots, visit  # noqa: F401
 from planted import pairs
 
 from flocktrack import FlocktrackError, load_config
@@ -15,7 +15,7 @@ from flocktrack.ground.plane import Ground
 from flocktrack.settings.calibration import load_calibration, load_lens
 from flocktrack.settings.yamlfile import parse_yaml
 from flocktrack.simulation import Footage, Scene, ground_truth
-from flocktrack.viewer.config_text import with_setting
+from flocktrack.viewer.config_text import with_settings
 from flocktrack.viewer.drawing import arena_through
 
 SCENE = Scene(duration=0.2, azimuth=20)
@@ -73,11 +73,13 @@ def test_clicking_marks_the_arena_and_the_robot_saves_a_true_calibration(still, 
         page.check("[value=arena]")
         for turn in (0.3, 2, 3.5, 5):
             click(SCENE.arena_radius * np.exp(1j * turn))
-        page.check("[value=robot]")
+        page.check("[value=check]")
+        page.check("[value=herders]")
         robot = ground_truth(SCENE)["robot"][0]
+        box = page.locator("#picture").bounding_box()
         click(complex(*robot))
-        expect(page.locator("#robot-found")).to_be_visible()
-        rim = spots(drawn(page, "#picture"), FLOCK)
+        expect(page.locator("#pointed")).to_have_text("1 pointed out")
+        rim = spots(drawn(page, "#picture"), ARENA)
         assert np.hypot(*(rim - on_screen([SCENE.arena_radius * np.exp(1.1j)])).T).min() < 3
         page.click("#save")
         expect(page.locator("#saved")).to_be_visible()
@@ -131,6 +133,24 @@ def test_a_wrong_mark_is_named_and_nothing_is_written(still, flocktrack, tmp_pat
     assert not list(tmp_path.glob("*.yaml"))
 
 
+def test_new_coordinates_carry_the_config_along_but_a_moved_camera_leaves_it(still, flocktrack, tmp_path):
+    def calibrate(world, *more, scene=SCENE):
+        table = write_marks(tmp_path / "marks.csv", world, scene=scene)
+        said = flocktrack("calibrate", "ground", still, "--points", table, "--overwrite", *more).stdout
+        return said, load_config(tmp_path / "config.yaml")
+
+    calibrate(MARKS)
+    with (tmp_path / "config.yaml").open("a") as config:
+        config.write("arena: {centre: [1, 0], radius: 4}\nflock: {gap: 1.5, still: [[2, 1]]}\nbody_height: 0.2\n")
+    said, config = calibrate(100 * (MARKS + 5), "--unit", "cm")
+    assert "converted" in said
+    assert (*config.arena.centre, config.arena.radius, *config.flock.still[0]) == pytest.approx(
+        (600, 0, 400, 700, 100), abs=1
+    )
+    assert (config.flock.gap, config.body_height) == (150, 20)
+    assert calibrate(100 * (MARKS + 5), "--unit", "cm", scene=Scene(azimuth=60))[1] == config
+
+
 def test_a_lens_from_opencv_is_used_and_kept(still, flocktrack, tmp_path):
     wide = Scene(distortion=-0.3, distance=1.6, tilt=30)
     camera = wide.camera
@@ -171,13 +191,18 @@ def test_marks_survive_a_spreadsheet_and_bring_their_unit(tmp_path):
         "robot:\n  # why\n  present: true\nfps: 25\n",
         "robot:\n  start:  # by the gate\n  - 5  # x\n  - 6  # y\n  present: true\n# the end\n",
         "robot:\n  start: [5, 6]  # by the gate\n",
+        "robot:\n\tstart: [5, 6]\t# tabs\n\tpresent: yes\nfps: 1e-3\n",
+        "robot:\n  start:\n  - 5\n  - 6\n\n# About the rate\nfps: 025\ncalibration: 'a # b.yaml'\n",
     ],
 )
 def test_a_setting_is_put_into_any_config_without_loss(text):
     before = parse_yaml(text, "before") or {}
-    changed = with_setting(text, ["robot", "start"], (1.5, 2))
+    changed = with_settings(text, {"robot.start": (1.5, 2)})
     assert parse_yaml(changed, "after") == before | {"robot": (before.get("robot") or {}) | {"start": ["1.5", "2"]}}
     assert all(line[line.index("#") :] in changed for line in text.splitlines() if "#" in line)
+    removed = with_settings(changed, {"robot.start": None})
+    assert "start" not in ((parse_yaml(removed, "removed") or {}).get("robot") or {})
+    assert all(line[line.index("#") :] in removed for line in text.splitlines() if "#" in line)
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from flocktrack.settings.config import Config
 
 BOARD_PICTURES = 60  # taken from each video
+WATCH_S = 4.0
 GOOD_ERROR = 1.0  # pixels
 GOOD_REACH = 0.6
 
@@ -53,7 +55,7 @@ def ground(
     port: int,
     overwrite: bool,
 ) -> None:
-    """Click marks whose positions you know, and draw the arena.
+    """Click marks whose positions you know, draw the arena, and check what is seen.
 
     SOURCE is a video, images, a camera index or a stream URL.
     """
@@ -61,10 +63,11 @@ def ground(
 
     from flocktrack.ground.lens import rescaling
     from flocktrack.ground.marks import read_marks
-    from flocktrack.ground.plane import Ground
     from flocktrack.settings.calibration import Calibration, load_lens
     from flocktrack.settings.config import load_config
-    from flocktrack.viewer.calibrate import CalibrationPage
+    from flocktrack.viewer.calibrate import CalibrationPage, checked_plane
+    from flocktrack.viewer.pointing import Parts, changes_for
+    from flocktrack.viewer.preview import Preview
     from flocktrack.viewer.setup_files import SetupFiles
 
     out = out / "calibration.yaml" if out.is_dir() or not out.suffix else out
@@ -73,25 +76,28 @@ def ground(
     optics = load_lens(lens) if lens else None
     if earlier and earlier.lens and not optics:
         optics = replace(earlier.lens, image_size=earlier.lens.image_size or earlier.image_size)
-        print(f"Keeping the lens that is in {out}.")
-    name, frame = _one_frame(source, load_config(files.settings, overrides), at)
+        print("Keeping the lens of the earlier calibration.")
+    name, frame, samples = _look_at(source, load_config(files.settings(), overrides), at, all_over=points is None)
     size = frame.grey.shape[1], frame.grey.shape[0]
     if optics and optics.image_size:
         rescaling(optics.image_size, size, f"{lens or out}: the lens")
     if points is None:
-        unit = unit or (earlier.unit if earlier else "m")
-        page = CalibrationPage(frame, name, files, optics, unit, on_save=_say, host=host, port=port)
+        page = CalibrationPage(Preview(frame, samples), name, files, optics, unit, on_save=_say, host=host, port=port)
         with page.server:
-            serve_until_interrupted(page.server.url, "Calibrate")
+            serve_until_interrupted(page.server.url, "Set up")
         return
     marks, stated = read_marks(points, size)
     if unit and stated and unit != stated:
         raise FlocktrackError(f"{points}: its header says {stated}, but --unit says {unit}. Correct one.")
     calibration = Calibration(image_size=size, unit=unit or stated or "m", points=marks, lens=optics)
-    Ground(calibration, size, name=str(points))
-    advice = files.save(calibration)
+    try:
+        plane = checked_plane(calibration, size, {})
+    except FlocktrackError as error:
+        raise FlocktrackError(f"{points}: {error}") from None
+    changes, notes = changes_for(Parts(), files.settings(), earlier, plane, files.is_locked)
+    saved = files.save(calibration, changes)
     _print_errors(calibration)
-    print(f"Saved {files.calibration} and {files.config}.", *advice, sep="\n")
+    print(saved, *notes, sep="\n")
 
 
 @calibrate.command()
@@ -126,18 +132,28 @@ def lens(sources: tuple[Path, ...], board: str, out: Path, overwrite: bool) -> N
         print("warning: the board never came near the picture's corners. Add pictures with it there.", file=sys.stderr)
 
 
-def _one_frame(source: str, settings: "Config", at: float | None) -> tuple[str, "Frame"]:
+def _look_at(source: str, settings: "Config", at: float | None, all_over: bool) -> tuple[str, "Frame", list["Frame"]]:
+    """The source's name and first sound frame; and frames from `all_over` it, or from a camera's next seconds."""
     from msgspec.structs import replace
 
+    from flocktrack.detection.detector import SURVEY_FRAMES
+    from flocktrack.records.timer import Every
     from flocktrack.sources import is_stills, open_source
 
     if not settings.fps and is_stills(source):
         settings = replace(settings, fps=1.0)  # no time is taken from it
     with open_source(source, settings, start=at) as frames:
-        for frame in frames:
-            if not frame.flags:
-                return frames.name if frames.live else Path(frames.name).name, frame
-    raise FlocktrackError(f"{frames.name}: gave no sound frame. Check that it plays.")
+        sound = (frame for frame in frames if not frame.flags)
+        if (first := next(sound, None)) is None:
+            raise FlocktrackError(f"{frames.name}: gave no sound frame. Check that it plays.")
+        first, samples = first.copy(), []
+        if all_over and first.sample:
+            samples = [*first.sample(SURVEY_FRAMES)]
+        elif all_over:
+            _say(f"Watching the camera for {WATCH_S:g} s, to see what moves.")
+            due, end = Every(WATCH_S / 12, first.time_s), first.time_s + WATCH_S
+            samples = [each.copy() for each in takewhile(lambda f: f.time_s < end, sound) if due.take(each.time_s)]
+        return frames.name if frames.live else Path(frames.name).name, first, samples
 
 
 def _board_pictures(sources: tuple[Path, ...]) -> Iterator["Array"]:
@@ -157,13 +173,18 @@ def _board_pictures(sources: tuple[Path, ...]) -> Iterator["Array"]:
 
 def _print_errors(calibration: "Calibration") -> None:
     from flocktrack.ground.marks import mark_errors
+    from flocktrack.viewer.mark_checks import MarkChecks
 
-    if len(calibration.points) == 4:
-        print("Four marks always fit exactly. Add a fifth to have them checked.")
-        return
-    print(f"{'mark':<12}{'error, px':>10}{f'error, {calibration.unit}':>12}")
-    for i, (mark, (pixels, length)) in enumerate(zip(calibration.points, mark_errors(calibration), strict=True), 1):
-        print(f"{mark.name or i!s:<12}{pixels:>10.2f}{length:>12.4f}")
+    doubt = MarkChecks(calibration).unchecked()
+    if len(calibration.points) > 4:
+        print(f"{'mark':<12}{'error, px':>10}{f'error, {calibration.unit}':>12}")
+        for i, (mark, (pixels, length)) in enumerate(zip(calibration.points, mark_errors(calibration), strict=True)):
+            print(
+                f"{mark.name or i + 1!s:<12}{pixels:>10.2f}{length:>12.4f}",
+                *["unchecked"] * bool(doubt and i in doubt.marks),
+            )
+    if doubt:
+        print(doubt.words)
 
 
 def _say(text: str) -> None:

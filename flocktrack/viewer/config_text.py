@@ -1,49 +1,64 @@
-"""Changing one setting in a config, whose other lines and notes stay as their owner typed them."""
+"""Changing settings in a config, whose other settings and notes stay as their owner typed them."""
 
 import re
+from collections.abc import Mapping
+from io import StringIO
 from typing import Any
 
-import yaml
+import msgspec
+from ruamel.yaml import YAML, CommentedMap, CommentedSeq
 
-from flocktrack.settings.yamlfile import format_yaml, key_name
+from flocktrack.settings.yamlfile import key_name
 
-
-def with_setting(text: str, keys: list[str], value: Any) -> str:
-    """YAML text in which the nested key has this value, and all else is untouched."""
-    node = yaml.compose(text, yaml.BaseLoader)
-    if not isinstance(node, yaml.MappingNode):
-        return _appended(text, keys, value)
-    outermost = True
-    while entry := next((pair for pair in node.value if key_name(pair[0].value) == keys[0]), None):
-        keys, outermost = keys[1:], False
-        if not keys or not isinstance(entry[1], yaml.MappingNode):
-            start, end = entry[0].end_mark.index, _end(entry[1])
-            kept = re.findall(r"(?<=\s)#.*", text[start:end]) if not isinstance(entry[1], yaml.ScalarNode) else []
-            indent = " " * entry[0].start_mark.column
-            notes = "".join(f"\n{indent}{note}" for note in kept)
-            return f"{text[:start]}: {_flow(keys, value)}{notes}{text[end:]}"
-        node = entry[1]
-    line, start = f"{keys[0]}: {_flow(keys[1:], value)}", node.start_mark.index
-    if node.flow_style:
-        return f"{text[: start + 1]}{line}{', ' if node.value else ''}{text[start + 1 :]}"
-    line = f"{line}\n{' ' * node.start_mark.column}"
-    if outermost and not node.start_mark.column and not text[node.end_mark.index :].strip():
-        return _appended(text, keys, value)
-    return text[:start] + line + text[start:]
+_NOTE = re.compile(r"(?<!\S)#.*")
 
 
-def _appended(text: str, keys: list[str], value: Any) -> str:
-    return f"{text.rstrip()}\n{keys[0]}: {_flow(keys[1:], value)}\n".lstrip("\n")
+def with_settings(text: str, changes: Mapping[str, Any]) -> str:
+    """The text of a valid config, in which each key, such as "robot.start", has its new value; None removes it."""
+    editor, text = YAML(), text.expandtabs(2)
+    editor.preserve_quotes, editor.width = True, 10**6
+    document = editor.load(text) or CommentedMap()
+    for key, value in changes.items():
+        _put(document, key.split("."), value)
+    editor.dump(document, edited := StringIO())
+    return _with_lost_notes(edited.getvalue() if document else "", text)
 
 
-def _flow(keys: list[str], value: Any) -> str:
-    for key in reversed(keys):
-        value = {key: value}
-    return format_yaml([value], one_line=True)[1:-2]
+def _put(section: CommentedMap, keys: list[str], value: Any) -> None:
+    key = next((typed for typed in section if key_name(str(typed)) == keys[0]), keys[0])
+    if keys[1:]:
+        inner = section[key] if isinstance(section.get(key), CommentedMap) else CommentedMap()
+        _put(inner, keys[1:], value)
+        new = inner or None
+    else:
+        new = _in_brackets(msgspec.to_builtins(value))
+    if new is None:
+        section.pop(key, None)
+    elif section.get(key) is not new:
+        section.ca.items.pop(key, None)  # the notes of a block cannot stand inside brackets
+        section[key] = new
 
 
-def _end(node: yaml.Node) -> int:
-    """Where a value's own text ends. YAML counts the notes that follow a block as part of it."""
-    while isinstance(node, yaml.CollectionNode) and not node.flow_style:
-        node = node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1]
-    return node.end_mark.index
+def _in_brackets(value: Any) -> Any:
+    node: CommentedMap | CommentedSeq
+    if isinstance(value, dict):
+        node = CommentedMap((key, _in_brackets(item)) for key, item in value.items() if item is not None)
+    elif isinstance(value, list | tuple):
+        node = CommentedSeq(map(_in_brackets, value))
+    else:
+        return value
+    node.fa.set_flow_style()
+    return node
+
+
+def _with_lost_notes(new: str, old: str) -> str:
+    """Notes in and just after a replaced value go with it. Each is put back above the line that followed it."""
+    lines = new.splitlines()
+    place = len(lines)
+    for line in reversed(old.splitlines()):
+        starts = [i for i in range(place) if line.strip() and lines[i].split() == line.split()]
+        if starts:
+            place = starts[-1]
+        elif (note := _NOTE.search(line)) and note[0].strip() not in new:
+            lines.insert(place, note[0])
+    return "".join(f"{line}\n" for line in lines)

@@ -24,12 +24,12 @@ def grid(ground: Ground, around: Array) -> tuple[float, Array]:
     return step, ground.to_image(step * np.vstack(lines)).reshape(len(lines), -1, 2).round(2)
 
 
-def arena_through(points: Array, round_: bool) -> Arena:
+def arena_through(points: Array, round_: bool, what: str = "The arena") -> Arena:
     """The polygon with these world points as corners, or the circle that passes closest to them."""
     middle = points.mean(0)
     length, width = np.linalg.svd(points - middle, compute_uv=False)
     if width <= 0.01 * length:
-        raise FlocktrackError("The arena's points are in one line. Spread them round its edge.")
+        raise FlocktrackError(f"{what} has its points in one line. Spread them round its edge.")
     decimals = max(3, 3 - int(np.floor(np.log10(length))))
     if not round_:
         return Arena(polygon=tuple(map(tuple, points.round(decimals).tolist())))

@@ -12,8 +12,9 @@ export class Lightbox {
   fingers = new Map();
 
   /**
-   * `handlers` has points(), which gives those that may be dragged; add(point); moved(); and drawGround(pen, place)
-   * and drawPoints(pen, place), of which the first is cut off at the picture's edge.
+   * `handlers` has points(), which gives those that may be dragged; add(point); tap(point), for a click on one of
+   * those; moved(); and drawGround(pen, place) and drawPoints(pen, place), of which the first is cut off at the
+   * picture's edge.
    */
   constructor(canvas, bitmap, handlers) {
     Object.assign(this, { canvas, bitmap, handlers });
@@ -81,7 +82,9 @@ export class Lightbox {
   release(event) {
     if (!this.fingers.delete(event.pointerId) || event.type === "pointercancel") return;
     const point = this.toPicture(spot(event));
-    if (!this.gesture.dragging && !this.gesture.held && this.holds(point)) this.handlers.add(point, event.pointerType);
+    if (this.gesture.dragging) return;
+    if (this.gesture.held) this.handlers.tap(this.gesture.held);
+    else if (this.holds(point)) this.handlers.add(point, event.pointerType);
   }
 
   draw() {
