@@ -1,13 +1,12 @@
 """Bodies that the user has pointed out, and that are in the background because they have never moved."""
 
-from collections.abc import Iterable
-
 import cv2
 import numpy as np
 
-from flocktrack.detection.background import Background, surroundings
+from flocktrack.detection.background import surroundings
 from flocktrack.detection.morphology import disc, opened
 from flocktrack.detection.pictures import Box, distance, within
+from flocktrack.detection.segmenter import Segmenter
 from flocktrack.detection.windows import windows
 from flocktrack.records.arrays import Array
 
@@ -15,11 +14,12 @@ PLAIN = 16.0  # grey levels by which a body at least differs from the ground rou
 LEAST_REACH, GROWTH = 6, 1.4  # of the windows that are tried: in pixels, and from one to the next
 
 
-def lift(background: Background, first: Array, pixels: Iterable[complex]) -> None:
-    """Paint over the thing at each of these pixels, unless the `first` picture shows a body of its own there."""
-    ground, size = background.ground.copy(), background.spread.shape[::-1]
-    hidden, reaches = np.zeros(size[::-1], np.uint8), []
-    for x, y in ((round(pixel.real), round(pixel.imag)) for pixel in pixels):
+def lift(segmenter: Segmenter, first: Array) -> None:
+    """Paint over the thing at each of the view's pointed pixels, unless the `first` picture shows a body there."""
+    background, size = segmenter.background, segmenter.size
+    ground, hidden, reaches = background.ground.copy(), np.zeros(size[::-1], np.uint8), []
+    for pixel in segmenter.view.pointed:
+        x, y = round(pixel.real / segmenter.scale), round(pixel.imag / segmenter.scale)
         if not (0 <= x < size[0] and 0 <= y < size[1]):
             continue
         near = within(windows([(x, y, x + 1, y + 1)], 2, size)[0])
@@ -30,7 +30,7 @@ def lift(background: Background, first: Array, pixels: Iterable[complex]) -> Non
             reaches.append((box, width))
     for box, width in reaches:
         mask = hidden[within(box)]
-        background.blend(surroundings(ground[within(box)], mask, width), box, mask, 1)
+        background.blend(surroundings(ground[within(box)], mask | ~segmenter.arena[within(box)], width), box, mask, 1)
 
 
 def _thing_at(ground: Array, x: int, y: int) -> tuple[Box, Array] | None:

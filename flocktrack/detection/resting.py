@@ -108,7 +108,9 @@ def clear_stirring(
         if cv2.contourArea(contour) < 0.15 * width**2:
             continue
         (box,) = windows([box], 5 + round(2.5 * width), segmenter.size)
-        thing = _grown(contour, box, before[within(box)], often[within(box)], strong, width)
+        no_ground = often[within(box)] | ~segmenter.arena[within(box)]  # a wall says nothing of the floor
+        thing = _grown(contour, box, before[within(box)], no_ground, strong, width)
+        thing.mask[:] &= segmenter.arena[within(box)]
         colour = as_colours([mean_colour(thing.ground, thing.mask & often[within(box)])])
         if any(thing.holds(pixel / segmenter.scale - complex(*box[:2])) for pixel in segmenter.view.pointed):
             background.blend(thing.guess, box, cv2.dilate(thing.mask, disc(5)), 1)
@@ -125,10 +127,10 @@ def clear_stirring(
     return still
 
 
-def _grown(contour: Array, box: Box, ground: Array, often: Array, strong: float, width: float) -> Thing:
+def _grown(contour: Array, box: Box, ground: Array, no_ground: Array, strong: float, width: float) -> Thing:
     """The whole of the thing of which a contour holds some: its shaded side too, and its shadow."""
-    mask = cv2.drawContours(np.zeros_like(often), [contour], 0, 255, cv2.FILLED, offset=(-box[0], -box[1]))
-    guess = surroundings(ground, cv2.dilate(mask | often, disc(5 + width)), width)
+    mask = cv2.drawContours(np.zeros_like(no_ground), [contour], 0, 255, cv2.FILLED, offset=(-box[0], -box[1]))
+    guess = surroundings(ground, cv2.dilate(mask | no_ground, disc(5 + width)), width)
     plain = opened(cv2.compare(distance(ground, guess), strong, cv2.CMP_GT), 0.7 * width)
     mask &= plain
     for _ in range(round(width)):

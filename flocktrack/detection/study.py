@@ -66,12 +66,15 @@ class Study:
         background = Background.of(empty.window().copy() if empty else quantile(self._levelled), self._levelled)
         if empty:  # an animal that rests on it throughout would pass for restless ground
             background = background._replace(spread=np.minimum(background.spread, 2 * background.noise))
-        lift(background, self._levelled[0], [pixel / form.scale for pixel in material.view.pointed])
         thresholds = chosen_over(FAINTEST, material.chosen)._replace(width=material.size.width if material.size else 0)
         self.segmenter = Segmenter(background, thresholds, material.view, form.scale)
         self.found: list[list[Blob]] = self._look()
         self.lookalikes: list[tuple[float, float]] = []
         self.appearance = measure_appearance(self.segmenter, self.found, material.size, material.about)
+        if material.view.pointed and not (self.appearance and self.appearance.flock):
+            lift(self.segmenter, self._levelled[0])  # too little moves to show the animals' colours
+            self.found = self._look()
+            self.appearance = measure_appearance(self.segmenter, self.found, material.size, material.about)
         if self.appearance:
             self._find_whole_bodies(self.appearance)
 
@@ -87,6 +90,7 @@ class Study:
             coats = Coats.learn(sure, ground, segmenter.arena)
             coated = [coats.mask(picture) for picture in self._levelled]
             self.lookalikes = clear_stirring(segmenter, coats, self._levelled, coated)
+            lift(segmenter, self._levelled[0])
             bodies = [self._bodies(*pair) for pair in zip(self._levelled, coated, strict=True)]
             self.segmenter = replace(segmenter, background=Background.of(ground, self._levelled, bodies))
         self.found = self._look()
