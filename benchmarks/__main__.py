@@ -6,7 +6,7 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-TOPICS = ("tracking", "memory", "live", "viewer", "shapes", "comparison", "batch", "accuracy")
+TOPICS = ("tracking", "memory", "live", "viewer", "shapes", "comparison", "batch", "accuracy", "farms")
 
 if __name__ == "__main__":
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command does

@@ -114,6 +114,8 @@ class Tracker:
             self._learn(found.survey, frame.time_s, found)
         blind = found.status is not Status.SEEN and not len(found.outlines)
         bodies = None if blind else to_ground(found, self.ground, self.build)
+        if bodies and not isinstance(self.detector, BackgroundDetector):
+            bodies = replace(bodies, cropped=False)  # it knows nothing of the arena
         result = self.flock_tracker.update(
             frame.time_s, bodies, frame.flags + _FLAGS.get(found.status, ()), frame.index
         )

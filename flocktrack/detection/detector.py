@@ -142,7 +142,9 @@ class BackgroundDetector:
 
     def _relearn(self, old: SceneModel, samples: Sequence[Sample], ground: Frame | None, same_size: bool) -> None:
         size = old.appearance.size if old.appearance and same_size else None
-        new = old.relearnt(Material(samples, old.segmenter.view._replace(pointed=()), self._chosen, ground, size))
+        new = old.relearnt(
+            Material(samples, old.segmenter.view._replace(herders=(), still=()), self._chosen, ground, size)
+        )
         self._samples, self._sampling.seconds = [], min(2 * self._sampling.seconds, LONGEST_S)
         # Frames in which the flock is huddled or away teach less about its size than the earlier ones did.
         fewest = 0 if size or not old.appearance else min(0.6 * old.appearance.bodies, 4)

@@ -1,5 +1,7 @@
 """Bodies that the user has pointed out, and that are in the background because they have never moved."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
@@ -14,11 +16,11 @@ PLAIN = 16.0  # grey levels by which a body at least differs from the ground rou
 LEAST_REACH, GROWTH = 6, 1.4  # of the windows that are tried: in pixels, and from one to the next
 
 
-def lift(segmenter: Segmenter, first: Array) -> None:
-    """Paint over the thing at each of the view's pointed pixels, unless the `first` picture shows a body there."""
+def lift(segmenter: Segmenter, first: Array, pixels: Sequence[complex]) -> None:
+    """Paint over the thing at each of these pixels of the frame, unless the `first` picture shows a body there."""
     background, size = segmenter.background, segmenter.size
     ground, hidden, reaches = background.ground.copy(), np.zeros(size[::-1], np.uint8), []
-    for pixel in segmenter.view.pointed:
+    for pixel in pixels:
         x, y = round(pixel.real / segmenter.scale), round(pixel.imag / segmenter.scale)
         if not (0 <= x < size[0] and 0 <= y < size[1]):
             continue

@@ -112,7 +112,7 @@ def clear_stirring(
         thing = _grown(contour, box, before[within(box)], no_ground, strong, width)
         thing.mask[:] &= segmenter.arena[within(box)]
         colour = as_colours([mean_colour(thing.ground, thing.mask & often[within(box)])])
-        if any(thing.holds(pixel / segmenter.scale - complex(*box[:2])) for pixel in segmenter.view.pointed):
+        if any(thing.holds(pixel / segmenter.scale - complex(*box[:2])) for pixel in segmenter.view.still):
             background.blend(thing.guess, box, cv2.dilate(thing.mask, disc(5)), 1)
             continue
         if not thing.mask.any() or np.linalg.norm(coats.means - colour, axis=1).min() > strong:

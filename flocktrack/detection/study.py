@@ -68,11 +68,14 @@ class Study:
             background = background._replace(spread=np.minimum(background.spread, 2 * background.noise))
         thresholds = chosen_over(FAINTEST, material.chosen)._replace(width=material.size.width if material.size else 0)
         self.segmenter = Segmenter(background, thresholds, material.view, form.scale)
+        lift(self.segmenter, self._levelled[0], material.view.herders)
         self.found: list[list[Blob]] = self._look()
         self.lookalikes: list[tuple[float, float]] = []
         self.appearance = measure_appearance(self.segmenter, self.found, material.size, material.about)
-        if material.view.pointed and not (self.appearance and self.appearance.flock):
-            lift(self.segmenter, self._levelled[0])  # too little moves to show the animals' colours
+        if material.view.still and not (self.appearance and self.appearance.flock):
+            lift(
+                self.segmenter, self._levelled[0], material.view.still
+            )  # too little moves to show the animals' colours
             self.found = self._look()
             self.appearance = measure_appearance(self.segmenter, self.found, material.size, material.about)
         if self.appearance:
@@ -90,7 +93,7 @@ class Study:
             coats = Coats.learn(sure, ground, segmenter.arena)
             coated = [coats.mask(picture) for picture in self._levelled]
             self.lookalikes = clear_stirring(segmenter, coats, self._levelled, coated)
-            lift(segmenter, self._levelled[0])
+            lift(segmenter, self._levelled[0], segmenter.view.still)
             bodies = [self._bodies(*pair) for pair in zip(self._levelled, coated, strict=True)]
             self.segmenter = replace(segmenter, background=Background.of(ground, self._levelled, bodies))
         self.found = self._look()

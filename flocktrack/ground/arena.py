@@ -1,5 +1,7 @@
 """The arena, as the camera sees it."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
@@ -7,7 +9,7 @@ from flocktrack.errors import FlocktrackError
 from flocktrack.ground.plane import Ground
 from flocktrack.records.arrays import Array
 from flocktrack.records.detections import View
-from flocktrack.settings.config import Arena, Config
+from flocktrack.settings.config import Arena, Config, Point
 
 CELL = 4  # pixels
 
@@ -34,11 +36,13 @@ def view_of(ground: Ground, config: Config) -> View:
         inside = inside & ~_within(place, ground.origin, middles, "ignore")
     if not inside.any():
         raise FlocktrackError("`ignore` covers the whole arena. Make its places smaller.")
-    places = np.reshape(config.flock.still + config.robot.starts, (-1, 2))
-    pointed = ground.to_image(places) if len(places) else places
     mask = cv2.resize(inside.astype(np.uint8) * 255, None, fx=CELL, fy=CELL, interpolation=cv2.INTER_NEAREST)
-    in_front = tuple(complex(x, y) for x, y in pointed if np.isfinite(x))
-    return View(mask[:height, :width], pixel_area * inside, CELL, ground.calibrated, pointed=in_front)
+    herders, still = (_pixels_of(places, ground) for places in (config.robot.starts, config.flock.still))
+    return View(mask[:height, :width], pixel_area * inside, CELL, ground.calibrated, herders=herders, still=still)
+
+
+def _pixels_of(places: Sequence[Point], ground: Ground) -> tuple[complex, ...]:
+    return tuple(complex(x, y) for x, y in ground.to_image(np.array(places)) if np.isfinite(x)) if places else ()
 
 
 def depth_in(config: Config, points: Array) -> Array:

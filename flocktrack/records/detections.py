@@ -123,7 +123,8 @@ class View(NamedTuple):
     cell: int  # in pixels
     calibrated: bool
     captions: tuple[tuple[int, int, int, int], ...] = ()  # left, top, right, bottom; not part of the arena
-    pointed: tuple[complex, ...] = ()  # pixels at which the user has pointed out a body
+    herders: tuple[complex, ...] = ()  # pixels at which the user has pointed out a herder
+    still: tuple[complex, ...] = ()  # and an animal that never moves
 
 
 def per_body(name: str, values: Array | None, default: Array) -> Array:

@@ -1,0 +1,152 @@
+"""Each step of detection, on small drawn pictures."""
+
+import cv2
+import numpy as np
+import pytest
+
+from flocktrack import Frame
+from flocktrack.detection.background import Background
+from flocktrack.detection.blobs import find_blobs, ownership
+from flocktrack.detection.foreground import Region, Thresholds, find_foreground
+from flocktrack.detection.illumination import Light
+from flocktrack.detection.morphology import smooth
+from flocktrack.detection.pictures import quantile, smoothed_difference
+from flocktrack.detection.repeats import Repeats
+from flocktrack.detection.shadows import Shade, Tone
+from flocktrack.detection.stabilising import AT_REST, Stabiliser
+from flocktrack.detection.windows import windows
+
+GRASS, WIDTH = (60, 140, 90), 12
+LEVELS = Thresholds(weak=12, strong=24, width=WIDTH)
+
+
+def lawn(colour=GRASS, shape=(90, 120)):
+    return np.full((*shape, 3), colour, np.uint8)
+
+
+def body(picture, centre, colour, axes=(12, 6)):
+    return cv2.ellipse(picture.copy(), centre, axes, 0, 0, 360, colour, -1)
+
+
+def blobs(seen, ground, spread=None, levels=LEVELS):
+    height, width = ground.shape[:2]
+    background = Background(ground, np.ones((height, width), np.float32) if spread is None else spread)
+    region = Region((0, 0, width, height), seen)
+    return find_blobs(region, find_foreground(region, background, levels, WIDTH), 15, np.ones((1, 1)), 1000)
+
+
+def texture(seed, shape=(360, 480)):
+    noise = np.random.default_rng(seed).normal(0, 1, shape).astype(np.float32)
+    return np.uint8(120 + 120 * cv2.GaussianBlur(noise, (0, 0), 2).clip(-0.9, 0.9))
+
+
+def test_a_body_as_bright_as_the_ground_is_found_by_its_colour():
+    seen = body(lawn(), (60, 45), (70, 105, 155))
+    assert np.ptp(cv2.cvtColor(seen, cv2.COLOR_BGR2GRAY)) <= 2
+    (found,) = blobs(seen, lawn())
+    assert found.pixels == pytest.approx(np.count_nonzero(seen[..., 2] == 155), rel=0.1)
+
+
+def test_a_weak_difference_counts_only_beside_a_strong_one():
+    faint = body(lawn(), (60, 45), np.add(GRASS, 18).tolist())
+    assert not blobs(faint, lawn())
+    (found,) = blobs(body(faint, (60, 45), np.add(GRASS, 45).tolist(), (4, 3)), lawn())
+    assert found.box[2] - found.box[0] >= 22
+
+
+def test_a_soft_patch_of_light_is_no_body():
+    glow = cv2.GaussianBlur(cv2.circle(np.zeros((90, 120), np.float32), (60, 45), 25, 36, -1), (0, 0), 8)
+    assert not blobs(np.uint8(lawn() + glow[..., None]), lawn())
+
+
+def test_restless_ground_needs_a_larger_difference():
+    rng, ground = np.random.default_rng(0), lawn()
+    pictures = [ground.copy() for _ in range(12)]
+    for picture in pictures:
+        picture[30:60, 10:50] += np.uint8(rng.choice([15, 30, 45]))
+    spread = Background.of(ground, pictures).spread
+    seen = body(body(ground, (30, 45), (100, 180, 130)), (90, 45), (100, 180, 130))
+    assert [blob.box[0] > 60 for blob in blobs(seen, ground, spread)] == [True]
+    assert len(blobs(seen, ground)) == 2
+
+
+def test_black_and_white_patches_make_one_body():
+    seen = body(lawn(), (60, 45), (240, 240, 240))
+    seen[:, 56:63][seen[:, 56:63, 0] == 240] = 15
+    assert len(blobs(seen, lawn())) == 1
+
+
+def test_smoothing_takes_off_a_streak_and_keeps_the_trunk():
+    trunk = body(np.zeros((90, 120), np.uint8), (60, 45), 255)
+    left = smooth(cv2.line(trunk.copy(), (50, 5), (70, 85), 255, 1), np.zeros_like(trunk), WIDTH)
+    assert np.count_nonzero(left ^ trunk) < 0.1 * np.count_nonzero(trunk)
+
+
+@pytest.mark.parametrize("depth", [0.4, 0.7, 1])
+def test_shade_of_any_depth_is_removed_and_a_black_animal_is_not(depth):
+    ratio = np.array([0.6, 0.45, 0.4])
+    shadow = body(lawn(), (70, 50), (GRASS * (1 + depth * (ratio - 1))).tolist(), (20, 8))
+    seen = body(shadow, (45, 45), (25, 25, 25))
+    (found,) = blobs(seen, lawn(), levels=LEVELS._replace(shade=Shade(Tone(tuple(ratio), 8), None)))
+    assert found.box == pytest.approx((33, 39, 58, 52), abs=1)
+    assert blobs(seen, lawn())[0].box[2] > 85
+
+
+@pytest.mark.parametrize("count", range(7))
+def test_shade_is_judged_however_few_pixels_have_changed(count):
+    seen, changed = lawn(), np.zeros((90, 120), np.uint8)
+    seen[0, :count], changed[0, :count] = np.multiply(GRASS, 0.5), 255
+    difference = smoothed_difference(seen, lawn(), blur=False)
+    assert np.array_equal(Shade(Tone((0.5,) * 3, 8), None).explains(difference, lawn(), changed)[0], changed)
+
+
+def test_a_ghost_does_not_own_its_outline():
+    there = body(lawn(), (60, 45), (240, 240, 240))
+    assert ownership(blobs(there, lawn()), lawn()) > 0.9
+    assert ownership(blobs(lawn(), there), there) < 0.1
+
+
+def test_the_light_is_carried_in_under_a_body():
+    ground = texture(0, (90, 160))
+    gain = np.linspace(0.6, 1.1, 160, dtype=np.float32) * np.ones((90, 1), np.float32)
+    light = Light.measure(body(np.uint8(ground * gain), (80, 45), 250, (5, 3)), ground, 4)
+    assert np.abs(light.gains - gain)[5:-5, 5:-5].max() < 0.03
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_shift_turn_and_zoom_are_found_with_animals_in_view(seed):
+    rng, ground = np.random.default_rng(seed), texture(seed)
+    matrix = cv2.getRotationMatrix2D((240, 180), rng.uniform(-2, 2), rng.uniform(0.97, 1.03))
+    matrix[:, 2] += rng.uniform(-15, 15, 2)
+    seen = np.uint8(0.8 * cv2.warpAffine(ground, matrix, (480, 360), borderMode=cv2.BORDER_REFLECT))
+    for centre in rng.integers(100, 300, (10, 2)).tolist():
+        seen = body(seen, centre, 250)
+    stabiliser = Stabiliser(ground)
+    assert stabiliser.distance(stabiliser.locate(seen, AT_REST), np.vstack([matrix, (0, 0, 1)])) < 0.5
+    assert stabiliser.locate(texture(seed + 100), AT_REST) is None
+
+
+def test_only_a_repeated_picture_is_a_repeat():
+    repeats, verdicts = Repeats(), []
+    for index, x in enumerate([40, 43, 43, 43, 46, 49, 49]):
+        seen = body(lawn(), (x, 45), (240, 240, 240))
+        frame = Frame.from_bgr(index, index / 25, seen)
+        verdicts.append(repeats.is_repeat(frame))
+        if not verdicts[-1]:
+            repeats.watch(frame, blobs(seen, lawn()), 1)
+    assert verdicts == [False, False, True, True, False, False, True]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_windows_hold_every_box_and_never_overlap(seed):
+    rng, covered = np.random.default_rng(seed), np.zeros((700, 900), int)
+    boxes = [(x, y, x + 20, y + 15) for x, y in rng.integers(0, 680, (rng.integers(1, 30), 2)).tolist()]
+    for left, top, right, bottom in windows(boxes, 6, (900, 700)):
+        covered[top:bottom, left:right] += 1
+    assert covered.max() == 1 and all(covered[top:bottom, left:right].all() for left, top, right, bottom in boxes)
+
+
+@pytest.mark.parametrize("count", [1, 2, 5, 8])
+def test_the_quantile_of_pictures_is_that_of_each_pixel(count):
+    pictures = np.random.default_rng(count).integers(0, 256, (count, 37, 21), np.uint8)
+    assert np.array_equal(quantile([*pictures], 0.7), np.sort(pictures, axis=0)[int(0.7 * count)])

@@ -1,0 +1,102 @@
+"""Upright animals in colour, from the picture to the row."""
+
+import re
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from scenes import run
+
+from benchmarks.farms import judge
+from flocktrack import ShapeModel, track, track_to_csv
+from flocktrack.outputs import advice
+from flocktrack.simulation import Scene, simulate, with_conditions
+from flocktrack.storage.runfile import Counts
+
+
+def pasture(*conditions, **fields):
+    return with_conditions(Scene.pasture(**{"size": (640, 360), "fps": 10, "duration": 8} | fields), *conditions)
+
+
+def warnings_of(tracker, results):
+    flocks, robots = (sum(bool(getattr(result, part)) for result in results) for part in ("flock", "robot"))
+    return advice.warnings(tracker, Counts(frames=len(results), with_flock=flocks, with_robot=robots, flags={}), 0)
+
+
+@pytest.mark.parametrize(
+    "conditions",
+    ["patched shadows", "no-robot black-sheep", "weeds rain", "second-robot", "drone", "leaf", "lights-out"],
+)
+def test_rows_are_right_or_flagged(conditions, tmp_path):
+    scene = pasture(*conditions.split(), seed=11)
+    results, truth, _ = run(scene, tmp_path)
+    rows = judge(results, truth)
+    assert np.nanmean(rows.overlap) > 0.87 and np.isfinite(rows.overlap).mean() > 0.6
+    assert rows.wrong_flock.mean() < 0.03 and rows.wrong_herder.mean() < 0.03
+    assert np.median([result.animals for result in results if result.flock]) == scene.animals
+    assert len(results[-1].herders) == np.isfinite([truth["robot"][-1, 0], truth["robot2"][-1, 0]]).sum()
+
+
+def test_a_low_and_a_high_camera_give_the_same_area_and_b(tmp_path):
+    runs = [
+        run(pasture(seed=3, size=(800, 450), tilt=90 - elevation), tmp_path, "outline.reference=heading")
+        for elevation in (70, 25)
+    ]
+    for results, truth, _ in runs:
+        assert np.median([result.flock.area for result in results] / truth["area"]) == pytest.approx(1, abs=0.06)
+    high, low = (np.array([result.flock.landmarks for result in results]) for results, _, _ in runs)
+    model = ShapeModel.train(high)
+    assert np.median(np.abs(model.fit(high).b - model.fit(low).b)[:, :2] / np.sqrt(model.variances[:2])) < 0.3
+
+
+def test_a_height_that_is_not_set_is_estimated(tmp_path):
+    scene = pasture(seed=3, species="sheep", tilt=55)
+    results, truth, tracker = run(scene, tmp_path, "body_height=")
+    assert np.median([result.flock.area for result in results] / truth["area"]) == pytest.approx(1, abs=0.1)
+    assert tracker.ground.body_height == pytest.approx(run(scene, tmp_path)[2].config.body_height, rel=0.3)
+
+
+def test_a_height_that_the_footage_does_not_show_is_asked_for(tmp_path):
+    scene = pasture(seed=3, species="sheep", tilt=60, animals=1, duration=1)
+    results, _, tracker = run(scene, tmp_path, "body_height=")
+    assert re.search(r"about \d+%. Set `body_height`", warnings_of(tracker, results)["height"])
+    results, _, tracker = run(scene, tmp_path)
+    assert "height" not in warnings_of(tracker, results)
+
+
+def test_padded_footage_has_the_true_speed_and_no_gaps(tmp_path):
+    results, truth, _ = run(pasture("padded", seed=5, fps=25, duration=5), tmp_path)
+    true = np.hypot(*(truth["centre"][25:] - truth["centre"][15:-10]).T) / 0.4
+    assert np.mean([result.flock.speed for result in results[25:]]) == pytest.approx(true.mean(), rel=0.15)
+    assert not any("after_gap" in result.flags for result in results)
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_a_parked_robot_is_found_where_it_is_pointed_out(live, tmp_path):
+    scene = replace(pasture(seed=5, duration=5), robot_still=((0, 5),))
+    results, truth, _ = run(scene, tmp_path, live=live)
+    assert not results[-1].robot
+    results, _, _ = run(scene, tmp_path, f"robot.start={truth['robot'][0].tolist()}", live=live)
+    places = np.array([(result.robot.x, result.robot.y) for result in results[25:]])
+    assert np.abs(places - truth["robot"][0]).max() < scene.body_length / 2
+
+
+def test_an_animal_that_never_stirs_is_reported_and_found_once_pointed_out(tmp_path):
+    ground = np.random.default_rng(0).integers(-6, 7, (240, 320, 1)) + (60, 130, 80)
+    for k in range(60):
+        picture = ground.astype(np.uint8)
+        for centre in [(x + 3 * k, y) for x in (30, 70) for y in (80, 110)] + [(160, 150)]:
+            cv2.ellipse(picture, centre, (13, 7), 0, 0, 360, (225, 230, 235), -1)
+        cv2.imwrite(tmp_path / f"{k:02}.png", picture)
+    warning = track_to_csv(tmp_path, tmp_path / "a.csv", {"fps": 10}).warnings
+    assert re.search(r"pixel \(1[56]\d, 1[45]\d\).*flock.still", " ".join(warning))
+    assert {result.animals for result in track(tmp_path, {"fps": 10})} == {4}
+    assert {result.animals for result in track(tmp_path, {"fps": 10, "flock": {"still": [[160, 150]]}})} == {5}
+
+
+def test_stretches_of_a_recording_get_the_gap_of_the_whole(tmp_path):
+    simulate(pasture("split", seed=5), tmp_path)
+    stretches = enumerate([{}, {"end": 2}, {"start": 5}])
+    runs = [track_to_csv(tmp_path / "video.mp4", tmp_path / f"{k}.csv", **stretch) for k, stretch in stretches]
+    assert len({each.settings.flock.gap for each in runs}) == 1 and runs[0].settings.flock.gap
