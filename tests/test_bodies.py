@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from flocktrack import Bodies, Detections, FlocktrackError, FlockTracker, Frame, Tracker
+from flocktrack import Bodies, Detections, FlockTracker, FlocktrackError, Frame, Tracker
 from flocktrack.records.polygons import Polygons
 from flocktrack.records.sizes import usual_size
 

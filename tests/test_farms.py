@@ -39,10 +39,9 @@ def test_rows_are_right_or_flagged(conditions, tmp_path):
 
 
 def test_a_low_and_a_high_camera_give_the_same_area_and_b(tmp_path):
-    runs = [
-        run(pasture(seed=3, size=(800, 450), tilt=90 - elevation), tmp_path, "outline.reference=heading")
-        for elevation in (70, 25)
-    ]
+    scene = pasture(seed=3, size=(800, 450))
+    runs = [run(replace(scene, tilt=90 - up), tmp_path, "outline.reference=heading") for up in (70, 25)]
+    assert np.array_equal(runs[0][1]["area"], runs[1][1]["area"])
     for results, truth, _ in runs:
         assert np.median([result.flock.area for result in results] / truth["area"]) == pytest.approx(1, abs=0.06)
     high, low = (np.array([result.flock.landmarks for result in results]) for results, _, _ in runs)
@@ -86,7 +85,7 @@ def test_an_animal_that_never_stirs_is_reported_and_found_once_pointed_out(tmp_p
     ground = np.random.default_rng(0).integers(-6, 7, (240, 320, 1)) + (60, 130, 80)
     for k in range(60):
         picture = ground.astype(np.uint8)
-        for centre in [(x + 3 * k, y) for x in (30, 70) for y in (80, 110)] + [(160, 150)]:
+        for centre in [(160, 150), *((x + 3 * k, y) for x in (30, 70) for y in (80, 110))]:
             cv2.ellipse(picture, centre, (13, 7), 0, 0, 360, (225, 230, 235), -1)
         cv2.imwrite(tmp_path / f"{k:02}.png", picture)
     warning = track_to_csv(tmp_path, tmp_path / "a.csv", {"fps": 10}).warnings
