@@ -82,7 +82,7 @@ def test_a_parked_robot_is_found_where_it_is_pointed_out(live, tmp_path):
 
 
 def test_an_animal_that_never_stirs_is_reported_and_found_once_pointed_out(tmp_path):
-    ground = np.random.default_rng(0).integers(-6, 7, (240, 320, 1)) + (60, 130, 80)
+    ground = np.random.default_rng(0).integers(-6, 7, (240, 320, 1)) + np.array([60, 130, 80])
     for k in range(60):
         picture = ground.astype(np.uint8)
         for centre in [(160, 150), *((x + 3 * k, y) for x in (30, 70) for y in (80, 110))]:
