@@ -94,6 +94,7 @@ class Run:
         self.table = self.out if source.live else partial_file_of(self.out)
         self.modes = max(DEFAULT_MODES, len(self.tracker.model.modes) if self.tracker.model else 0)
         self.extended = self.tracker.model.extended_modes if self.tracker.model else 0
+        self.forecast = self.tracker.model.forecast_modes if self.tracker.model else 0
         self._overlay = Path(overlay) if overlay else None
         self._recording = Path(recording).absolute() if recording else None
         self._model_file = None if model is None or isinstance(model, ShapeModel) else Path(model)
@@ -140,7 +141,7 @@ class Run:
         if first is None:
             raise FlocktrackError(f"{self.source.name}: gave no frames. Check the source, --start and --end.")
         landmarks = self.tracker.config.outline.landmarks
-        table = TableWriter(self.table, landmarks, self.modes, self.source.live, self.extended)
+        table = TableWriter(self.table, landmarks, self.modes, self.source.live, self.extended, self.forecast)
         if self.source.live:
             self._remove([*self.outputs, *self._outdated_model()])
         else:
@@ -261,6 +262,7 @@ class Run:
         else:
             size, tracks, height = tracker.ground.size, None, tracker.ground.body_height
             warnings = tuple(advice.warnings(tracker, table.counts, table.split).values())
+            warnings += tracker.tags.warnings() if tracker.tags else ()
         return RunFile(
             source=source.name,
             start=source.start,

@@ -25,6 +25,7 @@ from flocktrack.records.detections import Detections, Detector, Status, Survey
 from flocktrack.records.flags import UNSOUND, Flag
 from flocktrack.records.frame import Frame
 from flocktrack.records.results import Result
+from flocktrack.robot.tags import TagReader
 from flocktrack.settings.calibration import load_calibration
 from flocktrack.settings.config import Config, ConfigLike, load_config
 from flocktrack.shape.convention import Convention
@@ -69,6 +70,7 @@ class Tracker:
         self.calibration = load_calibration(self.config.calibration) if self.config.calibration else None
         self.flock_tracker = FlockTracker(self.config, model)
         self.learn_model = learn_model
+        self.tags = None if self.config.robot.marker is None else TagReader(self.config.robot.marker)
         self._last: Result | None = None  # of the last frame that was no repeat
         self._intervals: deque[float] = deque([0.0], maxlen=5)  # between such frames
 
@@ -116,12 +118,15 @@ class Tracker:
         bodies = None if blind else to_ground(found, self.ground, self.build)
         if bodies and not isinstance(self.detector, BackgroundDetector):
             bodies = replace(bodies, cropped=False)  # it knows nothing of the arena
+        self.flock_tracker.herders.ground = self.ground
+        if self.tags:
+            self.flock_tracker.herders.tag = self.tags.sight(frame, found, self.ground, self._last)
         result = self.flock_tracker.update(
             frame.time_s, bodies, frame.flags + _FLAGS.get(found.status, ()), frame.index
         )
         if self._last:
             self._intervals.append(frame.time_s - self._last.time_s)
-        self._last = result if blind else replace(result, view=found.sway)
+        self._last = replace(result, view=result.view if blind else found.sway, unix_time_s=frame.unix_time_s)
         return self._last
 
     def _begin(self, frame: Frame) -> None:
@@ -142,7 +147,10 @@ class Tracker:
             self.model.check(config.outline.landmarks, self.convention, "this run")
         if self.detector is None:
             empty = _empty_ground(config.background.image, frame) if config.background.image else None
-            self.detector = BackgroundDetector(view_of(self.ground, config), config.threshold, empty)
+            view = view_of(self.ground, config)
+            if self.tags and (corners := self.tags.find(frame)) is not None:  # its robot may be parked
+                view = view._replace(herders=(*view.herders, complex(corners.mean())))
+            self.detector = BackgroundDetector(view, config.threshold, empty)
 
     def _learn(self, survey: Survey, time_s: float, now: Detections) -> None:
         if not (self.build.measured or survey.same_size):
@@ -159,9 +167,11 @@ class Tracker:
         size, usual = self.flock_tracker.body_size, median(self._intervals)
         moving = last.flock and size and not last.flock.speed < MOVING * size.length
         if moving and frame.time_s - last.time_s > max(FROZEN_S, 1.5 * usual):
-            return self.flock_tracker.update(frame.time_s, None, (*frame.flags, Flag.OBSCURED), frame.index)
+            self.flock_tracker.herders.tag = None
+            frozen = self.flock_tracker.update(frame.time_s, None, (*frame.flags, Flag.OBSCURED), frame.index)
+            return replace(frozen, unix_time_s=frame.unix_time_s)
         flags = tuple(dict.fromkeys((*frame.flags, *(flag for flag in last.flags if flag not in _EVENTS))))
-        return replace(last, index=frame.index, time_s=frame.time_s, flags=flags)
+        return replace(last, index=frame.index, time_s=frame.time_s, flags=flags, unix_time_s=frame.unix_time_s)
 
 
 def tracking(

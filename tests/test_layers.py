@@ -14,6 +14,7 @@ LAYERS = [
     "storage.runfile",
     "storage.exclusions",
     "sources detection ground roles shape",
+    "robot",
     "flock",
     "analysis tracker",
     "outputs",

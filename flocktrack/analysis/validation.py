@@ -5,9 +5,11 @@ from itertools import pairwise
 
 import numpy as np
 
+from flocktrack.analysis.forecasts import ForecastErrors, cross_validate
 from flocktrack.errors import FlocktrackError
 from flocktrack.records.arrays import Array, as_complex
 from flocktrack.shape.components import check_choice
+from flocktrack.shape.forecasting import check_seconds, examples_in
 from flocktrack.shape.landmarks import Paths
 from flocktrack.shape.model import MIN_SHAPES, ShapeModel
 from flocktrack.shape.procrustes import Stack, centroid_size, in_blocks
@@ -56,17 +58,25 @@ class Validation:
     worst_shapes: list[Misfit]
     warnings: list[str]
     losses: tuple[str, ...]
+    forecast: ForecastErrors | None = None
 
 
 def validate(
-    paths: Paths, *, modes: int | None = None, folds: int | None = None, threshold: float = THRESHOLD
+    paths: Paths,
+    *,
+    modes: int | None = None,
+    folds: int | None = None,
+    threshold: float = THRESHOLD,
+    forecast: float | None = None,
 ) -> Validation:
     """Leave out each fold in turn, train on the rest and fit the fold.
 
     Folds are whole files where there are enough, and otherwise contiguous stretches: neighbouring frames are near
-    copies, so shuffling them would test the model on its own training set.
+    copies, so shuffling them would test the model on its own training set. With `forecast`, a forecast of so
+    many seconds is tried as well.
     """
     check_choice(modes, None)
+    check_seconds(forecast)
     if not 0 < threshold < np.inf:
         raise FlocktrackError(f"`threshold` must be above 0, such as {THRESHOLD}, not {threshold:g}.")
     data = TrainingSet(paths)
@@ -80,6 +90,10 @@ def validate(
         whole = ShapeModel.train(outlines, modes, symmetric=data.all_tracks)
         edges, kind = _fold_edges(sorted({0, *ends}), folds)
         errors, per_modes, per_landmark = _cross_validate(outlines, edges, len(whole.modes), data.all_tracks)
+        ahead = None
+        if forecast:
+            examples = examples_in(data.files, whole, forecast)
+            ahead = cross_validate(examples, forecast, min(folds or DEFAULT_FOLDS, DEFAULT_FOLDS))
     except FlocktrackError as error:
         raise data.explain(error) from None
 
@@ -110,6 +124,7 @@ def validate(
         worst_shapes=[misfit(row) for row in _peaks(errors, SHORT_STRETCH // 2 if tracks else 0)],
         warnings=warnings,
         losses=data.losses,
+        forecast=ahead,
     )
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import click
 
-from flocktrack.cli import batch, calibrate, compare, demo, replay, results, shapes, simulate, track
+from flocktrack.cli import batch, calibrate, compare, demo, marker, replay, results, shapes, simulate, track
 from flocktrack.errors import OUT_OF_MEMORY, FlocktrackError, is_out_of_memory
 from flocktrack.version import __version__
 
@@ -43,6 +43,7 @@ def _without_passwords(message: str) -> str:
         calibrate.calibrate,
         compare.compare,
         demo.demo,
+        marker.marker,
         replay.replay,
         results.export,
         results.report,

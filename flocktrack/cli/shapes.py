@@ -10,6 +10,7 @@ from flocktrack.cli import options
 from flocktrack.cli.summary import finish, print_left_out
 
 if TYPE_CHECKING:
+    from flocktrack.analysis.forecasts import ForecastErrors
     from flocktrack.shape.extension import Extension
     from flocktrack.shape.model import ShapeModel
 
@@ -29,6 +30,7 @@ modes_option = option("--modes", type=IntRange(1), metavar="N", help="Number of 
 )
 @option("--mirror", is_flag=True, help="Add mirror images alone; also to the extended model.")
 @option("--extended", is_flag=True, help="Also relate shape to motion and the robot.")
+@option("--forecast", type=float, metavar="SECONDS", help="Also learn where the flock will be this much later.")
 @options.overwrite
 def train(
     shapes: tuple[Path, ...],
@@ -38,6 +40,7 @@ def train(
     symmetric: bool | None,
     mirror: bool,
     extended: bool,
+    forecast: float | None,
     overwrite: bool,
 ) -> None:
     """Train one shape model on runs or landmark files.
@@ -51,7 +54,9 @@ def train(
     if modes is not None and variance is not None:
         raise UsageError("Give --modes or --variance, not both.")
     check_outputs([out], input_files(shapes), overwrite)
-    done = training.train(shapes, modes=modes, variance=variance, mirror=mirror, extended=extended, symmetric=symmetric)
+    done = training.train(
+        shapes, modes=modes, variance=variance, mirror=mirror, extended=extended, symmetric=symmetric, forecast=forecast
+    )
     model = done.model
     model.save(out)
     copies = ", from both ends and in a mirror" if model.meanings else ", and their mirror images" * mirror
@@ -62,6 +67,8 @@ def train(
     _print_modes("b", model, [f"  {each.name:<8} {each.symmetry}" for each in model.meanings])
     if model.extension:
         _print_extension(model.extension, model.shapes)
+    if model.forecast:
+        print(f"\nLearnt a forecast of {forecast:g} s from {model.forecast.rows} rows; `validate --forecast` tries it.")
     print(f"\nWrote {out} (model {model.id}).")
     finish(done.losses, done.warnings)
 
@@ -91,9 +98,15 @@ def fit(shapes: tuple[Path, ...], model: Path, out: Path, overwrite: bool) -> No
 @modes_option
 @option("--folds", type=IntRange(2), metavar="K", help="Up to 10 by default; one for each shape is leave-one-out.")
 @option("--threshold", type=float, metavar="SHARE", help="Error allowed for the worst shapes; 0.1 by default.")
+@option("--forecast", type=float, metavar="SECONDS", help="Also try a forecast of this much later.")
 @option("--json", is_flag=True, help="Print the result as JSON.")
 def validate(
-    shapes: tuple[Path, ...], modes: int | None, folds: int | None, threshold: float | None, json: bool
+    shapes: tuple[Path, ...],
+    modes: int | None,
+    folds: int | None,
+    threshold: float | None,
+    forecast: float | None,
+    json: bool,
 ) -> None:
     """Check that a model fits shapes that it has not seen.
 
@@ -104,7 +117,7 @@ def validate(
     from flocktrack.analysis import validation
 
     threshold = validation.THRESHOLD if threshold is None else threshold
-    done = validation.validate(shapes, modes=modes, folds=folds, threshold=threshold)
+    done = validation.validate(shapes, modes=modes, folds=folds, threshold=threshold, forecast=forecast)
     if json:
         print(msgspec.json.format(msgspec.json.encode(done)).decode())
     else:
@@ -119,7 +132,18 @@ def validate(
             print(f"{misfit.error:8.2%}  {misfit.file}, {misfit.shape}")
         print(f"\nWith {done.modes} modes the mean error is {done.mean_error:.2%}, and the worst {done.max_error:.2%}.")
         print(done.verdict)
+        if done.forecast:
+            _print_forecast(done.forecast)
     finish(done.losses, done.warnings)
+
+
+def _print_forecast(tried: "ForecastErrors") -> None:
+    print(f"\nMean errors {tried.seconds:g} s ahead, in {tried.rows} rows left out as {tried.fold_kind}:")
+    print(f"{'':<18} {'centre':>8} {'b':>8}")
+    print(f"{'forecast':<18} {tried.error:8.3g} {tried.shape_error:8.3g}")
+    print(f"{'constant velocity':<18} {tried.constant_velocity:8.3g}")
+    print(f"{'standing still':<18} {tried.standing_still:8.3g} {tried.shape_unchanged:8.3g}")
+    print(f"The radius, {tried.radius:.3g} on average, held the truth in {tried.coverage:.1%} of them.")
 
 
 def _print_modes(letter: str, model: "ShapeModel | Extension", notes: Sequence[str] = ()) -> None:

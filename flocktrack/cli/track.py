@@ -7,7 +7,7 @@ from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING
 
-from click import argument, command, option
+from click import UsageError, argument, command, option
 
 from flocktrack.cli import options
 from flocktrack.cli.browser import viewer_for
@@ -31,7 +31,8 @@ if TYPE_CHECKING:
 @options.path("--overlay", metavar="OUT.mp4", help="Write a video with the track drawn on.")
 @options.path("--bodies", metavar="FILE.csv", help="Write a row for each animal and herder in each frame.")
 @options.path("--record", help="Keep a live camera's footage (.mkv or .mp4).")
-@option("--udp", metavar="HOST:PORT", help="Send each row as a JSON datagram.")
+@option("--udp", metavar="HOST:PORT", help="Send each row as a JSON datagram; a recording then keeps its own pace.")
+@option("--udp-columns", metavar="NAME,PATTERN*", help="Send only these columns, and unix_time_s.")
 @options.view
 @options.host
 @options.port
@@ -48,6 +49,7 @@ def track(
     bodies: Path | None,
     record: Path | None,
     udp: str | None,
+    udp_columns: str | None,
     view: bool,
     host: str,
     port: int,
@@ -61,6 +63,8 @@ def track(
     from flocktrack.sources.tracks import open_input, table_paths
     from flocktrack.storage.files import check_outputs
 
+    if udp_columns is not None and not udp:
+        raise UsageError("--udp-columns needs --udp HOST:PORT.")
     began, settings = monotonic(), load_config(config, overrides)
     if (view or record) and table_paths(sources):
         from flocktrack.run import NO_PICTURES
@@ -79,7 +83,8 @@ def track(
         if udp:
             from flocktrack.outputs.udp import UdpSender
 
-            listeners.append(UdpSender(udp, settings.outline.landmarks, run.modes, run.extended))
+            counts = settings.outline.landmarks, run.modes, run.extended, run.forecast
+            listeners.append(UdpSender(udp, *counts, chosen=udp_columns, paced=not frames.live))
         if record:
             from flocktrack.outputs.recording import Recorder
 

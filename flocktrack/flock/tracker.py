@@ -9,6 +9,7 @@ import numpy as np
 from flocktrack.flock.census import Census
 from flocktrack.flock.follower import FlockFollower
 from flocktrack.flock.groups import usual_gap
+from flocktrack.flock.herders import Herders
 from flocktrack.flock.occlusions import Occlusions
 from flocktrack.ground.arena import depth_in
 from flocktrack.records.arrays import Array
@@ -54,12 +55,14 @@ class FlockTracker:
         )
         self.unit, self.handedness = unit, handedness
         self.roles: RoleClassifier | None = None
+        self.herders = Herders(self.config.robot)
         self.most_animals = 0  # in any of the frames from which it has learnt
         self._gap_length = 0.0  # of an animal, when the gap was measured
         self._bounded = bool(self.config.arena or self.config.ignore)
         self._origin: complex | None = None
         self._follower: FlockFollower | None = None
         self._census, self._occlusions = Census(), Occlusions()
+        self._past = self.model.forecast.history() if self.model and self.model.forecast else None
         self._samples: list[Bodies] = []
         self._sampling: Every | None = Every(0.05)
         self._outlines: list[Array] = []
@@ -100,6 +103,12 @@ class FlockTracker:
         self, time_s: float, bodies: Bodies | None, flags: Iterable[Flag] = (), index: int | None = None
     ) -> Result:
         """The result for one moment. `bodies` is None if the arena could not be seen, and `flags` then say why."""
+        result = self._measure(time_s, bodies, flags, index)
+        if self._past and self.model and self.model.forecast:
+            return replace(result, forecast=self.model.forecast.of_result(self._past, result))
+        return result
+
+    def _measure(self, time_s: float, bodies: Bodies | None, flags: Iterable[Flag], index: int | None) -> Result:
         flags, index = [*flags], self._count if index is None else index
         self._count += 1
         if self._is_after_gap(time_s) or Flag.AFTER_GAP in flags:
@@ -107,24 +116,26 @@ class FlockTracker:
             flags += [Flag.AFTER_GAP] * bool(self._follower)
         if bodies is None:
             self._forget()
-            return Result(index, time_s, tuple(dict.fromkeys(flags)))
+            return Result(index, time_s, tuple(dict.fromkeys(flags)), herders=self.herders.by_tag_alone(time_s))
         bodies = self._in_arena(bodies)
         if self._sampling and len(bodies) and self._sampling.take(time_s):
             self._samples = [*self._samples[1 - SAMPLES :], bodies]
             self._sampling.seconds = min(1.3 * self._sampling.seconds, LONGEST_S)
             self._learn(self._samples, False, (time_s, bodies))
         if self.roles is None:
-            return Result(index, time_s, (*dict.fromkeys(flags), Flag.NO_FLOCK))
+            return Result(
+                index, time_s, (*dict.fromkeys(flags), Flag.NO_FLOCK), herders=self.herders.by_tag_alone(time_s)
+            )
         origin = self._origin or 0j
         self._follower = self._follower or FlockFollower(self.config.outline, origin)
-        roles = self.roles.update(time_s, bodies.about(origin))
+        roles = self.herders.roles(time_s, local := bodies.about(origin), self.roles)
         at_exit = self._at_exit(roles.animals, origin)
         if bodies.ids is None:  # whoever gives ids knows who is missing
             flags += [Flag.OBSCURED] * self._census.is_off(time_s, roles.animals, at_exit)
         if not bodies.single:
             roles = roles._replace(animals=self._occlusions.complete(time_s, roles.animals, at_exit))
         flock, herders, observed, individuals = self._follower.update(time_s, roles, self.gap)
-        flags += observed
+        flags, herders = flags + observed, self.herders.facing(time_s, local, herders)
         if flock and self.learn_model and not self.model:
             self._learn_shape(flock, flags)
         count = len(individuals.ids) if individuals else 0

@@ -12,6 +12,8 @@ import numpy as np
 from flocktrack.records.arrays import Array
 from flocktrack.records.flags import Flag
 from flocktrack.records.results import DEFAULT_MODES, MEASURE_COLUMNS, fit_columns, landmark_columns
+from flocktrack.shape.forecast import History
+from flocktrack.shape.forecasting import past_of
 from flocktrack.shape.landmarks import Paths, ShapeFile, Shapes, as_paths, input_files
 from flocktrack.shape.model import ShapeModel
 from flocktrack.shape.quantities import MOTION_COLUMNS
@@ -21,7 +23,7 @@ from flocktrack.storage.runfile import ModelIdentity, run_file_of
 from flocktrack.storage.staging import claimed, together
 from flocktrack.storage.tables import Block
 
-_FIT_COLUMN = re.compile(r"pose_(x|y|scale|angle)|[be]\d+|fit_rms|mahalanobis")
+_FIT_COLUMN = re.compile(r"pose_(x|y|scale|angle)|[be]\d+|fit_rms|mahalanobis|forecast_(x|y|radius|b\d+)")
 
 
 @dataclass(frozen=True)
@@ -64,15 +66,16 @@ def _write(files: list[ShapeFile], model: ShapeModel, out: Path) -> Fitted:
     head = [name for name in ("file",) * (len(files) > 1) + ("name", "frame", "time_s") if name in (*copied, "file")]
     rest = [name for name in copied if name not in head]
     titles = {name: title for file in files for name, title in _users_titles(file)}
-    made = [*fit_columns(modes, model.extended_modes), *marks]
+    made = [*fit_columns(modes, model.extended_modes, model.forecast_modes), *marks]
     rows = fitted = implausible = 0
     with out.open("w", encoding="utf-8", newline="\n") as table:
         table.write(
             ",".join(map(text_cell, [*head, "flags", *(titles.get(name, name) for name in rest), *made])) + "\n"
         )
         for file in files:
+            history = model.forecast.history() if model.forecast else None
             for shapes in file:
-                numbers, odd = _fit(model, shapes, modes)
+                numbers, odd = _fit(model, shapes, modes, history)
                 parts = [
                     *(_own_cells(file, shapes, name) for name in head),
                     map(_flags, shapes.flags, odd.tolist()),
@@ -99,12 +102,14 @@ def _users_titles(file: ShapeFile) -> Iterator[tuple[str, str]]:
     return (pair for pair in pairs if pair[0] not in MEASURE_COLUMNS)
 
 
-def _fit(model: ShapeModel, shapes: Shapes, modes: int) -> tuple[Array, Array]:
+def _fit(model: ShapeModel, shapes: Shapes, modes: int, history: History | None) -> tuple[Array, Array]:
     """The cells under `fit_columns`, and which shapes are implausible."""
     fit = model.fit(shapes.points, motion=shapes.numbers(MOTION_COLUMNS) if model.extension else None)
     unused = np.full((len(fit.b), modes - len(model.modes)), np.nan)
-    e = [] if fit.e is None else [fit.e]
-    numbers = np.column_stack([fit.x, fit.y, fit.scale, fit.angle, fit.b, unused, fit.rms, fit.mahalanobis, *e])
+    extras = [] if fit.e is None else [fit.e]
+    if model.forecast and history:
+        extras.append(model.forecast.cells(history, *past_of(shapes, fit.b)))
+    numbers = np.column_stack([fit.x, fit.y, fit.scale, fit.angle, fit.b, unused, fit.rms, fit.mahalanobis, *extras])
     found = np.isfinite(fit.mahalanobis)
     numbers[~found] = np.nan
     return numbers, found & ~fit.plausible

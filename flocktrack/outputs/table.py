@@ -65,9 +65,11 @@ class Tally:
 class TableWriter(LineWriter):
     """Rows reach the file in whole lines, at once if `eager`, else in small batches."""
 
-    def __init__(self, path: Path, landmarks: int, modes: int, eager: bool, extended: int = 0) -> None:
-        super().__init__(path, ",".join(columns(landmarks, modes, extended)))
-        self._widths, self._batch = (landmarks, modes, extended), 1 if eager else BATCH
+    def __init__(
+        self, path: Path, landmarks: int, modes: int, eager: bool, extended: int = 0, forecast: int = 0
+    ) -> None:
+        super().__init__(path, ",".join(columns(landmarks, modes, extended, forecast)))
+        self._widths, self._batch = (landmarks, modes, extended, forecast), 1 if eager else BATCH
         self._waiting: list[Result] = []
         self._flushed = monotonic()
         self._tally = Tally()

@@ -1,5 +1,6 @@
 """One picture of the footage."""
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -39,6 +40,11 @@ class Frame:
         """From (height, width, 3) uint8 in OpenCV's order: blue, green, red."""
         grey, chroma = split_colour(picture)
         return cls(index, time_s, grey, chroma=chroma, **fields)
+
+    @property
+    def unix_time_s(self) -> float:
+        """The wall-clock time at which a live frame came in; NaN for any other."""
+        return np.nan if self.arrived is None else time.time() - (time.monotonic() - self.arrived)
 
     def bgr(self) -> Array:
         """The picture for showing: (height, width, 3) uint8 in OpenCV's order, with black at 0 and white at 255."""

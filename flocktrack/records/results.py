@@ -51,7 +51,7 @@ class Flock:
 
 @dataclass(frozen=True, slots=True)
 class Robot:
-    """A herder in one frame; the last three are relative to the flock."""
+    """A herder in one frame; `distance`, `bearing` and `clearance` are relative to the flock."""
 
     x: float
     y: float
@@ -60,6 +60,7 @@ class Robot:
     distance: float = nan
     bearing: float = nan
     clearance: float = nan
+    heading: float = nan  # where it faces
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -113,6 +114,16 @@ class ShapeFit:
     e: Array | None = None  # the extended model's parameters
 
 
+@dataclass(frozen=True, slots=True)
+class Forecast:
+    """Where the flock's centre will be, the radius that holds it 9 times in 10, and the shape's parameters."""
+
+    x: float
+    y: float
+    radius: float
+    b: Array
+
+
 _FLOCK = [item.name for item in fields(Flock)][:-1]
 _ROBOT = [item.name for item in fields(Robot)]
 _flock_numbers, _robot_numbers = attrgetter(*_FLOCK), attrgetter(*_ROBOT)
@@ -121,21 +132,26 @@ MEASURE_COLUMNS = (
     "animals",
     *(f"{herder}_{name}" for herder in ("robot", "robot2") for name in _ROBOT),
     *(f"sway_{name}" for name in Sway._fields),
+    "unix_time_s",
 )
 
 
-def fit_columns(modes: int, extended: int = 0) -> list[str]:
+def fit_columns(modes: int, extended: int = 0, forecast: int = 0) -> list[str]:
+    """What a model adds to a row. The counts are of its b values, its e values, and the b values that it forecasts."""
     b, e = (f"b{i}" for i in range(1, modes + 1)), (f"e{i}" for i in range(1, extended + 1))
-    return ["pose_x", "pose_y", "pose_scale", "pose_angle", *b, "fit_rms", "mahalanobis", *e]
+    ahead = ["x", "y", "radius", *(f"b{i}" for i in range(1, forecast + 1))] if forecast else []
+    own = ["pose_x", "pose_y", "pose_scale", "pose_angle", *b, "fit_rms", "mahalanobis", *e]
+    return own + [f"forecast_{name}" for name in ahead]
 
 
 def landmark_columns(landmarks: int) -> list[str]:
     return [f"{axis}{i}" for axis in "xy" for i in range(1, landmarks + 1)]
 
 
-def columns(landmarks: int, modes: int, extended: int = 0) -> list[str]:
+def columns(landmarks: int, modes: int, extended: int = 0, forecast: int = 0) -> list[str]:
     """The header of a track CSV."""
-    return ["frame", "time_s", "flags", *MEASURE_COLUMNS, *fit_columns(modes, extended), *landmark_columns(landmarks)]
+    fitted = fit_columns(modes, extended, forecast)
+    return ["frame", "time_s", "flags", *MEASURE_COLUMNS, *fitted, *landmark_columns(landmarks)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -151,6 +167,8 @@ class Result:
     view: Sway = Sway(nan, nan, nan, nan)  # noqa: RUF009
     animals: int | None = None  # in the arena, all groups together
     individuals: Individuals | None = field(default=None, repr=False, compare=False)
+    forecast: Forecast | None = None
+    unix_time_s: float = field(default=nan, compare=False)  # when a live frame arrived
 
     @property
     def robot(self) -> Robot | None:
@@ -162,8 +180,8 @@ class Result:
         """Pixels by which the middle of the picture is displaced from the calibrated view."""
         return self.view.x, self.view.y
 
-    def numbers(self, landmarks: int, modes: int, extended: int = 0) -> list[float]:
-        """The values of `columns(landmarks, modes, extended)` that follow `flags`."""
+    def numbers(self, landmarks: int, modes: int, extended: int = 0, forecast: int = 0) -> list[float]:
+        """The values of `columns(landmarks, modes, extended, forecast)` that follow `flags`."""
         flock, fit, (first, second) = self.flock, self.shape, (*self.herders, None, None)[:2]
         values = [
             *(_flock_numbers(flock) if flock else [nan] * len(_FLOCK)),
@@ -171,6 +189,7 @@ class Result:
             *(_robot_numbers(first) if first else [nan] * len(_ROBOT)),
             *(_robot_numbers(second) if second else [nan] * len(_ROBOT)),
             *self.view,
+            self.unix_time_s,
         ]
         if fit:
             b = fit.b.tolist() + [nan] * (modes - len(fit.b))
@@ -179,13 +198,17 @@ class Result:
             values += [nan] * (modes + 6)
         if extended:
             values += fit.e.tolist() if fit and fit.e is not None else [nan] * extended
+        if forecast:
+            ahead = self.forecast
+            values += [ahead.x, ahead.y, ahead.radius, *ahead.b.tolist()] if ahead else [nan] * (3 + forecast)
         return values + (flock.landmarks.T.ravel().tolist() if flock else [nan] * (2 * landmarks))
 
-    def row(self, landmarks: int = 20, modes: int = DEFAULT_MODES, extended: int = 0) -> Row:
+    def row(self, landmarks: int = 20, modes: int = DEFAULT_MODES, extended: int = 0, forecast: int = 0) -> Row:
         """This frame as a CSV line. The counts matter only where there is no flock or no fit to show them."""
         landmarks = len(self.flock.landmarks) if self.flock else landmarks
         modes = max(modes, len(self.shape.b)) if self.shape else modes
         extended = len(self.shape.e) if self.shape and self.shape.e is not None else extended
-        numbers = [None if isnan(value) else value for value in self.numbers(landmarks, modes, extended)]
+        counts = landmarks, modes, extended, len(self.forecast.b) if self.forecast else forecast
+        numbers = [None if isnan(value) else value for value in self.numbers(*counts)]
         cells = [self.index, self.time_s, " ".join(self.flags), *numbers]
-        return dict(zip(columns(landmarks, modes, extended), cells, strict=True))
+        return dict(zip(columns(*counts), cells, strict=True))

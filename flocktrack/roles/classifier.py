@@ -58,6 +58,11 @@ class RoleClassifier:
                 self.missed_starts += 1
         self._starts, self._pointed = [], len(self.herders)
 
+    def put_first(self, track: Track) -> None:
+        """Make it the first herder, and as sure a one as if it had been pointed out."""
+        self._pointed += track not in self.herders[: self._pointed]
+        self.herders = [track, *(other for other in self.herders if other is not track)]
+
     def learn(
         self, samples: Sequence[Bodies], whole: bool, same_size: bool = False, about: float | None = None
     ) -> list[Animals]:

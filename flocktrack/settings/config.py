@@ -67,6 +67,8 @@ class FlockSettings(Section, frozen=True):
 class RobotSettings(Section, frozen=True):
     present: Literal["auto", "true", "false"] = "auto"
     start: tuple[float | Point, ...] | None = None  # one place, or a list of places
+    marker: Annotated[int, Meta(ge=0, le=49)] | None = None
+    marker_height: Annotated[float, Meta(ge=0, le=1e9)] | None = None
 
     @property
     def starts(self) -> tuple[Point, ...]:
@@ -81,6 +83,8 @@ class RobotSettings(Section, frozen=True):
             raise ValueError("`robot.start` must be [x, y], or a list of such places.")
         if self.present == "false" and self.start:
             raise ValueError("`robot.start` points out a robot, but `robot.present` is false. Remove one.")
+        if self.present == "false" and self.marker is not None:
+            raise ValueError("`robot.marker` names a robot, but `robot.present` is false. Remove one.")
 
 
 class OutlineSettings(Section, frozen=True):

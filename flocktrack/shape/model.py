@@ -16,6 +16,7 @@ from flocktrack.shape import modelfile
 from flocktrack.shape.components import check_choice, mean_and_covariance, modes_to_keep, principal_components
 from flocktrack.shape.convention import Convention, check_landmarks
 from flocktrack.shape.extension import Extension
+from flocktrack.shape.forecast import Forecaster
 from flocktrack.shape.procrustes import MAX_POINTS, Stack, centroid_size, in_blocks, likeness, mean_shape, tangent
 from flocktrack.shape.symmetry import Meaning, projector, symmetric_components
 from flocktrack.storage.files import StrPath
@@ -41,6 +42,7 @@ class ShapeModel:
     usual_angle: float = 0.0  # the rotation that draws the mean as the first of those lay
     extension: Extension | None = field(default=None, repr=False)
     meanings: tuple[Meaning, ...] = field(default=(), repr=False)  # of each mode, if it was trained symmetrically
+    forecast: Forecaster | None = field(default=None, repr=False)
 
     @classmethod
     def train(
@@ -99,11 +101,16 @@ class ShapeModel:
     def id(self) -> str:
         """A digest of the model's numbers."""
         parts = [self.mean, self.modes, self.variances, *([self.extension.modes] if self.extension else [])]
+        parts += [self.forecast.motion, self.forecast.radius, self.forecast.shape] if self.forecast else []
         return sha256(b"".join(part.tobytes() for part in parts)).hexdigest()[:12]
 
     @property
     def extended_modes(self) -> int:
         return len(self.extension.modes) if self.extension else 0
+
+    @property
+    def forecast_modes(self) -> int:
+        return len(self.modes) if self.forecast else 0
 
     @cached_property
     def _basis(self) -> Array:

@@ -10,6 +10,7 @@ from flocktrack.errors import FlocktrackError
 from flocktrack.settings.config import Point
 from flocktrack.shape.convention import Convention
 from flocktrack.shape.extension import Extension
+from flocktrack.shape.forecast import DOUBTS, SHAPE_TERMS, TERMS, Forecaster
 from flocktrack.shape.procrustes import MAX_POINTS
 from flocktrack.shape.symmetry import Meaning
 from flocktrack.storage.files import StrPath, read_text, write_text
@@ -37,6 +38,7 @@ class _Stored(msgspec.Struct, kw_only=True):
     mean: Annotated[list[Point], Meta(min_length=3, max_length=MAX_POINTS)]
     modes: list[list[Point]]
     extension: Extension | None = None
+    forecast: Forecaster | None = None
 
 
 _FIELDS = _Stored.__struct_fields__[2:]  # those that a ShapeModel has too
@@ -60,6 +62,8 @@ def read(path: StrPath) -> dict[str, Any]:
         stored = msgspec.json.decode(text, type=_Stored, dec_hook=lambda _, value: np.array(value, float))
         if stored.extension:
             _check_extension(stored.extension, len(stored.mean))
+        if stored.forecast:
+            _check_forecast(stored.forecast, len(stored.modes))
         fields = {name: getattr(stored, name) for name in _FIELDS}
         return fields | _arrays(stored)
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
@@ -93,6 +97,14 @@ def _check_extension(extension: Extension, landmarks: int) -> None:
     ):
         raise ValueError("the `centre` of `extension` is no shape")
     _check_orthonormal(extension.modes)
+
+
+def _check_forecast(forecast: Forecaster, modes: int) -> None:
+    weights = forecast.motion, forecast.radius, forecast.shape
+    if [each.shape for each in weights] != [(2, TERMS), (2, DOUBTS), (modes, SHAPE_TERMS)]:
+        raise ValueError("the parts of `forecast` have the wrong lengths")
+    if not (forecast.seconds > 0 and all(np.isfinite(each).all() for each in weights) and forecast.radius.min() >= 0):
+        raise ValueError("`forecast` holds impossible numbers")
 
 
 def _check_orthonormal(rows: Any) -> None:

@@ -11,6 +11,7 @@ from flocktrack.records.arrays import Array
 from flocktrack.shape.components import check_choice
 from flocktrack.shape.convention import check_landmarks
 from flocktrack.shape.extending import extend
+from flocktrack.shape.forecasting import check_seconds, with_forecast
 from flocktrack.shape.landmarks import LEFT_OUT, Paths, ShapeFile, Shapes, as_paths
 from flocktrack.shape.model import ShapeModel
 from flocktrack.shape.procrustes import centroid_size, in_blocks, likeness, mirrored
@@ -82,12 +83,15 @@ def train(
     mirror: bool = False,
     extended: bool = False,
     symmetric: bool | None = None,
+    forecast: float | None = None,
 ) -> Training:
     """Train one model on the sound shapes in track CSVs and landmark files.
 
     It is `symmetric` by default if all are tracks. `mirror` adds mirror images alone, also to the extended model.
+    With `forecast`, it also learns where the flock and its shape will be so many seconds later.
     """
     check_choice(modes, variance)
+    check_seconds(forecast)
     data = TrainingSet(paths)
     outlines, motion = Spool((float, (data.landmarks, 2))), Spool((float, len(MOTION_COLUMNS)))
     times, runs = Spool(float), list[int]()
@@ -112,6 +116,8 @@ def train(
         )
         if extended:
             model = extend(model, outlines, motion, times, runs, modes, variance)
+        if forecast:
+            model = with_forecast(model, data.files, forecast)
     except FlocktrackError as error:
         raise data.explain(error) from None
     return Training(model, sum(runs), dict(data.left_out), data.losses, tuple(_doubts(data, outlines, model, mirror)))
