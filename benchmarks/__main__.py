@@ -1,4 +1,4 @@
-"""`python -m benchmarks [TOPIC...]` prints the tables in docs/performance.md, docs/tracking.md and docs/analysis.md."""
+"""`python -m benchmarks [TOPIC...]` prints the tables of measurements in docs/."""
 
 import os
 import sys
@@ -6,7 +6,7 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-TOPICS = ("tracking", "memory", "live", "viewer", "shapes", "comparison", "batch", "accuracy", "farms")
+TOPICS = ("tracking", "memory", "live", "herding", "viewer", "shapes", "comparison", "batch", "accuracy", "farms")
 
 if __name__ == "__main__":
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command does

@@ -28,16 +28,16 @@ FPS, WARM_UP_S, MEASURED_S = 30, 3, 12
 
 def encode(scene: Scene, codec: str) -> list[bytes]:
     """The scene forwards and then backwards, so that it can loop, as a camera would send it."""
-    pictures = [frame.grey for frame in Footage(scene)]
+    pictures = [frame.bgr() for frame in Footage(scene)]
     pictures += pictures[::-1]
     if codec == "MJPEG":
-        jpegs = (cv2.imencode(".jpg", cv2.merge([grey] * 3), [cv2.IMWRITE_JPEG_QUALITY, 80])[1] for grey in pictures)
+        jpegs = (cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 80])[1] for picture in pictures)
         part = b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s\r\n"
         return [part % (jpeg.size, jpeg.tobytes()) for jpeg in jpegs]
     encoder = av.CodecContext.create("libx264", "w")
     encoder.width, encoder.height, encoder.pix_fmt, encoder.framerate = *scene.size, "yuv420p", FPS
     encoder.thread_count, encoder.options = 1, {"preset": "veryfast", "tune": "zerolatency", "g": str(2 * FPS)}
-    frames = (av.VideoFrame.from_ndarray(grey, "gray") for grey in pictures)
+    frames = (av.VideoFrame.from_ndarray(picture, "bgr24") for picture in pictures)
     return [bytes(packet) for frame in frames for packet in encoder.encode(frame)]
 
 
@@ -94,7 +94,8 @@ def track_live(url: str, folder: Path, model: ShapeModel) -> tuple[np.ndarray, f
     """The delays in milliseconds, and the share of a core."""
     watch, config = Stopwatch(), folder / "config.yaml"
     with running(listener) as (port, pipe), open_source(url, end=WARM_UP_S + MEASURED_S) as source:
-        Run(source, folder / "live.csv", config, model, overwrite=True).execute([UdpSender(f"127.0.0.1:{port}"), watch])
+        sender = UdpSender(f"127.0.0.1:{port}", forecast=model.forecast_modes)
+        Run(source, folder / "live.csv", config, model, overwrite=True).execute([sender, watch])
         with socket.socket(type=socket.SOCK_DGRAM) as farewell:
             farewell.sendto(b"", ("127.0.0.1", port))
         heard = pipe.recv()

@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 from time import monotonic
 
-from click import command
+from click import command, option
 
 from flocktrack.cli import options
 from flocktrack.cli.browser import announce
@@ -16,11 +16,17 @@ from flocktrack.storage.files import writing
 
 
 @command()
+@option("--herd", is_flag=True, help="Let an example controller drive the ducks to a goal, by the tracker's rows.")
 @options.view
 @options.host
 @options.port
-def demo(view: bool, host: str, port: int) -> None:
+def demo(herd: bool, view: bool, host: str, port: int) -> None:
     """Track simulated ducks, into a new folder here."""
+    if herd:
+        from flocktrack.cli import herd as herding
+
+        herding.herd(_new_folder(), view, host, port)
+        return
     from flocktrack.outputs.overlay import save_still
     from flocktrack.outputs.report import write_report
     from flocktrack.run import Run

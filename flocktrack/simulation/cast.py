@@ -1,5 +1,7 @@
 """Everybody and everything that stands on the ground, in its place at each frame."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from flocktrack.records.arrays import Array
@@ -10,6 +12,14 @@ from flocktrack.simulation.solids import Solids, bgr, flat_ellipse
 
 POSTS = 20
 STEP_CYCLE = 7.0  # in strides: how far a body goes while its legs swing there and back
+
+
+class Pose(NamedTuple):
+    """One entry a body: the robot first, and the animals last."""
+
+    places: Array
+    headings: Array
+    walked: Array  # metres so far, which set the legs
 
 
 class Cast:
@@ -25,20 +35,23 @@ class Cast:
         self._trunks = np.diff(self._owners, prepend=-1) > 0
         self._places = np.column_stack([places for places, _ in tracks.values()] + [motion.animals])
         self._headings = np.column_stack([headings for _, headings in tracks.values()] + [motion.headings])
-        walked = np.nancumsum(abs(np.diff(self._places, axis=0, prepend=self._places[:1])), axis=0)
-        strides = np.array([abs(body.strides).max() or 1 for body in bodies])
-        self._swings = np.sin(2 * np.pi * walked / (STEP_CYCLE * strides) + np.arange(len(bodies)))
+        self._walked = np.nancumsum(abs(np.diff(self._places, axis=0, prepend=self._places[:1])), axis=0)
+        self._strides = np.array([abs(body.strides).max() or 1 for body in bodies])
 
         ring = np.exp(2j * np.pi * (np.arange(POSTS) + 0.3) / POSTS)[: POSTS * scene.fence]
         posts = figures.post(scene.body_length)[np.zeros(len(ring), int)]
         self.fence = posts.placed(ring * (scene.arena_radius + 0.3 * scene.body_length), ring)
 
-    def at(self, index: int) -> tuple[Solids, Solids]:
+    def pose(self, index: int) -> Pose:
+        return Pose(self._places[index], self._headings[index], self._walked[index])
+
+    def at(self, pose: Pose) -> tuple[Solids, Solids]:
         """All solids in a frame, and among them the main one of each body."""
-        present = np.isfinite(self._places[index, self._owners])
+        present = np.isfinite(pose.places[self._owners])
         owners = self._owners[present]
-        solids = self._parts[present].stepping(self._swings[index, owners])
-        solids = solids.placed(self._places[index, owners], self._headings[index, owners])
+        swings = np.sin(2 * np.pi * pose.walked / (STEP_CYCLE * self._strides) + np.arange(len(self._strides)))
+        solids = self._parts[present].stepping(swings[owners])
+        solids = solids.placed(pose.places[owners], pose.headings[owners])
         return Solids.joined([solids, self.fence]), solids[self._trunks[present]]
 
 

@@ -31,7 +31,8 @@ CONDITIONS: dict[str, Callable[[Scene], dict[str, Any]]] = {
     "black-sheep": lambda _: {"black_animals": 1, "coat": "plain", "coat_colour": None},
     # Herders and others
     "no-robot": lambda _: {"robot": "none"},
-    "dog": lambda _: {"robot_shape": "dog"},
+    "dog": lambda _: {"robot_shape": "dog", "marker": None},
+    "marker": lambda _: {"marker": 0, "robot_shape": "round"},
     "contact": lambda _: {"robot": "through"},
     "parked": lambda scene: {"robot_still": (_part(scene, 0, 0.7),)},
     "shepherd": lambda _: {"second_herder": "person"},

@@ -55,8 +55,13 @@ def herder(scene: Scene, shape: str, rng: np.random.Generator) -> Solids:
 
 
 def robot(radius: float, hull: Array, lid: Array) -> Solids:
-    top = min(1.1 * radius, 0.7)
-    return Solids.joined([cylinder(radius, 0.02, top, hull), cylinder(0.72 * radius, top, top + 0.12 * radius, lid)])
+    top = robot_height(radius)
+    rim = top - 0.12 * radius
+    return Solids.joined([cylinder(radius, 0.02, rim, hull), cylinder(0.72 * radius, rim, top, lid)])
+
+
+def robot_height(radius: float) -> float:
+    return min(1.1 * radius, 0.7) + 0.12 * radius
 
 
 def collie(pattern: float) -> Solids:

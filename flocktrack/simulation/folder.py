@@ -14,6 +14,7 @@ from flocktrack.settings.calibration import Calibration, Lens, Mark
 from flocktrack.settings.yamlfile import write_yaml
 from flocktrack.simulation.footage import Footage
 from flocktrack.simulation.scene import Scene
+from flocktrack.simulation.tag import tag_height
 from flocktrack.simulation.truth import ground_truth
 from flocktrack.storage.files import StrPath, check_outputs, replacing, writing
 
@@ -41,8 +42,7 @@ def simulate(
     with replacing(folder / "video.mp4") as scratch:
         _encode(footage, scratch, {"preset": preset, "crf": str(crf)}, on_frame)
     write_settings(scene, folder)
-    with replacing(folder / "empty.png") as scratch:
-        scratch.write_bytes(cv2.imencode(".png", footage.empty())[1].tobytes())
+    write_empty(footage, folder)
     if truth:
         with replacing(folder / "truth.npz") as scratch:
             np.savez(scratch, allow_pickle=False, **ground_truth(scene, footage.motion))
@@ -51,8 +51,13 @@ def simulate(
     return folder
 
 
-def write_settings(scene: Scene, folder: StrPath) -> Path:
-    """Write the scene's calibration.yaml and config.yaml, and return the path of the latter."""
+def write_empty(footage: Footage, folder: StrPath) -> None:
+    with replacing(Path(folder, "empty.png")) as scratch:
+        scratch.write_bytes(cv2.imencode(".png", footage.empty())[1].tobytes())
+
+
+def write_settings(scene: Scene, folder: StrPath, **more: Any) -> Path:
+    """Write the scene's calibration.yaml, and config.yaml with any `more` keys, and return the path of the latter."""
     camera, turns = scene.camera, np.arange(8)
     world = (scene.arena_radius / max(scene.zoom, 1) * np.where(turns % 2, 0.6, 1) * 1j ** (turns / 2)).round(2) + 0
     marks = tuple(
@@ -72,8 +77,10 @@ def write_settings(scene: Scene, folder: StrPath) -> Path:
     }
     if scene.body_height:
         config["body_height"] = float(scene.body_height)
+    if scene.marker is not None:
+        config["robot"] = {"marker": scene.marker, "marker_height": round(tag_height(scene), 3)}
     write_yaml(Path(folder, "calibration.yaml"), calibration)
-    write_yaml(Path(folder, "config.yaml"), config)
+    write_yaml(Path(folder, "config.yaml"), config | more)
     return Path(folder, "config.yaml")
 
 

@@ -6,29 +6,31 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from flocktrack.records.arrays import Array
-from flocktrack.records.frame import Frame, split_colour
+from flocktrack.records.arrays import Array, as_pairs
+from flocktrack.records.frame import Chroma, Frame, split_colour
 from flocktrack.simulation import weather
-from flocktrack.simulation.cast import Cast
+from flocktrack.simulation.cast import Cast, Pose
 from flocktrack.simulation.light import Light
-from flocktrack.simulation.motion import move
+from flocktrack.simulation.motion import Motion, move
 from flocktrack.simulation.mount import Mount
 from flocktrack.simulation.paint import Canvas, look_up, mottle
 from flocktrack.simulation.scene import Scene, during
 from flocktrack.simulation.sensor import Sensor
 from flocktrack.simulation.solids import Solids, in_space
+from flocktrack.simulation.tag import TagPlate
 from flocktrack.simulation.terrain import Terrain
 from flocktrack.simulation.wall import Wall
 
 OVERCAST = 0.8  # the picture's brightness before the sun comes out
+RING = (190, 215, 205)  # BGR of chalk on grass
 INFRARED_GROUND = np.tile([-0.1, 1.25, 0.1], (3, 1))  # from BGR: what is green is bright in infrared
 
 
 class Footage:
     """A scene's frames, rendered on demand and in any order. With `live`, they do not let a tracker look ahead."""
 
-    def __init__(self, scene: Scene, *, live: bool = False) -> None:
-        self.scene, self.motion, self._live = scene, move(scene), live
+    def __init__(self, scene: Scene, *, live: bool = False, motion: Motion | None = None) -> None:
+        self.scene, self.motion, self._live = scene, motion or move(scene), live
         self._moments, self._timestamps, self._shown = scene.moments(), scene.timestamps(), scene.pictures()
         rng = np.random.default_rng([scene.seed, 3])
         phases = rng.uniform(0, 2 * np.pi, 8)
@@ -37,6 +39,7 @@ class Footage:
         self._sensor, self._mount = Sensor(scene, rng), Mount(scene, phases)
         self._canvas = Canvas(scene, self._mount.margin)
         self._terrain, self._light = Terrain(scene, self._canvas), Light(scene, self._canvas)
+        self._tag = None if scene.marker is None else TagPlate(scene, scene.marker, self._canvas)
         self._wall = Wall(scene, self._canvas) if scene.wall else None
         if self._wall:
             self._wall.build(self._terrain.still)
@@ -49,13 +52,22 @@ class Footage:
 
     def frame(self, index: int) -> Frame:
         shown = int(self._shown[index])
-        moment = self._moments[shown]
-        picture = self._staged(self._terrain.at(moment), *self._cast.at(shown), moment)
-        self._add_weather(picture, shown)
-        picture = self._mount.view(self._exposed(picture, moment), moment)
-        grey, chroma = self._sensor.read(picture, moment, shown)
+        grey, chroma = self.shoot(self._cast.pose(shown), self._moments[shown], shown)
         sample = None if self._live else self.sample
         return Frame(index, float(self._timestamps[index]), grey, sample=sample, chroma=chroma)
+
+    def shoot(self, pose: Pose, moment: float, number: int) -> tuple[Array, Chroma | None]:
+        """A frame's planes, with the bodies in any `pose`. Each `number` has its own noise and weather."""
+        picture = self._staged(self._terrain.at(moment), *self._cast.at(pose), moment)
+        if self._tag and np.isfinite(pose.places[0]) and not during(moment, self.scene.marker_hidden):
+            self._tag.paint(picture, pose.places[0], pose.headings[0])
+        self._add_weather(picture, moment, number)
+        return self._sensor.read(self._mount.view(self._exposed(picture, moment), moment), moment, number)
+
+    def paint_ring(self, centre: complex, radius: float) -> None:
+        """Mark a circle on the ground, for good."""
+        ring = self._canvas.project(in_space(centre + radius * np.exp(2j * np.pi * np.arange(64) / 64)))
+        cv2.polylines(self._terrain.still, [np.int32(16 * as_pairs(ring))], True, RING, 1, cv2.LINE_AA, 4)
 
     def sample(self, count: int) -> list[Frame]:
         indices = np.unique(np.linspace(0, len(self) - 1, count).round().astype(int))
@@ -79,8 +91,8 @@ class Footage:
         self._light.paint(picture, solids, moment)
         return picture
 
-    def _add_weather(self, picture: Array, index: int) -> None:
-        scene, moment = self.scene, self._moments[index]
+    def _add_weather(self, picture: Array, moment: float, index: int) -> None:
+        scene = self.scene
         if scene.rain or scene.snow or scene.glints:
             weather.fall(picture, scene, np.random.default_rng([scene.seed, 6, index]))
         if scene.leaf and during(moment, [scene.leaf]):  # it hangs where the flock is halfway through

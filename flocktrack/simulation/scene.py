@@ -77,6 +77,8 @@ class Scene:
     body_height: float = 0.0  # of the trunk's middle
     body_width: float = BODY_WIDTH
     robot_shape: Shape = "round"
+    marker: int | None = None  # the id of a tag on top of a round robot
+    marker_hidden: tuple[Interval, ...] = ()
 
     # Looks of flat scenes
     ground_tone: float = 115.0
@@ -138,6 +140,8 @@ class Scene:
                 and self.coat == "plain"
             ),
             "`sun_elevation` must be 5 to 90": 5 <= self.sun_elevation <= 90,
+            "`marker` must be 0 to 49, on a round robot": self.marker is None
+            or (0 <= self.marker < 50 and self.robot_shape == "round"),
             "`repeats` must be at least 1": self.repeats >= 1,
         }
         if broken := [rule for rule, holds in rules.items() if not holds]:

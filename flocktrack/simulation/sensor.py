@@ -25,7 +25,7 @@ class Sensor:
     def exposure(self, moment: float) -> tuple[float, float]:
         """The factors on the picture's brightness and on its noise."""
         scene = self._scene
-        gain = 1 + scene.drift * moment / self._end
+        gain = 1 + scene.drift * min(moment / self._end, 1)
         gain *= prod(factor for when, factor in scene.exposure_steps if moment >= when)
         if during(moment, [scene.lights_out]):
             return gain * DARK_LIGHT, DARK_NOISE
