@@ -18,6 +18,7 @@ body_height: 0.15
 flock: {gap: 1.5}
 
 # auto, true or false. If the robot looks just like an animal, add start: [x, y] to point it out.
+# If it carries a tag from `flocktrack marker`, add marker: ID to get its heading.
 robot: {present: auto}
 
 # Landmark 1 lies on the flock's long axis, at its leading end. `reference: heading` puts it straight ahead.
