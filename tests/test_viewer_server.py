@@ -18,7 +18,7 @@ from flocktrack.ground.plane import Ground
 from flocktrack.outputs import overlay
 from flocktrack.records.detections import Sway
 from flocktrack.records.frame import Frame
-from flocktrack.records.results import Result, Robot
+from flocktrack.records.results import Forecast, Result, Robot
 from flocktrack.settings.config import Config
 from flocktrack.simulation import Scene, simulate
 from flocktrack.storage import tables
@@ -231,3 +231,12 @@ def test_a_faulty_track_is_refused_with_the_cause(tmp_path, monkeypatch):
         TrackFile(long_track(tmp_path / "a.csv", [1, "", 3]))
     with pytest.raises(FlocktrackError, match="line 92, column `flock_x`"):
         TrackFile(long_track(tmp_path / "a.csv", range(100), lambda text: text.replace(",90.5", ",oops"))).row_at(90)
+
+
+def test_the_forecast_and_the_heading_are_drawn_only_where_the_row_has_them():
+    ground, robot = Ground(None, (200, 100)), Robot(50, 60, 0, 0, heading=np.pi / 2)
+    result = Result(0, 0.0, herders=(robot, Robot(9, 9, 0, 0)), forecast=Forecast(20, 30, 5, np.zeros(8)))
+    drawn = messages.moment(result.row(), ground, Config(), None)["in_picture"]
+    assert np.hypot(*(drawn["forecast"] - (20, 30)).T) == pytest.approx(5, abs=0.01)
+    assert drawn["robot_facing"].tolist() == [[50, 60], [50, 70]] and "robot2_facing" not in drawn
+    assert "forecast" not in messages.moment(Result(0, 0.0).row(forecast=8), ground, Config(), None)["on_ground"]

@@ -61,13 +61,14 @@ def moment(row: Row, ground: Ground, config: Config, picture: bytes | None) -> M
     centre, *herders = (np.array([row.get(f"{who}_x"), row.get(f"{who}_y")], float) for who in _FIGURES)
     heading, area = np.array([row.get("flock_heading"), row.get("flock_area")], float)
     ahead = centre + 0.6 * np.sqrt(abs(area)) * np.array([np.cos(heading), np.sin(heading)])
-    world = np.vstack([centre, ahead, *herders, landmarks])
+    world, guides = np.vstack([centre, ahead, *herders, landmarks]), _guides(row, ground)
+    seen = {name: in_picture(points, row, ground).round(2) for name, points in guides.items()}
     return {
         "values": {name: row.get(name) for name in SHOWN},
         "flags": row["flags"].lower().split(),
         "picture": picture,
-        "in_picture": _figures(in_picture(world, row, ground).round(2)) | borders(config, ground, row),
-        "on_ground": _figures(world),
+        "in_picture": _figures(in_picture(world, row, ground).round(2)) | borders(config, ground, row) | seen,
+        "on_ground": _figures(world) | guides,
     }
 
 
@@ -105,6 +106,19 @@ def arena_rim(arena: Arena) -> Array:
         return np.array(arena.polygon)
     turn = np.linspace(0, 2 * np.pi, 120, endpoint=False)
     return np.array(arena.centre) + np.array(arena.radius) * np.c_[np.cos(turn), np.sin(turn)]
+
+
+def _guides(row: Row, ground: Ground) -> dict[str, Array]:
+    """Those that the row has of: the forecast's circle, and a short line along each herder's heading."""
+    guides = {}
+    if radius := row.get("forecast_radius"):
+        guides["forecast"] = arena_rim(Arena(centre=(row["forecast_x"], row["forecast_y"]), radius=radius))[::4]
+    for who in _FIGURES[1:]:
+        if (heading := row.get(f"{who}_heading")) is not None:
+            place = np.array([row[f"{who}_x"], row[f"{who}_y"]], float)
+            step = np.hypot(*(ground.to_world(ground.to_image(place[None]) + np.array([10, 0]))[0] - place))
+            guides[f"{who}_facing"] = np.array([place, place + step * np.array([np.cos(heading), np.sin(heading)])])
+    return guides
 
 
 def _figures(points: Array) -> Message:

@@ -26,7 +26,7 @@ class TrackFile:
 
     def __init__(self, path: StrPath, unfinished: bool = False) -> None:
         self._table, self._unfinished = Table(path, ["frame", "time_s", "flags", "flock_x", "flock_y"]), unfinished
-        ours = set(columns(MAX_LANDMARKS, DEFAULT_MODES)) - {"flags"}  # people add columns of notes
+        ours = set(columns(MAX_LANDMARKS, DEFAULT_MODES, forecast=1)) - {"flags"}  # people add columns of notes
         self._numeric = [name for name in self._table.columns if name in ours]
         self._places = [place for place, _ in self._table.pieces()]
         self._last_frame = np.inf

@@ -70,7 +70,7 @@ export function drawMap(canvas, setup, moment, points) {
   drawFigures(pen, moment.on_ground, place, 0.7);
 }
 
-export function drawFigures(pen, { landmarks, centre, ahead, robot, robot2 }, place, size) {
+export function drawFigures(pen, { landmarks, centre, ahead, robot, robot2, forecast, robot_facing, robot2_facing }, place, size) {
   const shaded = (points, stroke, more) => {
     line(pen, points, { ...more, stroke: SHADE, width: 3.5 * size });
     line(pen, points, { closed: more?.closed, stroke, width: 2 * size });
@@ -88,9 +88,20 @@ export function drawFigures(pen, { landmarks, centre, ahead, robot, robot2 }, pl
     const barb = (turn) => [tip[0] - 9 * size * Math.cos(angle + turn), tip[1] - 9 * size * Math.sin(angle + turn)];
     shaded([tail, tip, null, barb(0.5), tip, barb(-0.5)], colours.b1);
   }
+  if (forecast && centre) {
+    const ring = forecast.map(place);
+    const middle = [0, 1].map((axis) => ring.reduce((sum, point) => sum + point[axis], 0) / ring.length);
+    shaded([place(centre), middle], colours.b2);
+    shaded(ring, colours.b2, { closed: true, fill: `${colours.b2}30` });
+  }
   if (centre) circle(pen, place(centre), 3 * size, { fill: colours.b1, stroke: SHADE });
-  for (const [herder, colour] of [[robot, colours.robot], [robot2, colours.robot2]]) {
+  for (const [herder, facing, colour] of [[robot, robot_facing, colours.robot], [robot2, robot2_facing, colours.robot2]]) {
     if (!herder) continue;
+    if (facing) {
+      const [[x, y], [x1, y1]] = facing.map(place);
+      const reach = (26 * size) / Math.hypot(x1 - x, y1 - y);
+      shaded([[x, y], [x + reach * (x1 - x), y + reach * (y1 - y)]], colour);
+    }
     circle(pen, place(herder), 10 * size, { stroke: SHADE, width: 4 * size });
     circle(pen, place(herder), 10 * size, { stroke: colour, width: 2.5 * size });
     circle(pen, place(herder), 2.5 * size, { fill: colour });
