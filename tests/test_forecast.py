@@ -10,6 +10,7 @@ from flocktrack import Bodies, FlockTracker, FlocktrackError, ShapeModel, fit_to
 from flocktrack.records.flags import Flag
 from flocktrack.shape import forecasting
 from flocktrack.shape.forecast import History
+from flocktrack.storage.exclusions import Exclusion, save_exclusions
 from tests.planted import read_columns
 
 CONFIG = {"body_length": 0.5, "flock": {"gap": 2}}
@@ -119,6 +120,12 @@ def test_track_and_fit_write_the_same_forecast_and_another_model_removes_it(runs
     for name in ("forecast_x", "forecast_radius", "forecast_b1"):
         assert np.isfinite(tracked[name][10:]).all()
         np.testing.assert_allclose(tracked[name], fitted[name], atol=0.005)
+
+
+def test_an_excluded_stretch_is_not_learnt_from(runs, tmp_path):
+    (run := tmp_path / "run.csv").write_bytes(runs[0].read_bytes())
+    save_exclusions(run, None, [Exclusion(first_frame=0, last_frame=49)])
+    assert train(run, forecast=1).model.forecast.rows == 150
 
 
 def test_many_rows_are_thinned(runs, monkeypatch):

@@ -10,7 +10,7 @@ import numpy as np
 from flocktrack.errors import FlocktrackError
 from flocktrack.records.arrays import Array
 from flocktrack.shape.forecast import COLUMNS, EVENTS, OWN_TERMS, TERMS, Forecaster, History, Terms
-from flocktrack.shape.landmarks import ShapeFile, Shapes
+from flocktrack.shape.landmarks import LEFT_OUT, ShapeFile, Shapes
 from flocktrack.shape.model import ShapeModel
 
 COVERAGE = 0.9
@@ -40,7 +40,7 @@ def check_seconds(seconds: float | None) -> None:
 
 def past_of(shapes: Shapes, b: Array) -> tuple[Array, Array, Array]:
     """What `History.add` takes, from the rows of a track CSV."""
-    return shapes.numbers(COLUMNS), b, np.column_stack([shapes.flagged(*flags) for flags in EVENTS])
+    return shapes.numbers(COLUMNS), b, np.column_stack([shapes.flagged(*flags) for flags in (LEFT_OUT, *EVENTS[1:])])
 
 
 def examples_in(files: Sequence[ShapeFile], model: ShapeModel, seconds: float) -> Examples:
