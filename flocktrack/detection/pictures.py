@@ -104,9 +104,10 @@ _HALVING = enlargement(0.5)
 
 
 def _warp(plane: Array, matrix: Array, size: tuple[int, int], method: int) -> Array:
-    return np.asarray(
-        cv2.warpPerspective(plane, matrix, size, None, cv2.WARP_INVERSE_MAP | method, cv2.BORDER_REPLICATE)
+    warp, matrix = (
+        (cv2.warpPerspective, matrix) if matrix[2, 0] or matrix[2, 1] else (cv2.warpAffine, matrix[:2] / matrix[2, 2])
     )
+    return np.asarray(warp(plane, matrix, size, None, cv2.WARP_INVERSE_MAP | method, cv2.BORDER_REPLICATE))
 
 
 def grid_of(picture: Array, cell: int, x: int = 0, y: int = 0) -> Array:

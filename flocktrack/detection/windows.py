@@ -21,20 +21,21 @@ def windows(boxes: Iterable[Box], margin: int, size: tuple[int, int]) -> list[Bo
     found: list[Box] = []
     for left, top, right, bottom in boxes:
         box = max(left - margin, 0), max(top - margin, 0), min(right + margin, size[0]), min(bottom + margin, size[1])
-        while other := next((other for other in found if _better_joined(box, other)), None):
+        while other := _partner(box, found):
             found.remove(other)
-            box = _union(box, other)
+            box = min(box[0], other[0]), min(box[1], other[1]), max(box[2], other[2]), max(box[3], other[3])
         found.append(box)
     return found
 
 
-def _union(a: Box, b: Box) -> Box:
-    return min(a[0], b[0]), min(a[1], b[1]), max(a[2], b[2]), max(a[3], b[3])
-
-
-def _better_joined(a: Box, b: Box) -> bool:
-    if a[0] < b[2] and b[0] < a[2] and a[1] < b[3] and b[1] < a[3]:
-        return True
-    both = _union(a, b)
-    apart = (a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1])
-    return (both[2] - both[0]) * (both[3] - both[1]) < apart + WINDOW_COST
+def _partner(box: Box, others: list[Box]) -> Box | None:
+    """One of the others that overlaps it, or is so near that one window round both costs less than two."""
+    left, top, right, bottom = box
+    cost = (right - left) * (bottom - top) + WINDOW_COST
+    for other in others:
+        a, b, c, d = other
+        across = (right if right > c else c) - (left if left < a else a)  # in this loop, min and max are slow
+        down = (bottom if bottom > d else d) - (top if top < b else b)
+        if across * down < cost + (c - a) * (d - b) or (left < c and a < right and top < d and b < bottom):
+            return other
+    return None

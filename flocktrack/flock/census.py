@@ -24,7 +24,9 @@ class Census:
     def is_off(self, time_s: float, animals: Animals | None, at_exit: Array) -> bool:
         """`at_exit` says which animals are where they could leave the view or the arena, or have just come in."""
         number = float(np.maximum(animals.areas / animals.size.area, 1).sum()) if animals else 0.0
-        off = not FEWEST * self._usual <= number < MOST * self._usual + 1
+        # Separate bodies of the right size are animals that have stirred at last. A surplus in one outline is not.
+        swollen = animals is not None and number >= MOST * self._usual + 1 and number > 1.5 * len(animals.areas)
+        off = swollen or number < FEWEST * self._usual
         self._odd_s = min(self._odd_s, time_s) if off else math.inf
         if animals and (at_exit.any() if not off else number > self._usual and (at_exit & (animals.counts < 4)).any()):
             self._exit_s = time_s

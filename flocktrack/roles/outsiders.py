@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from flocktrack.records.arrays import Array
 from flocktrack.records.bodies import Bodies
@@ -110,10 +109,11 @@ class Remainder:
                 / size.length
                 / np.arange(1, len(tracks) + 1)[:, None]
             )
-        for number, body in zip(*linear_sum_assignment(costs), strict=True):
+        for _ in tracks:  # the surest first; so few seldom compete, and SciPy's solver takes long to import
+            number, body = divmod(int(costs.argmin()), len(self.bodies))
             if costs[number, body] < IMPOSSIBLE:
                 tracks[number].take(self.time_s, self.bodies, self.looks[body], body)
-                self.kept[body] = False
+                self.kept[body], costs[number], costs[:, body] = False, IMPOSSIBLE, IMPOSSIBLE
         for track in tracks:
             if track.seen_s < self.time_s and coat is not None:
                 self._cut_out(track, coat)
