@@ -9,7 +9,7 @@ import pytest
 from scenes import run
 
 from benchmarks.farms import judge
-from flocktrack import ShapeModel, track, track_to_csv
+from flocktrack import Bodies, FlockTracker, ShapeModel, track, track_to_csv
 from flocktrack.outputs import advice
 from flocktrack.simulation import Scene, simulate, with_conditions
 from flocktrack.storage.runfile import Counts
@@ -99,3 +99,16 @@ def test_stretches_of_a_recording_get_the_gap_of_the_whole(tmp_path):
     stretches = enumerate([{}, {"end": 2}, {"start": 5}])
     runs = [track_to_csv(tmp_path / "video.mp4", tmp_path / f"{k}.csv", **stretch) for k, stretch in stretches]
     assert len({each.settings.flock.gap for each in runs}) == 1 and runs[0].settings.flock.gap
+
+
+def test_a_person_is_followed_as_the_only_herder(tmp_path):
+    results, truth, _ = run(pasture(seed=2, duration=5, robot_shape="person"), tmp_path)
+    off = [np.hypot(*(truth["robot"][r.index] - (r.robot.x, r.robot.y))) if r.robot else np.inf for r in results]
+    assert np.median(off) < 0.5
+
+
+def test_live_animals_that_stir_one_after_another_are_not_obscured():
+    tracker, places = FlockTracker(), np.array([(x, y) for x in range(4) for y in range(2)], float)
+    for k in range(60):
+        bodies = replace(Bodies.from_points(places[: 3 if k < 30 else 8], 0.5), single=False)
+        assert "obscured" not in tracker.update(k / 10, bodies).flags

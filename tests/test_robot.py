@@ -124,3 +124,8 @@ def test_the_controller_takes_the_newest_row_and_none_when_rows_stop():
         for frame in range(3):
             rows.sendto(json.dumps({"frame": frame}).encode(), rows.getsockname())
         assert controller.newest(rows) == {"frame": 2} and controller.newest(rows) is None
+
+
+def test_a_footprint_that_has_shrunk_to_nothing_has_no_heading():
+    speck = Bodies.of_singles(Polygons.of([np.zeros(8, complex)]), 0j, None, None)
+    assert math.isnan(BodyHeading().update(0, speck, 0j, 1 + 0j, None))

@@ -29,7 +29,7 @@ class BodyHeading:
             return math.nan
         body = int(np.abs(bodies.places - place).argmin())
         length, width = bodies.outlines.axes[body].tolist()
-        if abs(bodies.places[body] - place) > 1e-3 * length or length < LONG * width:
+        if abs(bodies.places[body] - place) > 1e-3 * length or length <= LONG * width:
             return math.nan
         axis = cmath.exp(0.5j * cmath.phase(bodies.outlines.moments[body, 1]))
         elapsed, self._time = time_s - self._time, time_s

@@ -142,7 +142,9 @@ class _Sightings:
         """Which bodies differ in colour from the rest of their frame."""
         shares = self.areas / size.area
         worth = np.where(self.compact, np.minimum(shares, 1), shares) * self.free
-        others = self.alike(worth) - worth * (worth < 3)
+        # A large ragged body may be a huddle, and company for itself. Beside separate animals it may be a person.
+        separate = self.totals(self.compact & self.free & (abs(shares - 1) < 0.5))
+        others = self.alike(worth) - worth * ((worth < 3) | (separate >= 4))
         return np.asarray(others < np.minimum(1.5, 0.3 * (self.totals(worth) - 1)))
 
     def bulky(self, size: BodySize, rare: Array) -> Array:
