@@ -1,6 +1,7 @@
 """The robot's tag and heading, the steered simulator, and the loop through both."""
 
 import json
+import math
 import socket
 import time
 from dataclasses import replace
@@ -11,6 +12,8 @@ import pytest
 
 from flocktrack import Bodies, FlockTracker, FlocktrackError, Frame, Tracker, load_config, open_source
 from flocktrack.outputs.tag_sheet import write_tag
+from flocktrack.records.polygons import Polygons
+from flocktrack.robot.heading import BodyHeading
 from flocktrack.simulation import Footage, Scene, Simulator, controller, herding_scene, write_settings
 from flocktrack.simulation.served import Served
 
