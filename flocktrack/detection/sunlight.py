@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from flocktrack.detection.illumination import MAGENTA, magenta
-from flocktrack.detection.morphology import disc, opened
+from flocktrack.detection.morphology import disc, opened, square
 from flocktrack.detection.pictures import SQUARE, as_colours, brightness, norm, smoothed_difference
 from flocktrack.detection.shadows import Shade, Tone, is_green
 from flocktrack.records.arrays import Array
@@ -109,7 +109,10 @@ def _weigh(shade: Shade, patches: Sequence[Patch]) -> tuple[bool, complex]:
     for patch in patches:
         difference = smoothed_difference(patch.seen, patch.ground)
         light, depth = shade.explains(difference, patch.ground, patch.changed)
-        shadows.append(opened(light & cv2.compare(depth, 0.45, cv2.CMP_GT), 6))
+        deep = opened(light & cv2.compare(depth, 0.45, cv2.CMP_GT), 6)
+        # What a cloud darkens says nothing of the bodies' shadows. It is broad, and has no edge of its own.
+        edges = cv2.compare(cv2.morphologyEx(depth, cv2.MORPH_GRADIENT, square(5)), 0.5, cv2.CMP_GT)
+        shadows.append(deep & cv2.dilate(edges, square(1.5 * patch.width_px)))
         bodies.append(opened(patch.changed & ~light, patch.width_px))
         faint.append(norm(difference)[shadows[-1] > 0])
         bold.append(norm(difference)[bodies[-1] > 0])

@@ -67,7 +67,9 @@ def _size_in_huddles(samples: Sequence[Polygons], usual: BodySize) -> BodySize |
             continue
         ring = outlines[largest]
         perimeter = float(np.abs(ring - np.roll(ring, 1)).sum())
-        corners = as_complex(cv2.approxPolyDP(as_pairs(ring), perimeter / 150, True)[:, 0])
+        corners = as_complex(
+            cv2.approxPolyDP(as_pairs(ring), max(perimeter / 300, 0.6 * perimeter / len(ring)), True)[:, 0]
+        )
         sides = corners - np.roll(corners, 1)
         dents = np.count_nonzero((np.roll(sides, 1).conj() * sides).imag * outlines.signed_areas[largest] < 0)
         if dents >= 5 and outlines.areas[largest] > 2 * (length := 1.1 * perimeter / dents) ** 2:

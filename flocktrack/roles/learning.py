@@ -211,10 +211,12 @@ def _likeliest_herder(
         plain = table.nearest_in_each(looks[row], suspect, VARYING)
         present = len(np.union1d(table.sample[plain], table.sample[odd & (unlike < 1)]))
         keeps_out = present >= needed and outside[plain].sum() >= max(
-            min(2, frames), 0.8 * frames if strict else OUTSIDE * present
+            min(2, frames),
+            0.8 * frames if strict else OUTSIDE * present * (0.4 if table.areas[row] < size.area / 2 else 1),
         )
         steady = np.count_nonzero(bulky[plain] & (abs(looks[plain, 0] - looks[row, 0]) < 0.5))
         stands_out = steady >= (max(needed / 2, min(2, frames)) if table.areas[row] > BULKY * size.area else 2 * needed)
+        stands_out &= steady > 0.4 * np.count_nonzero(table.free & (unlike < 0.5))  # a huddle is smooth only at times
         walks = insist or np.abs(table.centres[plain] - table.centres[row]).max() > size.length
         twins = np.count_nonzero(among & (unlike < 0.8)) - (present - len(plain))  # animals that look the same
         weight = float(np.exp(-(unlike[plain] ** 2) / 2) @ (1 + outside[plain]))

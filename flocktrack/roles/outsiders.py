@@ -174,7 +174,7 @@ class Remainder:
             expected is None or track.alone_s - track.first_s < (self.time_s - track.alone_s) / 2 + 0.3
         ):
             return
-        if track.area < FRAGMENT * size.area and self.time_s - track.alone_s > TOGETHER_S / 2:
+        if track.area < 0.25 * size.area and self.time_s - track.alone_s > TOGETHER_S / 2:
             return  # so small a shape fits a dark face or a patch of coat as well
         if expected is not None:
             hosts = hosts[self.kept[hosts] | (self.time_s - track.alone_s < TOGETHER_S)]
