@@ -11,7 +11,7 @@ from flocktrack.detection.pictures import distance, within
 from flocktrack.detection.segmenter import Segmenter, by_region
 from flocktrack.records.arrays import Array
 
-GHOSTLY = 0.25  # the ownership of its outline below which a blob is a ghost
+GHOSTLY, MIXED = 0.25, 0.7  # the ownership of its outline below which a blob is a ghost, and partly one
 
 
 def heal_ghosts(segmenter: Segmenter, blobs: Sequence[Blob]) -> list[Blob]:
@@ -29,6 +29,20 @@ def heal_ghosts(segmenter: Segmenter, blobs: Sequence[Blob]) -> list[Blob]:
             background.blend(window.seen, window.box, rim & barer & ~cv2.dilate(fill(others, window.box), disc(5)), 1)
         bodies += others
     return bodies
+
+
+def heal_mixed(segmenter: Segmenter, blobs: Sequence[Blob]) -> None:
+    """A flock that has only half left its resting place is one blob with its ghost. Take what is plainly bare there."""
+    background, (weak, strong) = segmenter.background, segmenter.thresholds[:2]
+    for together in by_region(blobs):
+        window, partly = together[0].region, ownership(together, background.ground) < MIXED
+        if partly.any():
+            mixed = fill([blob for blob, chosen in zip(together, partly, strict=True) if chosen], window.box)
+            width, ground = segmenter.width_px(window.box), background.ground[within(window.box)]
+            around = surroundings(ground, cv2.dilate(mixed, disc(5 + width)), width)
+            seen, held = distance(window.seen, around), distance(ground, around)
+            bare = cv2.dilate(mixed & (held > strong) & (seen < weak), disc(5)) & (seen < held) & (seen < strong)
+            background.blend(window.seen, window.box, bare * 255, 1)
 
 
 def undo_mistakes(segmenter: Segmenter, blobs: Sequence[Blob], original: Array) -> list[Blob]:

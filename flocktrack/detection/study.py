@@ -14,7 +14,7 @@ import numpy as np
 from flocktrack.detection.appearance import FAINTEST, Appearance, chosen_over, measure_appearance, solid
 from flocktrack.detection.background import Background
 from flocktrack.detection.blobs import Blob
-from flocktrack.detection.ghosts import heal_ghosts
+from flocktrack.detection.ghosts import heal_ghosts, heal_mixed
 from flocktrack.detection.illumination import Light, cell_size, common_light
 from flocktrack.detection.perspective import with_perspective
 from flocktrack.detection.pictures import Format, Picture, distance, quantile, within
@@ -103,6 +103,8 @@ class Study:
     def _find_whole_bodies(self, first: Appearance) -> None:
         """Heal the ghosts, take out the shadows, and measure what is left."""
         self._adopt(first, gently=self._material.size is None)
+        for each in self._regions[::-1]:
+            heal_mixed(self.segmenter, self.segmenter.search(each))
         bodies = [heal_ghosts(self.segmenter, self.segmenter.search(each)) for each in self._regions[::-1]]
         patches = [self._busiest(blobs) for blobs in bodies if blobs]
         shade = learn_shade(patches, self.segmenter.background.noise) if patches else None
