@@ -11,7 +11,7 @@ from flocktrack import Result, track
 from flocktrack.simulation import Scene, simulate
 
 SECONDS = 12.0
-SEEDS = range(9300, 9308)
+SEEDS = range(9400, 9408)
 _CLOUDS = {"clouds": 0.4, "drift": -0.2, "exposure_steps": ((3, 1.3), (7, 0.7))}
 _SUN = {"shadow_length": 0.9, "body_height": 0.25}
 _REST = {"rest": (0, 8), "robot_still": ((0, 8),)}

@@ -86,3 +86,8 @@ def test_an_ignored_place_holds_no_animal():
 def test_unsound_bodies_are_refused(make, words):
     with pytest.raises(FlocktrackError, match=words):
         make()
+
+
+def test_outlines_of_no_extent_still_give_a_size_that_can_be_divided_by():
+    lines = Polygons.of([np.arange(8) + 0j, np.zeros(8, complex)])
+    assert min(usual_size([lines], [np.ones(2)])) > 0

@@ -8,13 +8,16 @@ from flocktrack import Frame
 from flocktrack.detection.background import Background
 from flocktrack.detection.blobs import find_blobs, ownership
 from flocktrack.detection.foreground import Region, Thresholds, find_foreground
+from flocktrack.detection.ghosts import heal_ghosts
 from flocktrack.detection.illumination import Light
 from flocktrack.detection.morphology import smooth
 from flocktrack.detection.pictures import quantile, smoothed_difference
 from flocktrack.detection.repeats import Repeats
+from flocktrack.detection.segmenter import Segmenter
 from flocktrack.detection.shadows import Shade, Tone
 from flocktrack.detection.stabilising import AT_REST, Stabiliser
 from flocktrack.detection.windows import windows
+from flocktrack.records.detections import View
 
 GRASS, WIDTH = (60, 140, 90), 12
 LEVELS = Thresholds(weak=12, strong=24, width=WIDTH)
@@ -104,6 +107,15 @@ def test_a_ghost_does_not_own_its_outline():
     there = body(lawn(), (60, 45), (240, 240, 240))
     assert ownership(blobs(there, lawn()), lawn()) > 0.9
     assert ownership(blobs(lawn(), there), there) < 0.1
+
+
+def test_a_line_under_a_cloud_is_not_healed_as_a_ghost():
+    ground = cv2.line(np.full((90, 120), 110, np.uint8), (30, 45), (90, 45), 200, 5)
+    view = View(np.full((90, 120), 255, np.uint8), np.ones((1, 1)), 120, False)
+    for seen, healed in (np.where(ground > 110, 165, 105), False), (np.full_like(ground, 110), True):
+        segmenter = Segmenter(Background(ground.copy(), np.ones((90, 120), np.float32)), LEVELS, view, 1)
+        assert not heal_ghosts(segmenter, blobs(np.uint8(seen), ground))
+        assert (segmenter.background.ground[45, 60] == 110) == healed
 
 
 def test_the_light_is_carried_in_under_a_body():

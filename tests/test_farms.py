@@ -6,7 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from scenes import run
+from scenes import run, small
 
 from benchmarks.farms import judge
 from flocktrack import Bodies, FlockTracker, ShapeModel, track, track_to_csv
@@ -112,3 +112,8 @@ def test_live_animals_that_stir_one_after_another_are_not_obscured():
     for k in range(60):
         bodies = replace(Bodies.from_points(places[: 3 if k < 30 else 8], 0.5), single=False)
         assert "obscured" not in tracker.update(k / 10, bodies).flags
+
+
+def test_live_a_robot_that_is_alone_gives_no_sound_flock(tmp_path):
+    results = run(small(seed=7, arrival=5, duration=4.5), tmp_path, live=True)[0]
+    assert results[-1].flock and all("obscured" in result.flags for result in results if result.flock)

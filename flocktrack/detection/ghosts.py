@@ -18,10 +18,11 @@ def heal_ghosts(segmenter: Segmenter, blobs: Sequence[Blob]) -> list[Blob]:
     """Where the background holds a body that has gone, take the frame's pixels for it. Returns the other blobs."""
     background, bodies = segmenter.background, []
     for together in by_region(blobs):
-        window, blunt = together[0].region, ownership(together, background.ground) < GHOSTLY
+        window, owned = together[0].region, ownership(together, background.ground)
+        blunt, dimmed = owned < GHOSTLY, owned < -GHOSTLY  # a line under a cloud keeps a part of the background's step
         others = [blob for blob, ghost in zip(together, blunt, strict=True) if not ghost]
-        if blunt.any():
-            ghosts = fill([blob for blob, ghost in zip(together, blunt, strict=True) if ghost], window.box)
+        if (gone := blunt & ~dimmed).any():
+            ghosts = fill([blob for blob, ghost in zip(together, gone, strict=True) if ghost], window.box)
             width, ground = segmenter.width_px(window.box), background.ground[within(window.box)]
             rim = cv2.dilate(ghosts, disc(5 + width))  # with its legs and its soft edge
             around = surroundings(ground, rim, width)
@@ -35,13 +36,14 @@ def heal_mixed(segmenter: Segmenter, blobs: Sequence[Blob]) -> None:
     """A flock that has only half left its resting place is one blob with its ghost. Take what is plainly bare there."""
     background, (weak, strong) = segmenter.background, segmenter.thresholds[:2]
     for together in by_region(blobs):
-        window, partly = together[0].region, ownership(together, background.ground) < MIXED
-        if partly.any():
+        window, owned = together[0].region, ownership(together, background.ground)
+        if (partly := (owned > 0) & (owned < MIXED)).any():
             mixed = fill([blob for blob, chosen in zip(together, partly, strict=True) if chosen], window.box)
             width, ground = segmenter.width_px(window.box), background.ground[within(window.box)]
             around = surroundings(ground, cv2.dilate(mixed, disc(5 + width)), width)
             seen, held = distance(window.seen, around), distance(ground, around)
-            bare = cv2.dilate(mixed & (held > strong) & (seen < weak), disc(5)) & (seen < held) & (seen < strong)
+            flat = cv2.morphologyEx(seen, cv2.MORPH_GRADIENT, disc(5)) < strong
+            bare = cv2.dilate(mixed & (held > strong) & (seen < weak) & flat, disc(5)) & (seen < held) & (seen < strong)
             background.blend(window.seen, window.box, bare * 255, 1)
 
 

@@ -18,7 +18,8 @@ from flocktrack.records.flags import UNSOUND, Flag
 from flocktrack.records.results import Flock, Result
 from flocktrack.records.sizes import BodySize
 from flocktrack.records.timer import Every
-from flocktrack.roles.classifier import RoleClassifier
+from flocktrack.roles.classifier import RoleClassifier, Roles
+from flocktrack.roles.looks import CONVEX
 from flocktrack.settings.config import ConfigLike, load_config
 from flocktrack.shape.convention import Convention
 from flocktrack.shape.model import ShapeModel, TooFewShapes
@@ -133,6 +134,7 @@ class FlockTracker:
         if bodies.ids is None:  # whoever gives ids knows who is missing
             flags += [Flag.OBSCURED] * self._census.is_off(time_s, roles.animals, at_exit)
         if not bodies.single:
+            flags += [Flag.OBSCURED] * self._may_be_a_robot(roles)
             roles = roles._replace(animals=self._occlusions.complete(time_s, roles.animals, at_exit))
         flock, herders, observed, individuals = self._follower.update(time_s, roles, self.gap)
         flags, herders = flags + observed, self.herders.facing(time_s, local, herders)
@@ -168,6 +170,12 @@ class FlockTracker:
         ):
             self.gap, self._gap_length = usual_gap(animals), size.length
             self._outlines, self._learnt_s = [], 0.0
+
+    def _may_be_a_robot(self, roles: Roles) -> bool:
+        """Whether the flock is one neat body, and always was. The animals may yet have to come, or to stir."""
+        lone = self.most_animals <= 1 and not roles.herders and self.config.robot.present != "false"
+        outlines = roles.animals.outlines if lone and roles.animals else None
+        return bool(outlines is not None and len(outlines) == 1 and outlines.convexity(0) > CONVEX)
 
     def _at_exit(self, animals: Animals | None, origin: complex) -> Array:
         """Which animals are at the edge of the picture or of the arena."""

@@ -58,7 +58,7 @@ def _of_flock(tracker: Tracker, counts: Counts, split: int) -> dict[str, str]:
     if counts.with_flock and tracker.flock_tracker.most_animals == 1 and not counts.with_robot:
         found["single"] = (
             "The flock is a single body. If that is the robot, point it out with `robot.start`. If other animals "
-            "never move, point them out with `flock.still`."
+            "never move, point them out with `flock.still`. If it is one animal, set `robot.present` to false."
         )
     if split > OFTEN * counts.with_flock:
         found["split"] = (

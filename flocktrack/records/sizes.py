@@ -50,7 +50,8 @@ def usual_size(
     length, width, area = (weighted_quantile(values, vote, 0.5) for values in (*axes.T, each))
     for _ in range(3):  # bent and ragged animals count towards the area, too
         area = float(each[(each > 0.6 * area) & (each < 1.55 * area)].mean())
-    size = BodySize(length, width, area)
+    length = max(length, 0.3 * area**0.5)  # taking the stretch out of a scrap can leave it no extent
+    size = BodySize(length, max(width, length / 20), area)
     lobed = _size_in_huddles([samples[number] for number in filled], size)
     return lobed if lobed and not 0.3 < size.area / lobed.area < 1.2 else size  # lobes are a rough measure
 
