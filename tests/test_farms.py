@@ -114,6 +114,16 @@ def test_live_animals_that_stir_one_after_another_are_not_obscured():
         assert "obscured" not in tracker.update(k / 10, bodies).flags
 
 
+def test_faint_specks_in_an_empty_scene_are_no_flock(tmp_path):
+    rng = np.random.default_rng(0)
+    for k in range(30):
+        picture = np.full((120, 160), 100, np.uint8)
+        for x, y in rng.integers(5, 110, (6, 2)):
+            picture[y : y + 4, x : x + 4], picture[y + 1, x + 1] = 108, 114
+        cv2.imwrite(tmp_path / f"{k:02}.png", picture)
+    assert not any(result.flock for result in track(tmp_path, {"fps": 1}))
+
+
 def test_live_a_robot_that_is_alone_gives_no_sound_flock(tmp_path):
     results = run(small(seed=7, arrival=5, duration=4.5), tmp_path, live=True)[0]
     assert results[-1].flock and all("obscured" in result.flags for result in results if result.flock)

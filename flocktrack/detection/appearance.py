@@ -47,7 +47,7 @@ def solid(segmenter: Segmenter, blobs: Sequence[Blob]) -> list[Blob]:
 def measure_appearance(
     segmenter: Segmenter, found: Sequence[Sequence[Blob]], size: BodySize | None = None, about: float | None = None
 ) -> Appearance | None:
-    """From the blobs of several frames; None if those are too few. The `size` may be known, or `about` its area."""
+    """From the blobs of several frames; None if too few or faint. The `size` may be known, or `about` its area."""
     samples = [bodies for blobs in found if (bodies := solid(segmenter, blobs))]
     if not samples or len(samples) < min(2, len(found)):
         return None
@@ -61,10 +61,12 @@ def measure_appearance(
 
     area, level = np.concatenate(areas), np.concatenate(levels)
     weights = np.minimum(area, 2 * size.area) * (area > size.area / 3) * level + 1e-12
+    if (contrast := weighted_quantile(level, weights, 0.3)) < min(FAINTEST.strong, segmenter.thresholds.strong):
+        return None  # the flicker of an empty scene
     pixels = np.array([segmenter.pixel_length(blob.box) for blobs in samples for blob in blobs]) / segmenter.scale
     return Appearance(
         size,
-        contrast=weighted_quantile(level, weights, 0.3),
+        contrast,
         bodies=float(np.quantile([np.sum(np.abs(np.log(each / size.area)) < 0.5) for each in areas], 0.8)),
         flock=bool(known or max(each.sum() for each in areas) > 3 * size.area),
         pixel=weighted_quantile(pixels, weights, 0.8),

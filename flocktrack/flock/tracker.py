@@ -19,7 +19,7 @@ from flocktrack.records.results import Flock, Result
 from flocktrack.records.sizes import BodySize
 from flocktrack.records.timer import Every
 from flocktrack.roles.classifier import RoleClassifier, Roles
-from flocktrack.roles.looks import CONVEX
+from flocktrack.roles.looks import COMPACT
 from flocktrack.settings.config import ConfigLike, load_config
 from flocktrack.shape.convention import Convention
 from flocktrack.shape.model import ShapeModel, TooFewShapes
@@ -175,7 +175,7 @@ class FlockTracker:
         """Whether the flock is one neat body, and always was. The animals may yet have to come, or to stir."""
         lone = self.most_animals <= 1 and not roles.herders and self.config.robot.present != "false"
         outlines = roles.animals.outlines if lone and roles.animals else None
-        return bool(outlines is not None and len(outlines) == 1 and outlines.convexity(0) > CONVEX)
+        return bool(outlines is not None and len(outlines) == 1 and outlines.compactness[0] > COMPACT)
 
     def _at_exit(self, animals: Animals | None, origin: complex) -> Array:
         """Which animals are at the edge of the picture or of the arena."""
