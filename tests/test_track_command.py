@@ -22,8 +22,10 @@ SAMPLE, EXAMPLE = ROOT / "recordings/sample.mp4", ROOT / "config/example.yaml"
 NAMES = """frame time_s flags flock_x flock_y flock_vx flock_vy flock_speed flock_heading flock_area flock_perimeter
 flock_axis_angle flock_axis_ratio flock_elongation flock_spread flock_polarisation flock_neighbour_distance flock_h2
 flock_h3 flock_h4 barycentre_x barycentre_y groups furthest_x furthest_y animals robot_x robot_y robot_vx robot_vy
-robot_distance robot_bearing robot_clearance robot2_x robot2_y robot2_vx robot2_vy robot2_distance robot2_bearing
-robot2_clearance sway_x sway_y sway_turn sway_zoom pose_x pose_y pose_scale pose_angle b1 b2 b3 b4 b5
+robot_distance robot_bearing robot_clearance robot_heading robot2_x robot2_y robot2_vx robot2_vy robot2_distance
+robot2_bearing
+robot2_clearance robot2_heading sway_x sway_y sway_turn sway_zoom unix_time_s
+pose_x pose_y pose_scale pose_angle b1 b2 b3 b4 b5
 b6 b7 b8 fit_rms mahalanobis"""
 
 
