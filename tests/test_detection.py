@@ -4,18 +4,19 @@ import cv2
 import numpy as np
 import pytest
 
-from flocktrack import Frame
+from flocktrack import Frame, learn_scene
 from flocktrack.detection.background import Background
 from flocktrack.detection.blobs import find_blobs, ownership
 from flocktrack.detection.foreground import Region, Thresholds, find_foreground
 from flocktrack.detection.ghosts import heal_ghosts
 from flocktrack.detection.illumination import Light
 from flocktrack.detection.morphology import smooth
-from flocktrack.detection.pictures import quantile, smoothed_difference
+from flocktrack.detection.pictures import Format, Picture, quantile, smoothed_difference
 from flocktrack.detection.repeats import Repeats
 from flocktrack.detection.segmenter import Segmenter
 from flocktrack.detection.shadows import Shade, Tone
 from flocktrack.detection.stabilising import AT_REST, Stabiliser
+from flocktrack.detection.subtraction import Subtraction
 from flocktrack.detection.windows import windows
 from flocktrack.records.detections import View
 
@@ -162,3 +163,13 @@ def test_windows_hold_every_box_and_never_overlap(seed):
 def test_the_quantile_of_pictures_is_that_of_each_pixel(count):
     pictures = np.random.default_rng(count).integers(0, 256, (count, 37, 21), np.uint8)
     assert np.array_equal(quantile([*pictures], 0.7), np.sort(pictures, axis=0)[int(0.7 * count)])
+
+
+@pytest.mark.parametrize(("shift", "in_place"), [(0, True), (9, False), (60, False)])
+def test_the_ground_between_many_bodies_shows_whether_the_camera_has_moved(shift, in_place):
+    ground = texture(0) // 3 + 60
+    subtraction = Subtraction(learn_scene([Frame(k, k, ground) for k in range(3)]))
+    seen = np.roll(ground, shift, 1)
+    for centre in np.random.default_rng(0).integers(0, 480, (100, 2)).tolist():
+        seen = body(seen, centre, 250)
+    assert subtraction.is_in_place(Picture(Frame(3, 3, seen), Format(1, False))) == in_place

@@ -56,6 +56,9 @@ class BackgroundDetector:
         if self._repeats.is_repeat(frame):
             return Detections((), Status.REPEATED)
         subtraction, pose = self._subtraction, self._camera.locate(frame)
+        # A flock that fills the picture hides the stabiliser's patches, but not all of the ground.
+        if pose is None and subtraction.is_in_place(Sample(frame, self._camera.last_pose).picture(scene.form)):
+            pose = self._camera.last_pose
         sample = Sample(frame, AT_REST if pose is None else pose)
         picture = sample.picture(scene.form)
         if pose is None:

@@ -25,7 +25,7 @@ class CameraMotion:
 
     def __init__(self, stabiliser: Stabiliser | None, poses: Sequence[Array], shape: tuple[int, ...]) -> None:
         self.offset = 0j  # from the background's view to the calibrated one
-        self._stabiliser, self._pose, self._lost = stabiliser, AT_REST, False
+        self._stabiliser, self.last_pose, self._lost = stabiliser, AT_REST, False
         self._searching, self._checking = Every(SEARCH_EVERY_S), Every(CHECK_EVERY_S)
         self._resting, self._moved_s = False, -math.inf
         self._middle, self._reach = np.array([shape[1] / 2, shape[0] / 2, 1]), SWAY * max(shape)
@@ -38,17 +38,17 @@ class CameraMotion:
         """The frame's pose; None if the camera is lost."""
         if self._stabiliser is None or (self._resting and not self._checking.take(frame.time_s)):
             return AT_REST
-        if (pose := self._stabiliser.refine(frame.grey, self._pose)) is not None:
+        if (pose := self._stabiliser.refine(frame.grey, self.last_pose)) is not None:
             self._searching = Every(SEARCH_EVERY_S)
         elif self._searching.take(frame.time_s) or self._lost:
-            pose = self._stabiliser.locate(frame.grey, self._pose)
+            pose = self._stabiliser.locate(frame.grey, self.last_pose)
         else:  # while the patches stay too blurred to find, the costly search is made only now and then
-            pose = self._pose
+            pose = self.last_pose
         self._lost, self._until = pose is None, min(self._until, frame.time_s + SETTLING_S)
         self._moved_s = self._moved_s if pose is AT_REST else frame.time_s
         self._resting = frame.time_s - self._moved_s > RESTED_S and frame.time_s > self._until
         if pose is not None:
-            self._pose = pose
+            self.last_pose = pose
             if frame.time_s < self._until and abs(shift := self._shift(pose)) < 1.5 * self._reach:
                 self._frames += 1
                 self.offset += (shift - self.offset) / self._frames

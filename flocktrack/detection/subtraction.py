@@ -12,7 +12,7 @@ from flocktrack.detection.foreground import STRONG_SPREADS
 from flocktrack.detection.ghosts import heal_ghosts, undo_mistakes
 from flocktrack.detection.illumination import Light
 from flocktrack.detection.morphology import disc
-from flocktrack.detection.pictures import Box, Picture, brightness
+from flocktrack.detection.pictures import SQUARE, Box, Picture, brightness
 from flocktrack.detection.scene import SceneModel
 from flocktrack.detection.segmenter import region
 from flocktrack.records.arrays import Array
@@ -23,6 +23,7 @@ SCAN_EVERY_S = 0.1
 LOST_S = 0.2
 HEAL_EVERY_S = 0.4
 BLEND_EVERY_S, BLEND = 10.0, 0.4  # the share of a frame that each turn blends into the background
+IN_PLACE = 0.4  # the correlation of two textures from which they are one
 DARKEST = 20  # grey levels above black
 PLASTIC = 1.324717957  # steps of its inverse powers spread over a square as evenly as any
 
@@ -88,6 +89,16 @@ class Subtraction:
     def is_dim(self, picture: Picture) -> bool:
         seen, ground = picture.grid(self.segmenter.cell), self.segmenter.ground_grid(0, 0)
         return bool(seen.mean() < 0.4 * ground.mean())
+
+    def is_in_place(self, picture: Picture) -> bool:
+        """Whether the ground between the bodies has the background's fine texture, and has it in the same place."""
+        grids = picture.grid(self.segmenter.cell), self.segmenter.ground_grid(0, 0)
+        seen, ground = (brightness(grid).astype(np.float32) for grid in grids)
+        bare = (
+            cv2.erode(cv2.compare(cv2.absdiff(seen, ground), self.segmenter.thresholds.strong, cv2.CMP_LT), SQUARE) > 0
+        )
+        ours, theirs = ((each - cv2.blur(each, (3, 3)))[bare] for each in (seen, ground))
+        return bool(bare.mean() > 1 / 3 and ours @ theirs > IN_PLACE * np.sqrt((ours @ ours) * (theirs @ theirs)))
 
     def _scan(self, picture: Picture) -> Light:
         segmenter, cell = self.segmenter, self.segmenter.cell
