@@ -46,9 +46,9 @@ def tracked(batch):
     return [outcome.table.stem for outcome in batch.outcomes if outcome.tracked_now]
 
 
-def test_a_season_gets_one_gap_one_model_and_a_summary(flocktrack, tmp_path, season):
+def test_a_season_gets_one_gap_one_model_and_a_summary(flocktrack, flocktrack_process, tmp_path, season):
     (season / "bad.mp4").write_text("not a video")
-    done, out = flocktrack("batch", "season", "-o", "out", code=3), tmp_path / "out"
+    done, out = flocktrack_process("batch", "season", "-o", "out", code=3), tmp_path / "out"
     assert "skipped" in done.stderr and "bad.mp4" in done.stderr
     model = ShapeModel.load(out / "model.json")
     runs = [load_run_file(out / f"{name}.csv") for name in NAMES.values()]
@@ -74,7 +74,7 @@ def test_a_season_gets_one_gap_one_model_and_a_summary(flocktrack, tmp_path, sea
     assert float(summary[2]["mean_flock_area"]) == pytest.approx(sum(areas) / len(areas))
 
 
-def test_a_second_run_does_only_what_is_missing_or_outdated(tmp_path, season, clips):
+def test_a_second_run_does_only_what_is_missing_or_outdated(batch_in_process, tmp_path, season, clips):
     out = tmp_path / "out"
     first = track_batch(season, out)
     before, dates = (
@@ -96,7 +96,7 @@ def test_a_second_run_does_only_what_is_missing_or_outdated(tmp_path, season, cl
     assert tracked(part) == ["monday-cam"] and "3 CSVs of earlier runs" in part.warnings[0]
 
 
-def test_a_given_model_sets_the_gap_and_is_checked_first(tmp_path, season):
+def test_a_given_model_sets_the_gap_and_is_checked_first(batch_in_process, tmp_path, season):
     track_to_csv(season / "monday/cam.mp4", tmp_path / "one.csv", {"flock": {"gap": 47}})
     model, out = tmp_path / "one.model.json", tmp_path / "out"
     with pytest.raises(FlocktrackError, match="12 landmarks"):
@@ -124,7 +124,7 @@ def two_cameras(tmp_path_factory):
     return folder
 
 
-def test_each_camera_has_its_own_config_over_the_common_one(two_cameras, tmp_path):
+def test_each_camera_has_its_own_config_over_the_common_one(batch_in_process, two_cameras, tmp_path):
     common = {"outline": {"landmarks": 12}, "arena": {"polygon": [[0, 0], [1, 0], [0, 1]]}}
     done = track_batch(two_cameras, tmp_path, common, overrides=["flock.gap=2"])
     north, south = (read_columns(outcome.table) for outcome in done.outcomes)
@@ -162,7 +162,9 @@ def test_the_nearest_config_is_a_recordings_own(tmp_path):
         ("flok: 1", "", r"north.config.yaml: Unknown key"),
     ],
 )
-def test_what_cannot_be_compared_is_refused_before_any_tracking(two_cameras, tmp_path, north, south, cause):
+def test_what_cannot_be_compared_is_refused_before_any_tracking(
+    batch_in_process, two_cameras, tmp_path, north, south, cause
+):
     season = shutil.copytree(two_cameras, tmp_path / "season")
     (season / "north/config.yaml").write_text(north)
     (season / "south/config.yaml").write_text(south)
@@ -191,7 +193,7 @@ def test_a_crash_costs_only_its_own_job():
         assert crash.exception() and sound.result() == 2
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_local_results(flocktrack, tmp_path, season):
+def test_a_cluster_that_loses_a_worker_gives_the_local_results(flocktrack_process, batch_in_process, tmp_path, season):
     distributed = pytest.importorskip("distributed", reason="the cluster extra is not installed")
     address, out = f"tcp://127.0.0.1:{free_port()}", tmp_path / "cluster"
 
@@ -212,7 +214,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(flocktrack, tmp_p
         scheduler = start("distributed.cli.dask_scheduler", "--host", address, *quiet)
         worker = "distributed.cli.dask_worker", address, "--host=127.0.0.1", "--no-nanny", "--nthreads=1", *quiet
         workers = [start(*worker, f"--name={name}", f"--local-directory={tmp_path}") for name in range(2)]
-        flocktrack("batch", "season", "-o", "local")
+        track_batch(season, tmp_path / "local")
         client = stack.enter_context(distributed.Client(address, timeout=60, set_as_default=False))
         client.wait_for_workers(2, timeout=60)
         victim = next(key for key, pid in client.run(os.getpid).items() if pid == workers[0].pid)
@@ -227,7 +229,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(flocktrack, tmp_p
         client.close()
         killer = threading.Thread(target=lambda: (wait_for((tmp_path / "held again").exists, 60), scheduler.kill()))
         killer.start()
-        said = flocktrack("batch", "season", "-o", "orphaned", "--scheduler", address, code=1).stderr
+        said = flocktrack_process("batch", "season", "-o", "orphaned", "--scheduler", address, code=1).stderr
         assert said.count("\n") == 1 and "the scheduler has stopped" in said
     assert tables(out) == tables(tmp_path / "local")
     assert ShapeModel.load(out / "model.json").id == ShapeModel.load(tmp_path / "local/model.json").id

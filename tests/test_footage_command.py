@@ -30,9 +30,9 @@ def centres(results):
     return np.array([(result.flock.x, result.flock.y) for result in results])
 
 
-def test_a_cut_file_gives_an_ordinary_table_and_exit_code_3(flocktrack, tmp_path, clean):
+def test_a_cut_file_gives_an_ordinary_table_and_exit_code_3(flocktrack_process, tmp_path, clean):
     (tmp_path / "cut.mkv").write_bytes(clean.read_bytes()[: clean.stat().st_size * 2 // 3])
-    done = flocktrack("track", "cut.mkv", code=3)
+    done = flocktrack_process("track", "cut.mkv", code=3)
     rows = list(csv.DictReader((tmp_path / "cut.csv").read_text().splitlines()))
     assert 40 < len(rows) < 55 and all(row["b1"] for row in rows)
     assert "of 3.00 s" in done.stdout and load_run_file(tmp_path / "cut.csv").loss in done.stdout

@@ -101,6 +101,6 @@ def test_an_at_sign_in_the_query_is_not_the_end_of_a_login():
 @pytest.mark.parametrize(
     ("words", "code"), [("URL", 2), ("replay a.csv URL", 2), ("train URL -o m.json", 1), ("track a.mp4 -c URL", 1)]
 )
-def test_an_address_in_the_wrong_place_is_not_echoed(flocktrack, words, code):
-    done = flocktrack(*words.replace("URL", "rtsp://duck:Zq9//\\'Xw7@127.0.0.1:1/cam").split(), code=code)
+def test_an_address_in_the_wrong_place_is_not_echoed(flocktrack_process, words, code):
+    done = flocktrack_process(*words.replace("URL", "rtsp://duck:Zq9//\\'Xw7@127.0.0.1:1/cam").split(), code=code)
     assert "127.0.0.1" in done.stderr and "Zq9" not in done.stderr and "Xw7" not in done.stderr

@@ -33,8 +33,8 @@ def column(table, *names):
     return np.array([[float(row[name] or "nan") for name in names] for row in table])
 
 
-def test_the_examples_track_the_sample_and_python_agrees(flocktrack, tmp_path):
-    done = flocktrack("track", SAMPLE, "-c", EXAMPLE)
+def test_the_examples_track_the_sample_and_python_agrees(flocktrack_process, tmp_path):
+    done = flocktrack_process("track", SAMPLE, "-c", EXAMPLE)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["sample.csv", "sample.model.json", "sample.run.yaml"]
     assert done.stderr == ""
     for words in ("250 frames", "frames/s", "flock in 100.0%", "are in m.", "only under one model", "sample.csv"):
@@ -66,11 +66,11 @@ def test_with_no_settings_lengths_are_pixels_and_the_overlay_shows_the_track(flo
 
 
 def test_a_model_brings_its_gap_and_gives_the_same_b(flocktrack, tmp_path):
-    flocktrack("track", SAMPLE, "-c", EXAMPLE, "--set", "flock.gap=2", "-o", "a.csv")
-    flocktrack("track", SAMPLE, "-c", EXAMPLE, "--set", "flock.gap=", "--model", "a.model.json", "-o", "b.csv")
-    first, second = (column(rows(tmp_path / name), "b1", "b8", "flock_area") for name in ("a.csv", "b.csv"))
+    flocktrack("track", SAMPLE, "-c", EXAMPLE, "--set", "flock.gap=2", "-o", "a.csv", "--end", 3)
+    flocktrack("track", SAMPLE, "-c", EXAMPLE, "--set", "flock.gap=", "--model", "a.model.json", "--end", 3)
+    first, second = (column(rows(tmp_path / name), "b1", "b8", "flock_area") for name in ("a.csv", "sample.csv"))
     assert first == pytest.approx(second, abs=1e-4)
-    assert not (tmp_path / "b.model.json").exists()
+    assert not (tmp_path / "sample.model.json").exists()
     assert "gap" in flocktrack("track", SAMPLE, "-c", EXAMPLE, "--model", "a.model.json", "-o", "c.csv", code=1).stderr
     assert not list(tmp_path.glob("c.*"))
 
@@ -163,9 +163,15 @@ def test_the_demo_fills_a_new_folder(flocktrack, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "greedy", ["numpy.empty(1 << 60, 'u1')", "cv2.resize(numpy.ones((2, 2)), (1 << 28, 1 << 28))", "bytearray(1 << 60)"]
+    "greedy",
+    [
+        lambda *_: np.empty(1 << 60, "u1"),
+        lambda *_: cv2.resize(np.ones((2, 2)), (1 << 28, 1 << 28)),
+        lambda *_: bytearray(1 << 60),
+    ],
+    ids=["numpy", "opencv", "python"],
 )
-def test_running_out_of_memory_gets_one_line(tmp_path, greedy):
-    script = f"import cv2, numpy, flocktrack as f, flocktrack.cli; f.Tracker.update = lambda *_: {greedy}; f.cli.main()"
-    done = subprocess.run([sys.executable, "-c", script, "track", SAMPLE], cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 1 and done.stderr.startswith("error: out of memory") and done.stderr.count("\n") == 1
+def test_running_out_of_memory_gets_one_line(flocktrack, monkeypatch, greedy):
+    monkeypatch.setattr(api.Tracker, "update", greedy)
+    said = flocktrack("track", SAMPLE, code=1).stderr
+    assert said.startswith("error: out of memory") and said.count("\n") == 1

@@ -252,7 +252,7 @@ def test_the_file_of_bodies_holds_every_group_and_serves_another_gap(flocktrack,
     assert "no pictures" in flocktrack("track", "herd.csv", "-o", "o.csv", "--overlay", "o.mp4", code=1).stderr
 
 
-def test_a_batch_of_tables_shares_one_gap_and_one_body_length(tmp_path):
+def test_a_batch_of_tables_shares_one_gap_and_one_body_length(batch_in_process, tmp_path):
     long(tmp_path / "in/a.csv")
     for n in range(4):
         write(tmp_path / f"in/b/{n}.csv", "time,x,y", [(k, 2 * z.real, 2 * z.imag) for k, z in enumerate(HERD[:, n])])

@@ -233,9 +233,9 @@ def test_a_warning_arises_on_the_page_and_a_silent_server_is_noticed_on_a_phone(
         expect(page.locator("#name")).to_be_in_viewport()
 
 
-def test_the_terminal_is_warned_while_a_camera_is_tracked(run, camera, flocktrack):
+def test_the_terminal_is_warned_while_a_camera_is_tracked(run, camera, flocktrack_process):
     settings = ["--set", "flock.gap=0.1", "--set", f"background.image={run / 'empty.png'}"]
-    said = flocktrack("track", camera.url, "-c", run / "config.yaml", *settings, "--end", 3.6).stderr
+    said = flocktrack_process("track", camera.url, "-c", run / "config.yaml", *settings, "--end", 3.6).stderr
     assert said.count("raise `flock.gap`") == 1
 
 

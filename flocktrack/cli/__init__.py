@@ -78,7 +78,18 @@ def _explain(error: Exception) -> str | None:
     return str(error) if isinstance(error, FlocktrackError) else None
 
 
+def dispatch() -> None:
+    """Run the command in sys.argv. It ends in SystemExit, with an exit code or with the line that explains an error."""
+    try:
+        flocktrack(_arguments(), prog_name="flocktrack", windows_expand_args=False)
+    except Exception as error:
+        if (message := _explain(error)) is None:
+            raise
+        sys.exit(_without_passwords(f"error: {message}"))
+
+
 def main() -> None:
+    """Set up this process for one command, and run it."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are small, and idle BLAS threads spin
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show must not end a run
@@ -86,10 +97,6 @@ def main() -> None:
         signal.signal(number, signal.default_int_handler)
     gc.set_threshold(50_000)  # at the default, importing is a tenth slower
     try:
-        flocktrack(_arguments(), prog_name="flocktrack", windows_expand_args=False)
-    except Exception as error:
-        if (message := _explain(error)) is None:
-            raise
-        sys.exit(_without_passwords(f"error: {message}"))
+        dispatch()
     finally:
         gc.freeze()  # so that leaving does not comb through every module for cycles
