@@ -7,12 +7,14 @@ import threading
 import time
 from contextlib import ExitStack
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from cameras import free_port, wait_for
 from planted import read_columns
 
-from flocktrack import FlocktrackError, ShapeModel, track_batch, track_to_csv
+from flocktrack import FlocktrackError, ShapeModel, load_config, track_batch, track_to_csv
+from flocktrack.batch import jobs
 from flocktrack.batch.finding import find_recordings
 from flocktrack.batch.ledger import choose_names
 from flocktrack.batch.setups import choose_setups
@@ -105,6 +107,13 @@ def test_a_given_model_sets_the_gap_and_is_checked_first(batch_in_process, tmp_p
     (outcome,) = track_batch(season / "tuesday", out, model=model).outcomes
     assert (outcome.run.settings.flock.gap, outcome.run.model.id) == (47, ShapeModel.load(model).id)
     assert not (out / "model.json").exists()
+
+
+def test_a_batch_changes_no_setting_but_the_gap(batch_in_process, tmp_path, season, monkeypatch):
+    monkeypatch.setattr(jobs, "track_one", spy := Mock(wraps=jobs.track_one))
+    config = {"flock": {"still": [[200, 150]]}, "robot": {"present": False}, "outline": {"landmarks": 12}}
+    done = track_batch(season / "monday", tmp_path / "out", config)
+    assert spy.call_args.args[2] == load_config(config, [f"flock.gap={done.gap}"])
 
 
 @pytest.mark.parametrize("name", ["monday-cam.csv", "summary.csv", "model.json"])

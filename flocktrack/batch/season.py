@@ -20,7 +20,7 @@ from flocktrack.batch.summary import Outcome, write_summary
 from flocktrack.batch.workers import Submit, cluster_workers, local_workers
 from flocktrack.errors import FlocktrackError
 from flocktrack.run import partial_file_of
-from flocktrack.settings.config import ConfigLike, FlockSettings, load_config
+from flocktrack.settings.config import ConfigLike, load_config
 from flocktrack.shape.model import ShapeModel, TooFewShapes
 from flocktrack.shape.training import train
 from flocktrack.sources.tracks import table_paths
@@ -171,7 +171,8 @@ class _Season:
         self._share(gap=None, body_length=None, gap_from=None)
 
     def _track(self, gap: float | None, threads: int) -> set[Path]:
-        configs = {path: replace(self.setups[path].config, flock=FlockSettings(gap=gap)) for path in self._sound()}
+        own = {path: self.setups[path].config for path in self._sound()}
+        configs = {path: replace(config, flock=replace(config.flock, gap=gap)) for path, config in own.items()}
         for path in filter(self._lacks_length, configs):
             configs[path] = replace(configs[path], body_length=self.shared.body_length)
         settings = {config: settings_digest(config) for config in set(configs.values())}
