@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from flocktrack import FlocktrackError
-from flocktrack.ground.marks import mark_errors
+from flocktrack.ground.mark_checks import MarkChecks
 from flocktrack.ground.plane import Ground
 from flocktrack.settings.calibration import Calibration, Lens, Mark, load_calibration, load_lens
 
@@ -40,7 +40,7 @@ def test_the_ground_is_true_to_the_corners(seed):
 @pytest.mark.parametrize("seed", range(10))
 def test_clicks_near_the_rim_are_judged_in_the_pictures_own_pixels(seed):
     pixels = seen(MARKS) + np.random.default_rng(seed).uniform(-1, 1, MARKS.shape)
-    assert mark_errors(calibration(pixels))[:, 0].max() < 1.6
+    assert MarkChecks(calibration(pixels)).errors()[:, 0].max() < 1.6
     assert Ground(calibration(pixels), SIZE).to_world(seen([[1, 1]])) == pytest.approx(np.ones((1, 2)), abs=0.03)
     pixels[5] += 25
     with pytest.raises(FlocktrackError, match="worst of all mark 6"):

@@ -1,8 +1,11 @@
+import re
+
 import numpy as np
 import pytest
 
 from flocktrack import FlocktrackError
 from flocktrack.ground.arena import view_of
+from flocktrack.ground.mark_checks import MarkChecks
 from flocktrack.ground.plane import Ground
 from flocktrack.records.arrays import as_pairs
 from flocktrack.settings.calibration import Calibration, Lens, Mark, load_calibration
@@ -50,6 +53,18 @@ def test_the_mark_that_disagrees_is_named(wrong):
     world[wrong] += 1.5 + 1.5j
     with pytest.raises(FlocktrackError, match=f"field.yaml: the marks disagree, worst of all mark {wrong + 1},"):
         Ground(marks(seen(), world), SIZE, name="field.yaml")
+
+
+@pytest.mark.parametrize(("count", "wrong"), [(count, wrong) for count in (5, 6) for wrong in range(count)])
+def test_a_run_and_the_page_name_the_same_marks_and_the_wrong_one_is_among_them(count, wrong):
+    true = 4 * np.exp(2j * np.pi * np.arange(count) / count)  # each mark is checked by the others
+    calibration = marks(seen(true), true + (1.5 + 1.5j) * (np.arange(count) == wrong))
+    with pytest.raises(FlocktrackError, match="disagree") as refusal:
+        Ground(calibration, SIZE)
+    named = [int(name) - 1 for name in re.findall(r"\d", re.search(r"marks? \d.*? is", str(refusal.value))[0])]
+    doubt = MarkChecks(calibration).suspects()
+    assert wrong in named and named == (doubt.marks if doubt else [wrong])
+    assert count > 5 or len(named) > 1  # any four of five fit exactly
 
 
 @pytest.mark.parametrize("world", [[0, 1, 2, 3], [0, 1 + 1j, 2 + 2j, 3j], [-2, -1, 1, 2, 3j]])

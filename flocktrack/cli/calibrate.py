@@ -172,13 +172,13 @@ def _board_pictures(sources: tuple[Path, ...]) -> Iterator["Array"]:
 
 
 def _print_errors(calibration: "Calibration") -> None:
-    from flocktrack.ground.marks import mark_errors
-    from flocktrack.viewer.mark_checks import MarkChecks
+    from flocktrack.ground.mark_checks import MarkChecks
 
-    doubt = MarkChecks(calibration).unchecked()
+    checks = MarkChecks(calibration)
+    doubt = checks.unchecked()
     if len(calibration.points) > 4:
         print(f"{'mark':<12}{'error, px':>10}{f'error, {calibration.unit}':>12}")
-        for i, (mark, (pixels, length)) in enumerate(zip(calibration.points, mark_errors(calibration), strict=True)):
+        for i, (mark, (pixels, length)) in enumerate(zip(calibration.points, checks.errors(), strict=True)):
             print(
                 f"{mark.name or i + 1!s:<12}{pixels:>10.2f}{length:>12.4f}",
                 *["unchecked"] * bool(doubt and i in doubt.marks),

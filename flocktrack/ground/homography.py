@@ -1,6 +1,7 @@
 """The plane-to-plane map that marks on the ground define."""
 
 from itertools import combinations
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -10,6 +11,15 @@ from flocktrack.records.arrays import Array
 
 MARK_TOLERANCE = 0.006  # of the picture's diagonal: 9 pixels at 720p, far more than a careful click is off
 FLATNESS = 0.01  # marks whose width is under this share of their length are in a line
+
+
+class Fit(NamedTuple):
+    matrix: Array  # from the picture to the ground
+    misfit: float  # the worst mark's error in pixels; infinite if the horizon would run between the marks
+
+    def agrees(self, diagonal: float) -> bool:
+        """Whether the marks agree as well as clicks can, in a picture with this diagonal."""
+        return self.misfit <= MARK_TOLERANCE * diagonal
 
 
 def transform(matrix: Array, points: Array) -> Array:
@@ -24,25 +34,45 @@ def fit_homography(image: Array, world: Array, names: list[str], diagonal: float
     """
     _refuse_lines(world, names, "on the ground")
     _refuse_lines(image, names, "in the picture")
-    matrix = least_squares(image, world, slopes)
-    if _misfit(matrix, image, world, slopes) <= MARK_TOLERANCE * diagonal:
-        return matrix
+    if (whole := _fit(image, world, slopes)).agrees(diagonal):
+        return whole.matrix
     if len(image) == 4:
         raise FlocktrackError(
             f"marks {', '.join(names)} go round in another order on the ground than in the picture. "
             "Check whether two are swapped; a fifth mark would show which."
         )
+    fits = fits_without_each(image, world, slopes)
+    if len(suspects := suspects_among(fits, diagonal)) > 1:
+        raise FlocktrackError(f"the marks disagree. {one_is_wrong(names, suspects)} Check these, or add a mark.")
     # A wrong mark drags the fit towards itself, so the culprit is the one without which the others agree best.
-    others = [np.arange(len(image)) != i for i in range(len(image))]
-    subsets = [(image[kept], world[kept], None if slopes is None else slopes[kept]) for kept in others]
-    fits = [least_squares(*subset) for subset in subsets]
-    misfits = np.array([_misfit(fit, *subset) for fit, subset in zip(fits, subsets, strict=True)])
-    worst = int(np.lexsort((-pixel_errors(matrix, image, world, slopes), misfits.round(1)))[0])
+    misfits = np.round([fit.misfit for fit in fits], 1)
+    worst = int(np.lexsort((-pixel_errors(whole.matrix, image, world, slopes), misfits))[0])
     raise FlocktrackError(
         f"the marks disagree, worst of all mark {names[worst]}, which is "
-        f"{pixel_errors(fits[worst], image, world, slopes)[worst]:.0f} pixels from where the others put it. "
+        f"{pixel_errors(fits[worst].matrix, image, world, slopes)[worst]:.0f} pixels from where the others put it. "
         "Check both of its positions; with a wide-angle lens, add a `lens`."
     )
+
+
+def fits_without_each(image: Array, world: Array, slopes: Array | None) -> list[Fit]:
+    """For each of five or more marks, the best fit to all the others."""
+    others = ~np.eye(len(image), dtype=bool)
+    return [_fit(image[kept], world[kept], None if slopes is None else slopes[kept]) for kept in others]
+
+
+def suspects_among(fits: list[Fit], diagonal: float) -> list[int]:
+    """From `fits_without_each` of marks that disagree, the places of those without which the rest agree."""
+    return [i for i, fit in enumerate(fits) if fit.agrees(diagonal)]
+
+
+def one_is_wrong(names: list[str], suspects: list[int]) -> str:
+    return f"One of {listed(names, suspects)} is wrong, and the others cannot tell which."
+
+
+def listed(names: list[str], chosen: list[int]) -> str:
+    """The chosen marks in words, such as "marks 1, 2 and 5"."""
+    *first, last = (names[i] for i in chosen)
+    return f"marks {', '.join(first)} and {last}" if first else f"mark {last}"
 
 
 def least_squares(image: Array, world: Array, slopes: Array | None = None) -> Array:
@@ -60,14 +90,16 @@ def least_squares(image: Array, world: Array, slopes: Array | None = None) -> Ar
 
 
 def pixel_errors(matrix: Array, image: Array, world: Array, slopes: Array | None = None) -> Array:
+    """How far each mark is in the picture from where `matrix` puts it."""
     errors = transform(np.linalg.pinv(matrix), world) - image
     return np.linalg.norm(errors if slopes is None else np.einsum("nij,nj->ni", slopes, errors), axis=1)
 
 
-def _misfit(matrix: Array, image: Array, world: Array, slopes: Array | None) -> float:
+def _fit(image: Array, world: Array, slopes: Array | None) -> Fit:
+    matrix = least_squares(image, world, slopes)
     depths = image @ matrix[2, :2] + matrix[2, 2]
-    folded = depths.min() * depths.max() <= 0  # the horizon would run between the marks
-    return np.inf if folded else float(pixel_errors(matrix, image, world, slopes).max())
+    folded = depths.min() * depths.max() <= 0
+    return Fit(matrix, np.inf if folded else float(pixel_errors(matrix, image, world, slopes).max()))
 
 
 def _refuse_lines(points: Array, names: list[str], where: str) -> None:

@@ -1,15 +1,12 @@
-"""Marks on the ground: a table of them, and how well each fits."""
+"""Reading a table of marks on the ground."""
 
 import re
 
 import numpy as np
 
 from flocktrack.errors import FlocktrackError
-from flocktrack.ground.homography import least_squares, pixel_errors, transform
-from flocktrack.ground.lens import Distortion
 from flocktrack.ground.plane import MAX_MARKS
-from flocktrack.records.arrays import Array
-from flocktrack.settings.calibration import Calibration, Mark
+from flocktrack.settings.calibration import Mark
 from flocktrack.storage.files import StrPath
 from flocktrack.storage.tables import Table
 
@@ -50,16 +47,3 @@ def read_marks(path: StrPath, size: tuple[int, int]) -> tuple[tuple[Mark, ...], 
     if len(units) > 1:
         raise FlocktrackError(f"{path}: world_x and world_y are in different units. Give both in one.")
     return tuple(marks), units.pop() if units else None
-
-
-def mark_errors(calibration: Calibration) -> Array:
-    """How far each mark is from where the best fit puts it, as (pixels, world units); also if they disagree."""
-    image = np.array([mark.image for mark in calibration.points], float)
-    world = np.array([mark.world for mark in calibration.points], float)
-    slopes = None
-    if calibration.lens:
-        lens = Distortion(calibration.lens, calibration.image_size, calibration.image_size)
-        slopes = lens.slopes(image := lens.remove(image))
-    world -= world.mean(0)
-    matrix = least_squares(image, world, slopes)
-    return np.c_[pixel_errors(matrix, image, world, slopes), np.linalg.norm(transform(matrix, image) - world, axis=1)]

@@ -10,13 +10,12 @@ from starlette.requests import Request
 
 from flocktrack.errors import FlocktrackError
 from flocktrack.ground.arena import view_of
-from flocktrack.ground.marks import mark_errors
+from flocktrack.ground.mark_checks import MarkChecks
 from flocktrack.ground.plane import MAX_MARKS
 from flocktrack.settings.calibration import Calibration, Lens, Mark
 from flocktrack.settings.checking import validate
 from flocktrack.settings.config import Config, Point
 from flocktrack.viewer import drawing, messages
-from flocktrack.viewer.mark_checks import MarkChecks
 from flocktrack.viewer.messages import Message
 from flocktrack.viewer.pointing import KEYS, Parts, Plane, changes_for, marks_for
 from flocktrack.viewer.preview import Preview
@@ -160,14 +159,14 @@ class CalibrationPage:
 
 
 def checked_plane(calibration: Calibration | None, size: tuple[int, int], found: Message) -> Plane:
-    """The marks' `errors`, and any `doubt` about them, are left in `found`, also if they are refused."""
+    """The calibration's plane. Its marks' `errors`, and any `doubt`, go into `found`, also if they are refused."""
     checks = MarkChecks(calibration) if calibration and calibration.points else None
-    if calibration and checks:
-        found["errors"] = mark_errors(calibration)
+    if checks:
+        found["errors"] = checks.errors()
     try:
         plane = Plane(calibration, size)
     except FlocktrackError as error:
-        if checks and "disagree" in str(error) and (doubt := checks.suspects()):
+        if checks and "the marks disagree" in str(error) and (doubt := checks.suspects()):
             found["doubt"] = doubt._asdict() | {"wrong": True}
             raise FlocktrackError(doubt.words) from None
         raise FlocktrackError(str(error).removeprefix("calibration: ")) from None

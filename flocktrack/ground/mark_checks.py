@@ -5,7 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flocktrack.ground.homography import MARK_TOLERANCE, least_squares, pixel_errors, transform
+from flocktrack.ground.homography import (
+    fits_without_each,
+    least_squares,
+    listed,
+    one_is_wrong,
+    pixel_errors,
+    suspects_among,
+    transform,
+)
 from flocktrack.ground.lens import Distortion
 from flocktrack.records.arrays import Array
 from flocktrack.settings.calibration import Calibration
@@ -21,10 +29,12 @@ class Doubt(NamedTuple):
 
 
 class MarkChecks:
+    """Checks on the marks of a calibration, which need not agree."""
+
     def __init__(self, calibration: Calibration) -> None:
         size, marks = calibration.image_size, calibration.points
         self._names = [mark.name or str(i) for i, mark in enumerate(marks, 1)]
-        self._tolerance = MARK_TOLERANCE * float(np.hypot(*size))
+        self._diagonal = float(np.hypot(*size))
         clicked, world = (np.array(each, float) for each in zip(*((m.image, m.world) for m in marks), strict=True))
         axes = np.linspace(clicked.min(0), clicked.max(0), STEPS).T
         self._spots = np.dstack(np.meshgrid(*axes)).reshape(-1, 2)
@@ -34,23 +44,26 @@ class MarkChecks:
         self._image, self._ideal_spots = (lens.remove(each) if lens else each for each in (clicked, self._spots))
         self._world, self._slopes = world - world.mean(0), lens.slopes(self._image) if lens else None
 
+    def errors(self) -> Array:
+        """(n, 2): how far each mark is from where the best fit puts it, in pixels and on the ground."""
+        marks = self._image, self._world, self._slopes
+        matrix = least_squares(*marks)
+        return np.c_[pixel_errors(matrix, *marks), np.linalg.norm(transform(matrix, self._image) - self._world, axis=1)]
+
     def suspects(self) -> Doubt | None:
-        """If the marks disagree and several could be the wrong one: each without which the rest agree."""
-        count = len(self._names)
-        if count < 5 or self._fit(np.ones(count, bool)) is not None:
-            return None
-        fits = {i: fit for i in range(count) if (fit := self._fit(np.arange(count) != i)) is not None}
-        if len(fits) < 2:
+        """For five or more marks that disagree: those that could be the wrong one. None unless there are several."""
+        fits = fits_without_each(self._image, self._world, self._slopes)
+        if len(suspects := suspects_among(fits, self._diagonal)) < 2:
             return None
         # Another mark tells two accounts apart where they put the ground furthest from each other.
-        places = [transform(fit, self._ideal_spots) for fit in fits.values()]
+        places = [transform(fits[i].matrix, self._ideal_spots) for i in suspects]
         apart = np.min([np.linalg.norm(a - b, axis=1) for a, b in combinations(places, 2)], axis=0)
         spot = self._spots[np.nan_to_num(apart).argmax()]
         words = (
-            f"The marks disagree. One of {self._listed([*fits])} is wrong, and the others cannot tell which. "
+            f"The marks disagree. {one_is_wrong(self._names, suspects)} "
             f"Check these, or add a mark near pixel ({spot[0]:.0f}, {spot[1]:.0f}) to settle it."
         )
-        return Doubt([*fits], spot, words)
+        return Doubt(suspects, spot, words)
 
     def unchecked(self) -> Doubt | None:
         """The marks that could be far out in some direction, and still fit well."""
@@ -62,22 +75,10 @@ class MarkChecks:
         tried = (_shown_shares(np.vstack([self._image, spot]))[loose].prod() for spot in self._ideal_spots)
         spot = self._spots[np.argmax([*tried])]
         words = (
-            f"No other mark fully checks {self._listed(loose)}: a wrong number there could still fit. "
+            f"No other mark fully checks {listed(self._names, loose)}: a wrong number there could still fit. "
             f"Check {'them' if loose[1:] else 'it'} yourself, or add a mark near pixel ({spot[0]:.0f}, {spot[1]:.0f})."
         )
         return Doubt(loose, spot, words)
-
-    def _fit(self, kept: Array) -> Array | None:
-        """The map through these marks, if they agree, and lie on one side of its horizon."""
-        marks = self._image[kept], self._world[kept], None if self._slopes is None else self._slopes[kept]
-        matrix = least_squares(*marks)
-        depths = marks[0] @ matrix[2, :2] + matrix[2, 2]
-        agree = depths.min() * depths.max() > 0 and pixel_errors(matrix, *marks).max() <= self._tolerance
-        return matrix if agree else None
-
-    def _listed(self, marks: list[int]) -> str:
-        *names, last = (self._names[i] for i in marks)
-        return f"marks {', '.join(names)} and {last}" if names else f"mark {last}"
 
 
 def _shown_shares(pixels: Array) -> Array:
