@@ -129,6 +129,23 @@ def test_every_figure_can_be_had_as_a_file(tmp_path, kind, start):
         page_of(run, figures=kind)
 
 
+def test_overwriting_leaves_no_figure_of_an_earlier_page_and_keeps_other_files(tmp_path):
+    train(write_track(tmp_path / "run.csv", herded_flock(frames=100)), modes=2).model.save(tmp_path / "run.json")
+    (folder := tmp_path / "run-figures").mkdir()
+    for name in ("trajectories.svg", "entropy.svg", "mean-outlines.svg", "mine.svg", "entropy.pdf"):
+        (folder / name).write_text("earlier")
+    with pytest.raises(FlocktrackError, match="--overwrite"):
+        page_of(tmp_path / "run.json", figures="svg")
+    page_of(tmp_path / "run.json", figures="svg", overwrite=True)
+    assert {file.name for file in folder.iterdir()} == {
+        "mean-shape.svg",
+        "modes.svg",
+        "variance.svg",
+        "mine.svg",
+        "entropy.pdf",
+    }
+
+
 def test_under_another_model_the_flags_are_that_models(tmp_path):
     raw = write_track(tmp_path / "raw.csv", TRACK)
     train(write_track(tmp_path / "still.csv", herded_flock(frames=100))).model.save(tmp_path / "other.json")

@@ -14,6 +14,12 @@ from flocktrack.outputs.report.sketches import Sketch
 from flocktrack.storage.files import StrPath, check_outputs, replacing, writing
 
 KINDS = ("pdf", "svg")
+# Every figure that any page may have. Other files in a folder of figures are the user's own.
+NAMES = (
+    *("trajectories", "outlines", "over-time", "against-robot"),
+    *("mean-shape", "variance", "modes", "extended-modes", "entropy"),
+    *("mean-outlines", "modes-by-treatment", "measures-by-treatment"),
+)
 
 
 def figures_folder_of(page: StrPath) -> Path:
@@ -42,16 +48,20 @@ class Figures:
         return rows
 
     def save(self, folder: Path, kind: str, overwrite: bool) -> None:
+        """Write each figure as NAME.`kind`, and remove those of that kind that only an earlier page had."""
         if kind not in KINDS:
             raise FlocktrackError(f"`figures` must be {' or '.join(KINDS)}, not {kind!r}.")
         with writing(folder):
             folder.mkdir(exist_ok=True)
-        files = {folder / f"{name}.{kind}": make for name, make in self._makers.items()}
-        check_outputs(files, [], overwrite)
-        for path, make in files.items():
-            with replacing(path) as scratch, _any_glyphs():
+        files = {name: folder / f"{name}.{kind}" for name in NAMES}
+        check_outputs(files.values(), [], overwrite)
+        for name, make in self._makers.items():
+            with replacing(files.pop(name)) as scratch, _any_glyphs():
                 undated = {"CreationDate" if kind == "pdf" else "Date": None}
                 make().savefig(scratch, format=kind, metadata=undated, bbox_inches="tight")
+        for stale in files.values():
+            with writing(stale):
+                stale.unlink(missing_ok=True)
 
 
 @contextmanager
