@@ -11,7 +11,7 @@ from flocktrack.cli import dispatch
 
 _HIDDEN = DeprecationWarning, PendingDeprecationWarning, ResourceWarning  # from users, by Python's default filters
 
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command does, so that both give the same last bits
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command does: idle threads spin
 
 
 def _checked(done, code):

@@ -6,6 +6,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from planted import herded_flock, outlines, read_columns, write_track
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from flocktrack import FlocktrackError, ShapeModel, fit_to_csv, train, validate
 from flocktrack.storage.runfile import load_run_file
@@ -78,6 +79,18 @@ def test_a_killed_runs_last_line_is_passed_over(tmp_path, cut):
     done = train(partial)
     assert (done.used, done.losses, done.model.trained_on) == (199, (), (str(tmp_path / "run.csv"),))
     assert fit_to_csv(partial, done.model, tmp_path / "out.csv").rows == 199
+
+
+@pytest.mark.parametrize("landmarks", [20, 60])
+def test_a_models_id_does_not_depend_on_the_callers_threads(tmp_path, landmarks):
+    track = herded_flock(frames=300, effect=0.1, landmarks=landmarks)
+    run, ids = write_track(tmp_path / "run.csv", track), set()
+    for threads in (1, 2):
+        with threadpool_limits(threads, "blas"):
+            before = threadpool_info()
+            ids.add((ShapeModel.train(outlines(track)).id, train(run, extended=True).model.id))
+            assert threadpool_info() == before
+    assert len(ids) == 1
 
 
 def test_a_cut_file_is_used_and_reported(flocktrack, run):

@@ -1,6 +1,7 @@
 """Principal components."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -9,6 +10,18 @@ from flocktrack.records.arrays import Array
 from flocktrack.records.results import DEFAULT_MODES
 
 NO_VARIANCE = 1e-14  # of unit-sized shapes; below this there is only rounding error
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Hold the BLAS libraries that are loaded to one thread, for a block or a decorated function.
+
+    More threads add up in another order. That changes a model's last bits, and so its id.
+    """
+    from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
+
+    with threadpool_limits(1, "blas"):
+        yield
 
 
 def mean_and_covariance(blocks: Iterable[Array]) -> tuple[Array, Array]:

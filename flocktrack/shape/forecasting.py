@@ -9,6 +9,7 @@ import numpy as np
 
 from flocktrack.errors import FlocktrackError
 from flocktrack.records.arrays import Array
+from flocktrack.shape.components import one_thread
 from flocktrack.shape.forecast import COLUMNS, EVENTS, OWN_TERMS, TERMS, Forecaster, History, Terms
 from flocktrack.shape.landmarks import LEFT_OUT, ShapeFile, Shapes
 from flocktrack.shape.model import ShapeModel
@@ -105,7 +106,8 @@ def _weights_and_radius(motion: Array, travel: Array, doubts: Array) -> tuple[Ar
     for start, stop in pairwise(len(travel) * part // PARTS for part in range(PARTS + 1)):
         rest = np.r_[:start, stop : len(travel)]
         errors[start:stop] = abs(travel[start:stop] - motion[start:stop] @ _least_distance(motion[rest], travel[rest]))
-    usual = nnls(doubts, errors)[0]
+    with one_thread():  # SciPy brings a BLAS of its own, which may only just have been loaded
+        usual = nnls(doubts, errors)[0]
     usual[0] += 1e-3 * errors.mean() / doubts[:, 0].mean() + 1e-12  # so that a flock at rest has a radius too
     return _least_distance(motion, travel), usual * np.quantile(errors / (doubts @ usual), COVERAGE)
 

@@ -13,7 +13,13 @@ from flocktrack.errors import FlocktrackError
 from flocktrack.records.arrays import Array, as_complex
 from flocktrack.records.results import ShapeFit
 from flocktrack.shape import modelfile
-from flocktrack.shape.components import check_choice, mean_and_covariance, modes_to_keep, principal_components
+from flocktrack.shape.components import (
+    check_choice,
+    mean_and_covariance,
+    modes_to_keep,
+    one_thread,
+    principal_components,
+)
 from flocktrack.shape.convention import Convention, check_landmarks
 from flocktrack.shape.extension import Extension
 from flocktrack.shape.forecast import Forecaster
@@ -45,6 +51,7 @@ class ShapeModel:
     forecast: Forecaster | None = field(default=None, repr=False)
 
     @classmethod
+    @one_thread()
     def train(
         cls,
         shapes: Stack,
