@@ -8,7 +8,7 @@ import time
 import pytest
 
 from flocktrack import FlocktrackError, Result
-from flocktrack.outputs import udp
+from flocktrack.outputs import pacing
 from flocktrack.outputs.udp import UdpSender
 from flocktrack.records.results import Robot
 
@@ -59,7 +59,7 @@ def test_a_failed_send_is_reported_once_and_counted(listener, monkeypatch):
 
 def test_a_recording_keeps_its_pace_and_does_not_race_after_a_hitch(listener, monkeypatch):
     class Clock:
-        now, time = 100.0, time.time
+        now = 100.0
 
         def monotonic(self):
             return self.now
@@ -67,7 +67,7 @@ def test_a_recording_keeps_its_pace_and_does_not_race_after_a_hitch(listener, mo
         def sleep(self, seconds):
             self.now += seconds
 
-    monkeypatch.setattr(udp, "time", clock := Clock())
+    monkeypatch.setattr(pacing, "time", clock := Clock())
     sent = []
     with UdpSender(address(listener), paced=True) as send:
         for time_s, work in ((7, 0), (7.5, 0.1), (10, 0.1), (11, 5), (12, 0.1)):

@@ -7,7 +7,7 @@ import numpy as np
 
 from flocktrack.errors import FlocktrackError
 from flocktrack.ground.plane import Ground
-from flocktrack.records.arrays import Array
+from flocktrack.records.arrays import Array, as_complex, as_pairs
 from flocktrack.records.detections import View
 from flocktrack.settings.config import Arena, Config, Point
 
@@ -54,9 +54,13 @@ def depth_in(config: Config, points: Array) -> Array:
 def _depth(arena: Arena, points: Array) -> Array:
     if arena.centre and arena.radius:
         return np.asarray(arena.radius - np.abs(points - complex(*arena.centre)))
-    corners = np.array(arena.polygon)
-    ring, offsets = (corners - corners[0]).astype(np.float32), (points - complex(*corners[0])).tolist()
-    return np.array([cv2.pointPolygonTest(ring, (offset.real, offset.imag), True) for offset in offsets])
+    return signed_distances(as_complex(np.array(arena.polygon, float)), points)
+
+
+def signed_distances(corners: Array, points: Array) -> Array:
+    """From each complex point to the edge of the polygon with these complex corners; positive inside."""
+    ring = as_pairs(corners - corners[0]).astype(np.float32)  # which OpenCV needs, and a survey grid would overtax
+    return np.array([cv2.pointPolygonTest(ring, (at.real, at.imag), True) for at in (points - corners[0]).tolist()])
 
 
 def _within(arena: Arena, origin: Array, points: Array, key: str) -> Array:

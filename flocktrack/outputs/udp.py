@@ -11,11 +11,11 @@ from operator import itemgetter
 from typing import Self
 
 from flocktrack.errors import FlocktrackError
+from flocktrack.outputs.pacing import Pacer
 from flocktrack.records.results import DEFAULT_MODES, Result, columns
 from flocktrack.storage.cells import format_numbers
 
 WHOLE = 1472  # bytes that Ethernet and Wi-Fi carry in one packet
-CATCH_UP_S = 0.25  # after a hitch, a recording runs ahead of its pace for no more footage than this
 
 
 def _warn(sentence: str) -> None:
@@ -50,12 +50,11 @@ class UdpSender:
             raise FlocktrackError(f"--udp {address}: no such host. Check the name, or give its IP address.") from None
         best = min(found, key=itemgetter(0))  # IPv4, if there is a choice: most listeners are on it
         self._family, self._target, self._name, self._warn = best[0], best[4], f"--udp {address}", warn
-        self._counts, self._paced = (landmarks, modes, extended, forecast), paced
+        self._counts, self._pacer = (landmarks, modes, extended, forecast), Pacer() if paced else None
         names = columns(*self._counts)
         self._keys = [(number, f'"{names[number]}":') for number in _choose(names, chosen)]
         self._stamp = names.index("unix_time_s")
         self._mind_size = not ip_address(self._target[0]).is_loopback
-        self._zero: float | None = None  # the monotonic time of a recording's time 0
         self.sent = self.failed = 0
 
     def __enter__(self) -> Self:
@@ -64,8 +63,8 @@ class UdpSender:
         return self
 
     def __call__(self, frame: object, result: Result) -> None:
-        if self._paced:
-            self._keep_pace(result.time_s)
+        if self._pacer:
+            self._pacer.wait_for(result.time_s)
         datagram = self._encode(result)
         try:
             self._socket.sendto(datagram, self._target)
@@ -92,11 +91,6 @@ class UdpSender:
         if isnan(result.unix_time_s):
             cells[self._stamp] = f"{time.time():.4f}"
         return ("{" + ",".join([key + (cells[number] or "null") for number, key in self._keys]) + "}").encode()
-
-    def _keep_pace(self, time_s: float) -> None:
-        zero = time.monotonic() - time_s
-        self._zero = zero if self._zero is None else max(self._zero, zero - CATCH_UP_S)
-        time.sleep(max(self._zero - zero, 0))
 
 
 def _choose(names: Sequence[str], chosen: str | None) -> list[int]:

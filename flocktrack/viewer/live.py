@@ -12,6 +12,7 @@ from starlette.requests import Request
 from flocktrack.detection.detector import BackgroundDetector
 from flocktrack.errors import FlocktrackError
 from flocktrack.outputs.alerts import Alerts
+from flocktrack.outputs.pacing import Pacer
 from flocktrack.records.frame import Frame
 from flocktrack.records.results import Result
 from flocktrack.sources import LiveSource, Source
@@ -44,13 +45,14 @@ class Viewer:
     def __init__(
         self, source: Source, tracker: "Tracker", host: str = "127.0.0.1", port: int = 0, *, paced: bool = True
     ) -> None:
-        self._source, self._tracker, self._paced = source, tracker, paced and not source.live
+        self._source, self._tracker = source, tracker
+        self._pacer = Pacer(LONGEST_PAUSE) if paced and not source.live else None
         self._layers = {"background": BackgroundDetector.background, "mask": BackgroundDetector.mask}
         self._shots: dict[str, _Shot] = {}
         self._asked = dict.fromkeys(["picture", *self._layers], float("-inf"))
         self._history: deque[tuple[float, Result]] = deque(maxlen=messages.MAX_PLOTTED_ROWS)
         self._setup: Message | None = None
-        self._due = self._layers_due = 0.0
+        self._layers_due = 0.0
         self._delay: float | None = None
         self._ending: str | None = None
         self._reason: str | None = None
@@ -74,8 +76,8 @@ class Viewer:
         self._server.__exit__()
 
     def __call__(self, frame: Frame, result: Result) -> None:
-        if self._paced:
-            self._keep_pace(frame.time_s)
+        if self._pacer:
+            self._pacer.wait_for(frame.time_s)
         now = time.monotonic()
         self._delay = None if frame.arrived is None else now - frame.arrived
         self._alerts(frame, result)
@@ -93,12 +95,6 @@ class Viewer:
         detector = self._tracker.detector
         picture = self._layers[layer](detector) if isinstance(detector, BackgroundDetector) else None
         self._shots[layer] = _Shot(picture, self._shots["picture"].result)
-
-    def _keep_pace(self, time_s: float) -> None:
-        now = time.monotonic()
-        due = self._due + min(time_s - self._history[-1][1].time_s, LONGEST_PAUSE) if self._history else now
-        self._due = max(due, now - 0.25)  # after a hitch, catch up a little, but do not race
-        time.sleep(max(due - now, 0))
 
     async def _send_setup(self, _: Request) -> Message | None:
         """None until the first frame has shown the tracker how the picture lies on the ground."""

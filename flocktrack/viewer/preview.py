@@ -4,12 +4,12 @@ import threading
 from collections.abc import Sequence
 from dataclasses import replace
 
-import cv2
 import msgspec
 import numpy as np
 
+from flocktrack.ground.arena import signed_distances
 from flocktrack.ground.plane import Ground
-from flocktrack.records.arrays import Array, as_pairs
+from flocktrack.records.arrays import Array, as_complex, as_pairs
 from flocktrack.records.detections import Detections, Status
 from flocktrack.records.flags import Flag
 from flocktrack.records.frame import Frame
@@ -66,10 +66,10 @@ def _described(found: Detections, result: Result, tracker: Tracker) -> Message:
     ground, each = tracker.ground, result.individuals
     outlines = [as_pairs(found.outlines[body]).astype(np.float32) for body in range(len(found.outlines))]
     roles, counts = ["other"] * len(outlines), [0] * len(outlines)
-    for body, group in zip(_bodies_at(each.places, outlines, ground), each.groups, strict=True) if each else ():
+    for body, group in zip(_bodies_at(each.places, found, ground), each.groups, strict=True) if each else ():
         roles[body], counts[body] = "flock" if group == 1 else "stray", counts[body] + 1
     herders = np.reshape([(herder.x, herder.y) for herder in result.herders if herder], (-1, 2))
-    for body in _bodies_at(herders, outlines, ground):
+    for body in _bodies_at(herders, found, ground):
         roles[body] = roles[body] if counts[body] else "herder"
     bodies = [
         {"outline": found.sway.apply(outline, ground.size).round(1), "role": role, "count": count}
@@ -79,6 +79,9 @@ def _described(found: Detections, result: Result, tracker: Tracker) -> Message:
     return moment | {"bodies": bodies, "herders": len(herders), "status": found.status}
 
 
-def _bodies_at(places: Array, outlines: list[Array], ground: Ground) -> list[int]:
-    pixels = np.nan_to_num(ground.to_image(places)).tolist() if len(places) and outlines else []
-    return [int(np.argmax([cv2.pointPolygonTest(ring, pixel, True) for ring in outlines])) for pixel in pixels]
+def _bodies_at(places: Array, found: Detections, ground: Ground) -> list[int]:
+    """For (n, 2) world places, the outline that each is deepest in, or nearest to."""
+    if not (len(places) and len(found.outlines)):
+        return []
+    pixels = as_complex(np.nan_to_num(ground.to_image(places)))
+    return [*np.argmax([signed_distances(ring, pixels) for ring in found.outlines], axis=0).tolist()]
