@@ -9,7 +9,7 @@ from flocktrack.errors import FlocktrackError
 from flocktrack.ground.plane import Ground
 from flocktrack.settings.calibration import load_calibration
 from flocktrack.simulation import CONDITIONS, Footage, Scene, ground_truth, simulate, with_conditions, write_settings
-from flocktrack.simulation.light import Light
+from flocktrack.simulation.light import Lighting
 from flocktrack.simulation.motion import Motion, move
 from flocktrack.simulation.mount import Mount
 from flocktrack.simulation.paint import Canvas
@@ -109,7 +109,7 @@ def test_silhouettes_and_shadows_land_where_the_camera_and_the_sun_put_them(shap
     scene = replace(FARM, size=(480, 360), tilt=tilt, azimuth=azimuth, distortion=-0.15)
     scene = replace(scene, sun_elevation=elevation, shadow_direction=direction)
     solid = SHAPES[shape].placed(*np.exp(7j * rng.random((2, 1))) * [[3], [1]])
-    (x, y, z), light = surface_of(solid).T, Light(scene, Canvas(scene, 0))
+    (x, y, z), light = surface_of(solid).T, Lighting(scene, Canvas(scene, 0))
     ground = np.full((360, 480, 3), 200, np.uint8)
 
     light.paint(painted := ground.copy(), solid, 0)
@@ -128,7 +128,9 @@ def test_silhouettes_and_shadows_land_where_the_camera_and_the_sun_put_them(shap
 def test_the_nearer_body_hides_the_other(azimuth, nearer, order):
     scene = replace(FARM, tilt=70, azimuth=azimuth)
     balls = [ellipsoid((0, y, 1), (1, 1, 1), colour) for y, colour in ((-0.7, RED), (0.7, BLUE))]
-    Light(scene, Canvas(scene, 0)).paint(picture := np.zeros((192, 256, 3), np.uint8), Solids.joined(balls[::order]), 0)
+    Lighting(scene, Canvas(scene, 0)).paint(
+        picture := np.zeros((192, 256, 3), np.uint8), Solids.joined(balls[::order]), 0
+    )
     x, y = pixels(scene.camera.project(np.zeros(1), 1))[0].round().astype(int)
     assert (picture[y, x] > 0).tolist() == (nearer > 0).tolist()
 
@@ -136,7 +138,7 @@ def test_the_nearer_body_hides_the_other(azimuth, nearer, order):
 def test_the_side_towards_the_sun_is_brighter():
     scene = replace(FARM, tilt=0, shadow_direction=0, sun_elevation=30)
     ball = ellipsoid((0, 0, 2), (2, 2, 2), RED)
-    Light(scene, Canvas(scene, 0)).paint(picture := np.zeros((192, 256, 3), np.uint8), ball, 0)
+    Lighting(scene, Canvas(scene, 0)).paint(picture := np.zeros((192, 256, 3), np.uint8), ball, 0)
     assert picture[:, :128].sum() > 1.4 * picture[:, 128:].sum()
 
 
@@ -144,7 +146,7 @@ def test_patches_turn_with_the_body():
     scene = replace(FARM, tilt=0, distortion=0, sun=0)
     body, views = ellipsoid((0, 0, 1), (4, 2, 1), RED, BLUE, 1.0), np.zeros((2, 192, 256, 3), np.uint8)
     for view, heading in zip(views, np.array([[1j], [-1j]]), strict=True):
-        Light(scene, Canvas(scene, 0)).paint(view, body.placed(np.zeros(1), heading), 0)
+        Lighting(scene, Canvas(scene, 0)).paint(view, body.placed(np.zeros(1), heading), 0)
     assert abs(views[0].astype(int) - views[1]).max() > 100
     assert abs(views[0].astype(int) - views[1, ::-1, ::-1]).max() <= 2
 

@@ -10,8 +10,8 @@ from typing import Literal
 import numpy as np
 from scipy.stats import false_discovery_control
 
-from flocktrack.analysis.permutation import Effect, Outcome, effect, permutation_test
-from flocktrack.analysis.trials import MAX_TREATMENTS, Entry, read_trials
+from flocktrack.analysis.permutation import Effect, Significance, effect, permutation_test
+from flocktrack.analysis.trials import MAX_TREATMENTS, TrialRow, read_trials
 from flocktrack.errors import FlocktrackError
 from flocktrack.records.arrays import Array
 from flocktrack.shape.landmarks import Paths, ShapeFile, as_paths
@@ -158,7 +158,7 @@ class Units:
         with np.errstate(invalid="ignore"):
             return self._members @ np.nan_to_num(values) / (self._members @ np.isfinite(values).astype(float))
 
-    def shape_outcome(self, modes: dict[str, Array]) -> Outcome:
+    def shape_outcome(self, modes: dict[str, Array]) -> Significance:
         """The one test of all `modes` together, given each one's value in every trial."""
         outcome = permutation_test(np.column_stack([*map(self.means, modes.values())]), self.treatments, self.blocks)
         assert outcome  # every design has a block with two treatments
@@ -194,7 +194,7 @@ def shape_columns(model: ShapeModel, b: Array) -> dict[str, Array]:
     return {f"b{i + 1}": column for i, column in enumerate(b.T)} | {f"abs_b{i + 1}": abs(b[:, i]) for i in odd}
 
 
-def _summarise(entry: Entry, file: ShapeFile, data: TrainingSet, model: ShapeModel) -> Trial:
+def _summarise(entry: TrialRow, file: ShapeFile, data: TrainingSet, model: ShapeModel) -> Trial:
     model.check(file.landmarks, file.convention, str(file.path))
     sums: dict[str, float] = {}
     counts: Counter[str] = Counter()

@@ -23,7 +23,7 @@ _ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Significance:
     p: float
     least_p: float  # the smallest that any data could give with these units
     share: float  # of the variance among units, within blocks, that the treatments explain
@@ -39,7 +39,7 @@ class Effect:
     g_interval: tuple[float, float] | None = None
 
 
-def permutation_test(values: Array, treatments: Array, blocks: Array) -> Outcome | None:
+def permutation_test(values: Array, treatments: Array, blocks: Array) -> Significance | None:
     """Whether (units, measures) `values` depend on the treatment; None if no block holds two treatments.
 
     The measures must share a unit. The statistic is the mean of their -log(1 - share explained), weighted by their
@@ -66,7 +66,9 @@ def permutation_test(values: Array, treatments: Array, blocks: Array) -> Outcome
 
     between, total = explained(centred)
     ideal = design @ np.sqrt(2 + np.arange(len(kinds)))[:, None]  # a measure that is nothing but the treatment
-    return Outcome(p_value(between, total), p_value(*explained(ideal)), float(between[0].sum() / (total.sum() or 1)))
+    return Significance(
+        p_value(between, total), p_value(*explained(ideal)), float(between[0].sum() / (total.sum() or 1))
+    )
 
 
 def effect(values: Array, treated: Array, blocks: Array) -> Effect | None:

@@ -18,13 +18,13 @@ FLOCK_COLUMNS = ("flock", "flock_id", "flock_name", "herd", "shoal")
 
 
 @dataclass(frozen=True)
-class Entry:
+class TrialRow:
     path: Path
     treatment: str
     flock: str | None
 
 
-def read_trials(path: StrPath, runs: Sequence[Path], by: str, flock: str | None) -> tuple[list[Entry], list[str]]:
+def read_trials(path: StrPath, runs: Sequence[Path], by: str, flock: str | None) -> tuple[list[TrialRow], list[str]]:
     """An entry for each of `runs`, in the table's order, and the runs that only the table names.
 
     `by` and `flock` are columns. Without `flock`, one of FLOCK_COLUMNS is taken if there is one.
@@ -52,7 +52,7 @@ def read_trials(path: StrPath, runs: Sequence[Path], by: str, flock: str | None)
         )
     rows = rows.take(np.array([*found], int))
     flocks: Sequence[str | None] = _labels(rows, flock) if flock else [None] * len(rows)
-    return [Entry(*each) for each in zip(found.values(), _labels(rows, by), flocks, strict=True)], absent
+    return [TrialRow(*each) for each in zip(found.values(), _labels(rows, by), flocks, strict=True)], absent
 
 
 def _plain(text: str) -> str:

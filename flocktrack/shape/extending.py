@@ -10,7 +10,7 @@ from flocktrack.errors import FlocktrackError
 from flocktrack.records.arrays import Array
 from flocktrack.shape.components import mean_and_covariance, modes_to_keep, principal_components
 from flocktrack.shape.extension import Extension, Quantity
-from flocktrack.shape.links import MAX_FRAMES, Link, find_links
+from flocktrack.shape.links import MAX_FRAMES, ShiftTest, find_links
 from flocktrack.shape.model import ShapeModel
 from flocktrack.shape.procrustes import Stack, centroid_size, in_blocks, tangent
 from flocktrack.shape.quantities import QUANTITIES, lengths_and_arcs, relative_vectors
@@ -111,7 +111,7 @@ def entropy_scales(matrix: Array, count: int) -> tuple[Array, list[Array]]:
 
 def _links(
     model: ShapeModel, outlines: Stack, motion: Stack, times: Stack, runs: Sequence[int], needed: int
-) -> dict[str, Link]:
+) -> dict[str, ShiftTest]:
     usable = np.concatenate([np.isfinite(block[:, :needed]).all(1) for block in in_blocks(motion)])
     rows = np.flatnonzero(usable[: sum(runs)])
     rows = rows[:: -(-len(rows) // MAX_FRAMES)]

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from flocktrack.records.arrays import Array
-from flocktrack.shape.links import Link
+from flocktrack.shape.links import ShiftTest
 from flocktrack.shape.quantities import QUANTITIES, as_vectors, lengths_and_arcs, relative_vectors
 
 
@@ -16,7 +16,7 @@ class Quantity:
     name: Literal["speed", "direction", "robot_distance", "robot_direction"]
     mean: float
     scale: float  # the factor at which the entropy peaks
-    link: Link
+    link: ShiftTest
     entropy: tuple[tuple[float, float], ...] = field(repr=False)  # (scale, bits), with the other scales as they are
 
 

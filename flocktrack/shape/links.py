@@ -15,7 +15,7 @@ MAX_LAG_S, LAG_STEP_S = 5.0, 0.1  # the lags that are tried, either way
 
 
 @dataclass(frozen=True)
-class Link:
+class ShiftTest:
     p: float  # the share of shifts that do at least as well as the true timing
     share: float  # of the variance in b that a straight line in the quantity explains
     mode: int  # the b, from 1, that moves most with the quantity
@@ -38,7 +38,7 @@ class Link:
         return f"linked with {self.size}" if self.passes else f"no link shown: {self.size}"
 
 
-def find_links(b: Array, points: Array, motion: Array, times: Array, runs: Sequence[int]) -> dict[str, Link]:
+def find_links(b: Array, points: Array, motion: Array, times: Array, runs: Sequence[int]) -> dict[str, ShiftTest]:
     """Test each quantity that is known throughout. Rows are in time order, and `runs` gives the rows in each run."""
     lengths = np.array([length for length in runs if length])
     starts = np.cumsum(lengths) - lengths
@@ -106,7 +106,9 @@ def _best_lags(values: Array, b: Array, times: Array, starts: Array) -> list[tup
     return [(lags[column.argmax()], float(column.max())) for column in table.T]
 
 
-def _describe(p: float, values: Array, b: Array, *lag: float) -> Link:
+def _describe(p: float, values: Array, b: Array, *lag: float) -> ShiftTest:
     mode = int(abs(values @ b).argmax())
     spread = float(np.linalg.norm(values) * np.linalg.norm(b[:, mode]))
-    return Link(p, float(_explained(values[:, None], b)[0]), mode + 1, float(values @ b[:, mode]) / (spread or 1), *lag)
+    return ShiftTest(
+        p, float(_explained(values[:, None], b)[0]), mode + 1, float(values @ b[:, mode]) / (spread or 1), *lag
+    )

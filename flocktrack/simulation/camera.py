@@ -8,7 +8,7 @@ from flocktrack.simulation.solids import in_space, on_ground
 FILL = 0.94  # of the picture, by the arena
 
 
-class Camera:
+class SimulatedCamera:
     def __init__(
         self, size: tuple[int, int], radius: float, tilt: float, azimuth: float, distance: float, zoom: float, k1: float
     ) -> None:

@@ -22,7 +22,7 @@ class Pose(NamedTuple):
     walked: Array  # metres so far, which set the legs
 
 
-class Cast:
+class Population:
     def __init__(self, scene: Scene, motion: Motion, rng: np.random.Generator, walker_start: float) -> None:
         turn = np.exp(1j * (walker_start + scene.moments() * 2 * scene.body_length / scene.arena_radius))
         tracks = {"robot": (motion.robot, motion.robot_heading)} | motion.others

@@ -9,8 +9,8 @@ import numpy as np
 from flocktrack.records.arrays import Array, as_pairs
 from flocktrack.records.frame import Chroma, Frame, split_colour
 from flocktrack.simulation import weather
-from flocktrack.simulation.cast import Cast, Pose
-from flocktrack.simulation.light import Light
+from flocktrack.simulation.cast import Population, Pose
+from flocktrack.simulation.light import Lighting
 from flocktrack.simulation.motion import Motion, move
 from flocktrack.simulation.mount import Mount
 from flocktrack.simulation.paint import Canvas, look_up, mottle
@@ -35,10 +35,10 @@ class Footage:
         rng = np.random.default_rng([scene.seed, 3])
         phases = rng.uniform(0, 2 * np.pi, 8)
         self._sky, self._wind = mottle(rng, 128, 2.2, 6), np.exp(1j * phases[6])
-        self._cast = Cast(scene, self.motion, rng, phases[5])
+        self._cast = Population(scene, self.motion, rng, phases[5])
         self._sensor, self._mount = Sensor(scene, rng), Mount(scene, phases)
         self._canvas = Canvas(scene, self._mount.margin)
-        self._terrain, self._light = Terrain(scene, self._canvas), Light(scene, self._canvas)
+        self._terrain, self._light = Terrain(scene, self._canvas), Lighting(scene, self._canvas)
         self._tag = None if scene.marker is None else TagPlate(scene, scene.marker, self._canvas)
         self._wall = Wall(scene, self._canvas) if scene.wall else None
         if self._wall:

@@ -18,7 +18,7 @@ CONTACT_SHADOW = 0.55  # under a body, as a share of a full shadow
 PENUMBRA = 0.1  # the width of a shadow's edge, as a share of the distance from what casts it
 
 
-class Light:
+class Lighting:
     def __init__(self, scene: Scene, canvas: Canvas) -> None:
         self._scene, self._canvas = scene, canvas
         self._away = np.exp(1j * np.radians(scene.shadow_direction))

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from flocktrack.records.arrays import Array
-from flocktrack.simulation.camera import Camera
+from flocktrack.simulation.camera import SimulatedCamera
 from flocktrack.simulation.raster import SOFTNESS, Fragments, blend
 from flocktrack.simulation.scene import Scene
 from flocktrack.simulation.solids import Solids, on_ground
@@ -27,7 +27,7 @@ class Canvas:
     """The camera's picture with a margin all round, into which a moving camera looks."""
 
     def __init__(self, scene: Scene, margin: int) -> None:
-        self.camera: Camera = scene.camera
+        self.camera: SimulatedCamera = scene.camera
         self._corner = complex(margin, margin)
         self.size = (scene.size[0] + 2 * margin, scene.size[1] + 2 * margin)
         # One more cell on each side, because resizing does not extrapolate.

@@ -10,7 +10,7 @@ from flocktrack.errors import FlocktrackError
 from flocktrack.records.arrays import Array
 from flocktrack.settings.config import MAX_PICTURE_SIDE
 from flocktrack.simulation import presets
-from flocktrack.simulation.camera import Camera
+from flocktrack.simulation.camera import SimulatedCamera
 from flocktrack.simulation.presets import Coat
 from flocktrack.simulation.species import SPECIES
 
@@ -195,8 +195,10 @@ class Scene:
         return round((9 + 1.6 * self.flock_radius) * self.body_length, 2)
 
     @property
-    def camera(self) -> Camera:
-        return Camera(self.size, self.arena_radius, self.tilt, self.azimuth, self.distance, self.zoom, self.distortion)
+    def camera(self) -> SimulatedCamera:
+        return SimulatedCamera(
+            self.size, self.arena_radius, self.tilt, self.azimuth, self.distance, self.zoom, self.distortion
+        )
 
     @property
     def body_pixels(self) -> float:

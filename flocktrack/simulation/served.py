@@ -41,7 +41,7 @@ class Served:
         self._failure: Exception | None = None
         served = self
 
-        class Camera(BaseHTTPRequestHandler):
+        class Handler(BaseHTTPRequestHandler):
             disable_nagle_algorithm, timeout = True, 5
 
             def do_GET(self) -> None:
@@ -59,7 +59,7 @@ class Served:
         with ExitStack() as opened:
             port = camera_port
             try:
-                self._server = opened.enter_context(ThreadingHTTPServer((HOST, port), Camera))
+                self._server = opened.enter_context(ThreadingHTTPServer((HOST, port), Handler))
                 self._commands = opened.enter_context(socket.socket(type=socket.SOCK_DGRAM))
                 self._commands.bind((HOST, port := robot_port))
             except OSError as error:

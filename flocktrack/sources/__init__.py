@@ -12,7 +12,7 @@ from flocktrack.settings.config import ConfigLike, load_config
 from flocktrack.sources.address import is_live, public_name
 from flocktrack.sources.levels import match_levels
 from flocktrack.sources.live import LiveSource
-from flocktrack.sources.recording import Footage, Recording
+from flocktrack.sources.recording import FrameStore, Recording
 from flocktrack.storage.files import StrPath, reading
 
 __all__ = ["IMAGE_SUFFIXES", "LiveSource", "Recording", "Source", "is_live", "is_stills", "open_source", "read_still"]
@@ -73,7 +73,7 @@ def read_still(path: StrPath, levels: tuple[int, int] = (0, 255)) -> Frame:
     return match_levels(read_image(Path(path)), levels)
 
 
-def _open_footage(fps: float | None, threads: int | None, path: Path, levels: tuple[int, int] | None) -> Footage:
+def _open_footage(fps: float | None, threads: int | None, path: Path, levels: tuple[int, int] | None) -> FrameStore:
     with reading(public_name(str(path)) if _BARE_ADDRESS.search(str(path)) else path):
         if path.stat().st_size == 0 and path.is_file():
             raise FlocktrackError(f"{path}: the file is empty. Copy it again from the camera.")

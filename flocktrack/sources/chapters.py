@@ -12,11 +12,11 @@ from flocktrack.errors import FlocktrackError
 from flocktrack.records.flags import Flag
 from flocktrack.records.frame import Frame
 from flocktrack.sources.images import name_pattern, natural_order
-from flocktrack.sources.recording import TIME_TOLERANCE_S, Footage, Sampler
+from flocktrack.sources.recording import TIME_TOLERANCE_S, FrameStore, Sampler
 
 HOLE_S = 0.5  # a chapter that declares this much more than its frames last has lost its end
 
-Opener = Callable[[Path, tuple[int, int] | None], Footage]  # given the first chapter's levels
+Opener = Callable[[Path, tuple[int, int] | None], FrameStore]  # given the first chapter's levels
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Chapters:
                 self.parts |= part.parts
                 begins_s += last_s + (1 + missing) / part.fps
         self.duration_s: float | None = begins_s
-        self._shown: tuple[_Chapter, Footage] | None = None
+        self._shown: tuple[_Chapter, FrameStore] | None = None
         self._shown_lock = threading.Lock()
 
     def frames(self, start: float, end: float, sample: Sampler) -> Generator[Frame, None, None]:
@@ -100,14 +100,14 @@ class Chapters:
             self._shown[1].close()
         self._shown = None
 
-    def _open(self, chapter: _Chapter) -> Footage:
+    def _open(self, chapter: _Chapter) -> FrameStore:
         return self._opener(chapter.path, self.levels)
 
     def _at(self, time_s: float) -> _Chapter:
         after = bisect_right(self._chapters, time_s + TIME_TOLERANCE_S, key=lambda chapter: chapter.begins_s)
         return self._chapters[max(0, after - 1)]
 
-    def _check_alike(self, part: Footage) -> None:
+    def _check_alike(self, part: FrameStore) -> None:
         if part.size != self.size:
             cause = "its pictures are {} x {}, not {} x {}".format(*part.size, *self.size)
         elif part.levels != self.levels:

@@ -9,7 +9,7 @@ Decoded = tuple[av.VideoFrame, bool]  # and whether it is doubtful
 _BLANK = bytes(64)
 
 
-class Doubt:
+class DamageWatcher:
     """Later frames are predicted from a damaged one with no sign of it, so all are doubtful up to the next keyframe."""
 
     def __init__(self, codec: VideoCodecContext) -> None:

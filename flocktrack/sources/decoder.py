@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import av
 
-from flocktrack.sources.damage import Decoded, Doubt
+from flocktrack.sources.damage import DamageWatcher, Decoded
 from flocktrack.sources.packets import Packets
 
 REORDER_REACH = 8  # frames by which the order of showing can differ from the order of decoding
@@ -28,7 +28,7 @@ class Stamped(NamedTuple):
 def decode(packets: Packets, chosen: Iterable[av.Packet], threads: int, hurry_to: float = -inf) -> Iterator[Decoded]:
     """Every frame that decodes. Before the stamp `hurry_to`, frames that no other depends on are left out."""
     codec = packets.stream.codec_context
-    doubt, hurrying = Doubt(codec), hurry_to > -inf
+    damage, hurrying = DamageWatcher(codec), hurry_to > -inf
     if not codec.is_open:
         codec.thread_count, codec.thread_type = threads, "FRAME"
         codec.options |= SHORTCUTS.get(codec.name, {})
@@ -38,8 +38,8 @@ def decode(packets: Packets, chosen: Iterable[av.Packet], threads: int, hurry_to
             hurrying = packet.pts is not None and packet.pts < hurry_to
             codec.skip_frame = "NONREF" if hurrying else "DEFAULT"
         broken, packets.broken = packets.broken, False
-        yield from doubt.decode(packet, broken)
-    packets.broken = doubt.unreported
+        yield from damage.decode(packet, broken)
+    packets.broken = damage.unreported
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from flocktrack.records.flags import Flag
 from flocktrack.records.frame import Frame, split_colour
 from flocktrack.sources.levels import FULL, Window
 from flocktrack.sources.recording import Sampler
-from flocktrack.sources.stills import Stack, UnreadableImage, read_image
+from flocktrack.sources.stills import TiffStack, UnreadableImage, read_image
 from flocktrack.storage.files import reading
 
 MAX_STRAYS_ALIKE = 3
@@ -36,7 +36,7 @@ class Images:
             raise FlocktrackError(f"{path}: images carry no times. Give their rate a second, as in --set fps=25.")
         self.fps = fps
         self.loss: str | None = None
-        self._stack = None if path.is_dir() else Stack(path)
+        self._stack = None if path.is_dir() else TiffStack(path)
         self._count = self._stack.count if self._stack else len(self.files)
         self._after_gap = _after_gaps(self.files)
         self.duration_s: float | None = self._count / fps

@@ -23,7 +23,7 @@ from flocktrack.settings.config import CameraSettings
 from flocktrack.sources import cameras
 from flocktrack.sources.address import is_url, public_name
 from flocktrack.sources.connection import Coding
-from flocktrack.sources.damage import Decoded, Doubt
+from flocktrack.sources.damage import DamageWatcher, Decoded
 from flocktrack.sources.pictures import Converter
 from flocktrack.sources.receiver import Piece, Receiver
 
@@ -95,7 +95,7 @@ class LiveSource:
     size: tuple[int, int]
     fps: float
     _decoder: VideoCodecContext  # these three from the first piece on
-    _doubt: Doubt
+    _damage: DamageWatcher
     _latest: Piece
 
     def __init__(self, address: str, camera: CameraSettings, end: float | None = None) -> None:
@@ -177,7 +177,7 @@ class LiveSource:
             elif (left := deadline - time.monotonic()) <= 0:
                 break
             elif (pieces := self._inbox.take(min(left, 0.5))) is None:
-                self._show(self._doubt.decode(None) if self._coding else [])  # what reordering has held back
+                self._show(self._damage.decode(None) if self._coding else [])  # what reordering has held back
                 break
             elif pieces and pieces[0].coding.in_bursts:
                 self._burst.extend(pieces)
@@ -194,10 +194,10 @@ class LiveSource:
         if piece.coding is not self._coding:
             self._after_gap, self._coding = self._coding is not None, piece.coding
             self._decoder = piece.coding.decoder()
-            self._doubt = Doubt(self._decoder)
+            self._damage = DamageWatcher(self._decoder)
         self._latest = piece
         self._arrivals.append((piece.time_ms, piece.arrived))
-        return self._doubt.decode(piece.packet())
+        return self._damage.decode(piece.packet())
 
     def _frame(self, picture: av.VideoFrame, doubtful: bool, latest: Piece) -> Frame:
         aspect = latest.coding.aspect or self._decoder.sample_aspect_ratio

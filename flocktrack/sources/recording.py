@@ -24,7 +24,7 @@ TIME_TOLERANCE_S = 1e-6
 Sampler = Callable[[int], Sequence[Frame]]
 
 
-class Footage(Protocol):
+class FrameStore(Protocol):
     """One way of storing frames."""
 
     path: Path
@@ -48,7 +48,7 @@ class Recording:
 
     live = False
 
-    def __init__(self, footage: Footage, start: float | None, end: float | None) -> None:
+    def __init__(self, footage: FrameStore, start: float | None, end: float | None) -> None:
         self._footage = footage
         self._start, self._end = (start or 0) - TIME_TOLERANCE_S, (end or inf) - TIME_TOLERANCE_S
         self.name, self.parts, self.size, self.fps = str(footage.path), footage.parts, footage.size, footage.fps
@@ -100,7 +100,7 @@ class Recording:
         return frames
 
 
-def _sample(footage: Footage, start: float, end: float, count: int) -> list[Frame]:
+def _sample(footage: FrameStore, start: float, end: float, count: int) -> list[Frame]:
     """Up to `count` frames from all over the file, in order; at least two thirds are from the chosen stretch."""
     last = footage.last_time()
     affordable = min(SAMPLE_BYTES / (footage.size[0] * footage.size[1]), last * footage.fps / FRAMES_PER_SAMPLE)

@@ -35,7 +35,7 @@ def read_image(path: Path) -> Array:
         return _picture(file, path)
 
 
-class Stack:
+class TiffStack:
     """The pages of one file. `cut` says that the list of them breaks off."""
 
     def __init__(self, path: Path) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flocktrack.records.arrays import Array
-from flocktrack.sources.tracks.spool import FIX, NOBODY, Spool
+from flocktrack.sources.tracks.spool import FIX, NOBODY, FixSorter
 
 SAMPLED_WINDOWS = 6
 TOO_FAST = 50  # times the speed that the animals exceed in a quarter of their steps
@@ -28,7 +28,7 @@ class Pace(NamedTuple):
     span: tuple[float, float]  # times far outside this are suspect
 
 
-def measure_pace(spool: Spool, ids: int) -> Pace:
+def measure_pace(spool: FixSorter, ids: int) -> Pace:
     fixes = np.concatenate([*spool.windows(SAMPLED_WINDOWS)])
     fixes = _by_animal(fixes[fixes["id"] != NOBODY])
     seconds = np.diff(fixes["time"])

@@ -26,7 +26,7 @@ CARRIED = sorted(UNSOUND)  # the flags that pass through a file of bodies, by th
 PAGE, PAGES_A_WINDOW = 256, 64
 
 
-class Spool:
+class FixSorter:
     """An external merge sort: each batch is stored in order, and a window of time takes its part of each."""
 
     def __init__(self) -> None:

@@ -18,7 +18,7 @@ from flocktrack.sources.tracks import UNKNOWN_UNIT, axes_of, layouts_of
 from flocktrack.sources.tracks.cleaning import measure_pace, on_one_clock, possible, without_repeats
 from flocktrack.sources.tracks.layouts import DEGREES
 from flocktrack.sources.tracks.reader import Reader, id_name
-from flocktrack.sources.tracks.spool import NOBODY, Spool
+from flocktrack.sources.tracks.spool import NOBODY, FixSorter
 from flocktrack.storage.cells import column_name
 
 MAX_AT_ONCE = 2000  # animals
@@ -47,7 +47,7 @@ class TrackTable:
             )
         reader = Reader(layouts, config.fps, self.unit == DEGREES)
         self.unit = "m" if self.unit == DEGREES else self.unit
-        self._spool = Spool()
+        self._spool = FixSorter()
         try:
             self._load(reader, timed=all(layout.frame is None for layout in layouts))
             self.herders = self._find_herders(config, reader.roles)
@@ -94,7 +94,7 @@ class TrackTable:
             yield fixes
 
     def _load(self, reader: Reader, timed: bool) -> None:
-        with closing(Spool()) as raw:
+        with closing(FixSorter()) as raw:
             count = 0
             for fixes in reader:
                 raw.add(fixes)
@@ -113,7 +113,7 @@ class TrackTable:
         if not self._spool.size:
             raise FlocktrackError(f"{self.name}: no animal has two fixes close in time. Check the column of times.")
 
-    def _unrepeated(self, raw: Spool, reader: Reader, count: int) -> Iterator[Array]:
+    def _unrepeated(self, raw: FixSorter, reader: Reader, count: int) -> Iterator[Array]:
         conflicts = 0
         for window in raw.windows():
             fixes, repeats, contrary = without_repeats(window)
