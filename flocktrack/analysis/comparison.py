@@ -76,7 +76,10 @@ class ShapeTest:
 
 @dataclass(frozen=True)
 class Comparison:
-    """The unit is the trial; or in a nested `design`, where each flock had just one treatment, the flock."""
+    """What `compare` returns: the tests of shape and of each measure, and each trial's means.
+
+    The unit is the trial; or in a nested `design`, where each flock had just one treatment, the flock.
+    """
 
     by: str
     design: Design

@@ -28,7 +28,10 @@ class ForecastErrors:
 
 
 def cross_validate(examples: Examples, seconds: float, folds: int) -> ForecastErrors:
-    """Folds are whole runs, or contiguous stretches if there is only one."""
+    """The errors of a forecast that is learnt without each fold in turn, and tried on it.
+
+    Folds are whole runs, or contiguous stretches if there is only one.
+    """
     count, starts = len(examples.file), np.flatnonzero(np.diff(examples.file, prepend=-1, append=-1))
     kind, starts = ("whole files", starts) if len(starts) > 2 else ("contiguous stretches", np.arange(count + 1))
     folds, scores = min(folds, len(starts) - 1), []

@@ -57,7 +57,7 @@ class SuspectFinder:
         self._herders_seen = np.zeros(2, bool)
 
     def add(self, block: Block, excluded: Array | None = None) -> None:
-        """Nothing is suspect in the rows that are `excluded`."""
+        """Search the next block of a track. `excluded` is a mask of its rows in which nothing is suspect."""
         rows, cells = block.numbers_or_nan(_COLUMNS), block.text("flags") if "flags" in block.table.columns else []
         if not len(rows):
             return
@@ -71,7 +71,7 @@ class SuspectFinder:
         self._last = rows[-1:]
 
     def worst(self) -> list[Suspect]:
-        """Stretches that begin and end together are one event, with all its causes."""
+        """The worst stretches so far, worst first. Those that begin and end together are one, with all their causes."""
         events: list[Suspect] = []
         for each in _ranked([*self._closed, *self._open.values()]):
             for event in events:

@@ -39,7 +39,10 @@ class Misfit:
 
 @dataclass(frozen=True)
 class Validation:
-    """Errors are shares of a shape's centroid size. A landmark's is over the root mean square radius instead."""
+    """What `validate` returns: the errors of fits to shapes that were left out of training.
+
+    Errors are shares of a shape's centroid size. A landmark's is over the root mean square radius instead.
+    """
 
     shapes: int
     left_out: dict[str, int]

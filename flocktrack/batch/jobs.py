@@ -26,7 +26,7 @@ AVERAGED = (
 
 
 def attempt(job: Callable[..., Any], *arguments: Any) -> Any:
-    """Bad input comes back as a value: raised, it would be logged with a traceback on a cluster."""
+    """The result of `job(*arguments)`, or the FlocktrackError for its bad input, which a cluster would log."""
     try:
         return job(*arguments)
     except FlocktrackError as error:

@@ -88,7 +88,10 @@ def settings_digest(config: Config) -> str:
 
 
 def footage_digest(path: Path) -> str:
-    """Sizes and dates stand in for content, which would take as long to read as to track."""
+    """A digest of the names, sizes and dates of a file or a folder's files; empty if they cannot be read.
+
+    Sizes and dates stand in for content, which would take as long to read as to track.
+    """
     try:
         files = sorted(file for file in path.iterdir() if file.name[0] != ".") if path.is_dir() else [path]
         return digest([(file.name, (found := file.stat()).st_size, found.st_mtime_ns) for file in files])

@@ -32,7 +32,9 @@ class Setup:
 def choose_setups(
     recordings: Sequence[Path], named: Sequence[Path], common: ConfigLike, overrides: Sequence[str]
 ) -> dict[Path, Setup]:
-    """A recording's own config counts over the `common` one, and `overrides` over both.
+    """The settings for each recording.
+
+    A recording's own config counts over the `common` one, and `overrides` over both.
 
     Own configs are looked for up to the folders that were `named`. One that serves every recording is itself a common
     config, and gives way to the one that was asked for.
@@ -112,7 +114,7 @@ def common_gap(setups: Mapping[Path, Setup], model_file: Path | None) -> float |
 
 
 def check_sizes(sizes: Mapping[Path, tuple[int, int]]) -> None:
-    """For recordings that are measured in pixels."""
+    """Refuse recordings that are measured in pixels, given each one's (width, height), unless all are one size."""
     examples = {size: path for path, size in sizes.items()}
     if len(examples) > 1:
         both = " and ".join(f"{path} is {width} x {height}" for (width, height), path in list(examples.items())[:2])

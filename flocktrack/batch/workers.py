@@ -19,7 +19,10 @@ Submit = Callable[..., Future[Any]]
 
 @contextmanager
 def local_workers(count: int) -> Iterator[Submit]:
-    """Each process is a pool of its own, so that a crash costs the one job that caused it."""
+    """Give a `submit` that runs jobs in `count` processes here.
+
+    Each process is a pool of its own, so that a crash costs the one job that caused it.
+    """
     context = multiprocessing.get_context("spawn")
     lifeline, held_end = context.Pipe(duplex=False)
     pools: dict[int, ProcessPoolExecutor] = {}
@@ -57,7 +60,7 @@ def _start_worker(lifeline: Connection) -> None:
 
 @contextmanager
 def cluster_workers(address: str) -> Iterator[Submit]:
-    """The scheduler gives a dead worker's job to another."""
+    """Give a `submit` that runs jobs on the Dask cluster at `address`, which hands on a dead worker's job."""
     try:
         from distributed import Client
     except ImportError:

@@ -30,5 +30,5 @@ class ProgressBar:
 
 
 def progress_bars(seconds: float | None) -> list[ProgressBar]:
-    """One on a terminal, none in a log."""
+    """The listeners that show a run's progress: one on a terminal, none in a log."""
     return [ProgressBar(seconds)] if sys.stderr.isatty() else []

@@ -98,7 +98,10 @@ def track(
 
 
 def execute(run: "Run", listeners: "list[Listener]") -> "RunFile":
-    """Ctrl-C or SIGTERM is how a live run ends; it interrupts a recording."""
+    """Carry out `run` with progress and warnings on the terminal, and return its run file.
+
+    Ctrl-C or SIGTERM is how a live run ends; it interrupts a recording.
+    """
     from flocktrack.cli.progress import progress_bars
     from flocktrack.outputs.alerts import Alerts
     from flocktrack.sources import LiveSource

@@ -28,7 +28,7 @@ class Camera(NamedTuple):
 
 
 def locate_camera(to_ground: Array, size: tuple[int, int], matrix: Array | None = None) -> Camera:
-    """From the homography onto the ground, and the camera `matrix` if that is known.
+    """Where the camera is, from the homography onto the ground and the camera `matrix` if that is known.
 
     Without it the pixels are taken to be square and centred. The focal length is then the one under which the ground's
     axes are square and equal. A view from straight above cannot show it, and gets that of a usual lens.

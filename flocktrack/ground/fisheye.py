@@ -5,13 +5,12 @@ import numpy as np
 
 from flocktrack.records.arrays import Array
 
-MAX_ANGLE = (
-    85  # degrees from the axis; at 90, a pinhole's picture, on which the homography acts, has no place for a ray
-)
+# Degrees from the axis. At 90, a pinhole's picture, on which the homography acts, has no place for a ray.
+MAX_ANGLE = 85
 
 
 def distance(angle: Array, terms: Array) -> Array:
-    """From the centre, in focal lengths."""
+    """How far from the picture's centre, in focal lengths, a ray lands that is `angle` radians off the axis."""
     return angle * np.polyval([*terms[::-1], 1], angle**2)
 
 
@@ -28,7 +27,7 @@ class Fisheye:
         return self._radii(points) < self._distances[-1]
 
     def remove(self, points: Array) -> Array:
-        """Points that it does not cover land on the rim of those that it does."""
+        """Fisheye pixels to pinhole ones. Points that it does not cover land on the rim of those that it does."""
         radii = self._radii(points)
         return self._scaled(points, np.tan(np.interp(radii, self._distances, self._angles)) / radii)
 

@@ -25,7 +25,7 @@ def rescaling(made_for: tuple[int, int], size: tuple[int, int], what: str) -> Ar
 
 
 def undistort_points(points: Array, camera: Array, coefficients: Array) -> Array:
-    """For (n, 1, 2) pixels. OpenCV's default of five steps leaves an error at wide angles."""
+    """(n, 1, 2) pixels without distortion. It iterates further than OpenCV's default, which errs at wide angles."""
     undistort = getattr(cv2, "undistortPointsIter", cv2.undistortPoints)  # the one that takes criteria, in 4 and in 5
     return undistort(points, camera, coefficients, R=None, P=camera, criteria=_CRITERIA)
 

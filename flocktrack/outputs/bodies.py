@@ -14,7 +14,7 @@ COLUMNS = "frame,time_s,id,role,group,x,y,vx,vy,length,width,angle,flags,unit,ha
 
 
 class BodiesWriter(LineWriter):
-    """A listener. `herders` are their ids, if they have any."""
+    """A listener that writes each result's animals and herders to `path`. `herders` are their ids, if they have any."""
 
     def __init__(self, path: Path, unit: str, handedness: str, herders: tuple[str, ...] = ()) -> None:
         super().__init__(path, COLUMNS)

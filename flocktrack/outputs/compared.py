@@ -41,7 +41,7 @@ def describe_shape(done: Comparison) -> str:
 
 
 def title_of(column: str, model: ShapeModel, unit: str | None) -> str:
-    """Such as "flock_speed (m/s)" or "|b2| taper"."""
+    """The heading for a compared column, such as "flock_speed (m/s)" or "|b2| taper"."""
     if column in MEASURES:
         return f"{column} ({MEASURES[column].format(unit)})" if unit and MEASURES[column] else column
     sized, _, number = column.rpartition("b")

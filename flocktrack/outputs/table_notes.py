@@ -9,7 +9,7 @@ from flocktrack.storage.runfile import Counts
 
 
 def warnings(tracker: TableTracker, counts: Counts, split: int) -> Iterator[str]:
-    """`split` is the number of rows with more than one group."""
+    """The warnings for a run from a table of tracks. `split` is the number of rows with more than one group."""
     table, config, unit = tracker.table, tracker.config, tracker.unit
     if table.left_out:
         yield f"Positions were left out: {', '.join(f'{count} {cause}' for cause, count in table.left_out.items())}."

@@ -12,7 +12,10 @@ _PNG_CELL = 100  # pixels
 
 
 def write_tag(marker: int, side_cm: float, path: Path) -> None:
-    """The black square is `side_cm` across. It has a white margin of one cell, and its name above the forward edge."""
+    """Write the robot's tag as a sheet for printing.
+
+    The black square is `side_cm` across. It has a white margin of one cell, and its name above the forward edge.
+    """
     from matplotlib.figure import Figure
     from matplotlib.patches import Rectangle
 

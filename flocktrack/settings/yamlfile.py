@@ -29,7 +29,10 @@ def format_yaml(data: Any, one_line: bool = False) -> str:
 
 
 def parse_yaml(text: str, origin: str) -> Any:
-    """Nested dicts and lists of strings: the schema decides what is a number, since YAML misreads `1e-3` and `no`."""
+    """YAML text as nested dicts and lists of strings. Errors name `origin`.
+
+    The schema decides what is a number, since YAML misreads `1e-3` and `no`.
+    """
     text = text.expandtabs(2)
     try:
         depth = 0

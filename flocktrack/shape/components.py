@@ -52,6 +52,7 @@ def check_choice(modes: int | None, variance: float | None) -> None:
 
 
 def modes_to_keep(variances: Array, modes: int | None, variance: float | None) -> int:
+    """How many of these descending variances to keep: `modes`, or enough to hold the share `variance`."""
     if variance is not None:
         modes = int(np.searchsorted(np.cumsum(variances), variance * variances.sum())) + 1
     return min(modes or DEFAULT_MODES, len(variances))

@@ -147,7 +147,7 @@ class Forecaster:
         return cells
 
     def of_result(self, history: History, result: Result) -> Forecast | None:
-        """The same for one result. Give it every result of a run, in order."""
+        """The forecast for one result, or None if there is none. Give it every result of a run, in order."""
         flock, robot, flags = result.flock, result.robot, set(result.flags)
         numbers, b = np.full((1, len(COLUMNS)), np.nan), np.full((1, len(self.shape)), np.nan)
         if flock and result.shape:

@@ -45,6 +45,7 @@ def past_of(shapes: Shapes, b: Array) -> tuple[Array, Array, Array]:
 
 
 def examples_in(files: Sequence[ShapeFile], model: ShapeModel, seconds: float) -> Examples:
+    """The rows of these tracks whose future `seconds` later is known, thinned evenly to at most MOST."""
     kept: list[Examples] = []
     stride, seen = 1, 0
     for number, file in enumerate(files):
@@ -67,6 +68,7 @@ def examples_in(files: Sequence[ShapeFile], model: ShapeModel, seconds: float) -
 
 
 def learn(examples: Examples, seconds: float) -> Forecaster:
+    """The weights that best forecast `examples`, for a flock alone and for one with a herder."""
     terms, count = examples.terms, len(examples.file)
     travel = examples.centre - terms.centre
     alone = _weights_and_radius(terms.motion[:, :OWN_TERMS], travel, terms.doubts)

@@ -106,7 +106,7 @@ class ShapeModel:
 
     @cached_property
     def id(self) -> str:
-        """A digest of the model's numbers."""
+        """A digest of the model's numbers, to the last bit. Run files store it, so its recipe must not change."""
         parts = [self.mean, self.modes, self.variances, *([self.extension.modes] if self.extension else [])]
         parts += [self.forecast.motion, self.forecast.radius, self.forecast.shape] if self.forecast else []
         return sha256(b"".join(part.tobytes() for part in parts)).hexdigest()[:12]

@@ -28,6 +28,7 @@ def centred(points: Array) -> Array:
 
 
 def centroid_size(points: Array) -> Array:
+    """For (..., n, 2) shapes, the root of the summed squared distances from the landmarks to their mean."""
     shapes = centred(points)
     return np.sqrt(np.vecdot(shapes, shapes).real)
 

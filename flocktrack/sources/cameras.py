@@ -32,7 +32,10 @@ Feed = InputContainer | Iterator[bytes]  # packets, or MJPEG's pictures
 
 @contextmanager
 def connect(address: str, camera: CameraSettings) -> Iterator[Feed]:
-    """PyAV's errors quote the address with its password: only their `strerror` may be shown."""
+    """Open a stream or a USB camera, and give its feed.
+
+    PyAV's errors quote the address with its password: only their `strerror` may be shown.
+    """
     container, url, options = _connect_url(address, camera) if is_url(address) else (_usb(address, camera), "", {})
     with container:
         if feed := pictures_in(_chunks(container)) if url.startswith("http") else container:

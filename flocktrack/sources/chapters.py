@@ -28,7 +28,10 @@ class _Chapter:
 
 
 class Chapters:
-    """Each begins one frame after the last of the one before. There may be hundreds, so they open as needed."""
+    """Several files as one recording.
+
+    Each begins one frame after the last of the one before. There may be hundreds, so they open as needed.
+    """
 
     def __init__(self, paths: Sequence[Path], opener: Opener) -> None:
         _check_order(paths)

@@ -10,7 +10,10 @@ _BLANK = bytes(64)
 
 
 class DamageWatcher:
-    """Later frames are predicted from a damaged one with no sign of it, so all are doubtful up to the next keyframe."""
+    """Decodes packets, and says of each frame whether it may be damaged.
+
+    Later frames are predicted from a damaged one with no sign of it, so all are doubtful up to the next keyframe.
+    """
 
     def __init__(self, codec: VideoCodecContext) -> None:
         self._codec, self._name = codec, codec.name
@@ -24,7 +27,7 @@ class DamageWatcher:
                 codec.options["err_detect"] = "explode"
 
     def decode(self, packet: av.Packet | None, broken: bool = False) -> list[Decoded]:
-        """`broken` says that data is known to be missing in or before this packet."""
+        """The frames that this packet lets out; None flushes. `broken` says that data is missing in or before it."""
         odd = packet is not None and self._name in ("h264", "hevc") and _has_blank(packet)
         try:
             frames = self._codec.decode(packet)
@@ -67,6 +70,7 @@ def _salvage_jpeg(packet: av.Packet | None) -> list[av.VideoFrame]:
 
 
 def describe_loss(doubtful: int, unreadable: int, cut_at_s: float | None, declared_s: float | None) -> str | None:
+    """A sentence on what a file has lost, from the counts of frames and where it is cut; None if it is whole."""
     parts = []
     if cut_at_s is not None and declared_s and declared_s > cut_at_s:
         missing = declared_s - cut_at_s

@@ -51,7 +51,7 @@ class Timeline:
 
     @classmethod
     def of(cls, packets: Packets, head: list[Decoded]) -> "Timeline":
-        """Judge by the first few frames."""
+        """The timeline of a file, judged by its first few frames."""
         stream, (frame, doubtful) = packets.stream, head[0]
         stamps = [frame.pts for frame, _ in head if frame.pts is not None]
         in_order = len(stamps) == len(head) and all(a <= b for a, b in pairwise(stamps))

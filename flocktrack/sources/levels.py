@@ -20,7 +20,10 @@ class Window(tuple[int, int]):
 
     @classmethod
     def measure(cls, pictures: Iterable[Array]) -> Self:
-        """Cameras put 10 to 14 bits in 16-bit files, and thermal ones use a narrow band far above zero."""
+        """The window of raw values that these deep pictures use.
+
+        Cameras put 10 to 14 bits in 16-bit files, and thermal ones use a narrow band far above zero.
+        """
         extremes = np.array([np.quantile(picture[::2, ::2], (1e-4, 1 - 1e-4)) for picture in pictures])
         darkest, brightest = float(extremes.min()), float(extremes.max())
         window = cls(FULL)

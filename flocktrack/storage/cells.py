@@ -25,7 +25,7 @@ def is_unknown(cell: str) -> bool:
 
 
 def to_number(cell: str) -> float:
-    """NaN for the usual ways to write "unknown", and infinity for what is no number."""
+    """A typed cell as a float: NaN for the usual ways to write "unknown", and infinity for what is no number."""
     cell = cell.strip().lstrip("'").replace("\N{MINUS SIGN}", "-")
     try:
         return float("nan" if cell.lower() in _UNKNOWN else cell)

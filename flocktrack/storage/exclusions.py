@@ -20,7 +20,7 @@ FrameNumber = Annotated[int, Meta(ge=0)]
 
 
 class Exclusion(Section, frozen=True):
-    """By frame and not by time, since spreadsheets round times. Both ends are included."""
+    """A stretch that is struck out, with both its ends. It goes by frame, since spreadsheets round times."""
 
     first_frame: FrameNumber
     last_frame: FrameNumber
@@ -42,7 +42,10 @@ def exclusions_file_of(table: StrPath) -> Path:
 
 
 def load_exclusions(table: StrPath, run: RunFile | None) -> tuple[Exclusion, ...]:
-    """They outlast tracking the same footage again, but are refused for any other."""
+    """The stretches struck out of the track in `table`, whose run file is `run`.
+
+    They outlast tracking the same footage again, but are refused for any other.
+    """
     path = exclusions_file_of(table)
     if not path.exists():
         return ()
@@ -56,6 +59,7 @@ def load_exclusions(table: StrPath, run: RunFile | None) -> tuple[Exclusion, ...
 
 
 def save_exclusions(table: StrPath, run: RunFile | None, exclusions: Iterable[Exclusion]) -> None:
+    """Store these as all the exclusions of `table`. With none, the file is removed."""
     path = exclusions_file_of(table)
     ordered = sorted(set(exclusions), key=lambda each: (each.first_frame, each.last_frame, each.reason))
     if len(ordered) > MAX_EXCLUSIONS:
@@ -68,6 +72,7 @@ def save_exclusions(table: StrPath, run: RunFile | None, exclusions: Iterable[Ex
 
 
 def are_excluded(frames: Array, exclusions: Iterable[Exclusion]) -> Array:
+    """For each frame number, whether it is in one of the stretches."""
     first, last = np.array([(each.first_frame, each.last_frame) for each in exclusions]).reshape(-1, 2).T
     return np.asarray(((frames[:, None] >= first) & (frames[:, None] <= last)).any(1))
 

@@ -75,7 +75,7 @@ class Tracks(Section, frozen=True, kw_only=True):
 
 
 class RunFile(Section, frozen=True, kw_only=True):
-    """Its paths are absolute here, and relative to the file on disk."""
+    """How a track was made. Its paths are absolute here, and relative to the file on disk."""
 
     format: int = FORMAT
     version: str = __version__

@@ -40,7 +40,7 @@ class Area(msgspec.Struct):
 
 
 class Length(msgspec.Struct):
-    """As typed, with the ground that was in force then."""
+    """A length as it was typed, with the unit and the ground's length for a pixel at that time."""
 
     text: str
     unit: str
@@ -48,7 +48,7 @@ class Length(msgspec.Struct):
 
 
 class Parts(msgspec.Struct):
-    """Places are pixels. None is a part that the user has not touched."""
+    """The settings that can be pointed out or typed. Places are pixels. None is a part that is untouched."""
 
     height: Length | None = None
     gap: Length | None = None

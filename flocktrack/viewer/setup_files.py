@@ -41,7 +41,7 @@ class SetupFiles:
             )
 
     def settings(self) -> Config:
-        """As they are now: an editor, or the last save, may have changed them."""
+        """The config as it is on disk now: an editor, or the last save, may have changed it."""
         return load_config(self.config if self.config.exists() else None)
 
     def is_locked(self, key: str) -> bool:

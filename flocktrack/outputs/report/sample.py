@@ -40,7 +40,10 @@ class RunSample:
 
 
 def sample_run(file: ShapeFile, model: ShapeModel | None = None) -> RunSample:
-    """With a `model`, the flags that depend on one are those that it gives, and not the file's."""
+    """Read a whole file once, and keep evenly spaced rows of it.
+
+    With a `model`, the flags that depend on one are those that it gives, and not the file's.
+    """
     most = min(MAX_FRAMES, _MAX_POINTS // file.landmarks)
     cells: Counter[str] = Counter()
     stride, counts = 1, np.array([[-1, 0, 0]])  # for each row: its index, jumps and switches

@@ -57,7 +57,7 @@ class Points(NamedTuple):
 
 @dataclass
 class Layout:
-    """Columns are given by their place in the row."""
+    """Which columns of a table hold what. Columns are given by their place in the row."""
 
     path: Path
     kind: str
