@@ -67,7 +67,6 @@ def ground(
     from flocktrack.settings.config import load_config
     from flocktrack.viewer.calibrate import CalibrationPage, checked_plane
     from flocktrack.viewer.pointing import Parts, changes_for
-    from flocktrack.viewer.preview import Preview
     from flocktrack.viewer.setup_files import SetupFiles
 
     out = out / "calibration.yaml" if out.is_dir() or not out.suffix else out
@@ -82,6 +81,8 @@ def ground(
     if optics and optics.image_size:
         rescaling(optics.image_size, size, f"{lens or out}: the lens")
     if points is None:
+        from flocktrack.viewer.preview import Preview
+
         page = CalibrationPage(Preview(frame, samples), name, files, optics, unit, on_save=_say, host=host, port=port)
         with page.server:
             serve_until_interrupted(page.server.url, "Set up")
@@ -136,7 +137,6 @@ def _look_at(source: str, settings: "Config", at: float | None, all_over: bool) 
     """The source's name and first sound frame; and frames from `all_over` it, or from a camera's next seconds."""
     from msgspec.structs import replace
 
-    from flocktrack.detection.detector import SURVEY_FRAMES
     from flocktrack.records.timer import Every
     from flocktrack.sources import is_stills, open_source
 
@@ -148,6 +148,8 @@ def _look_at(source: str, settings: "Config", at: float | None, all_over: bool) 
             raise FlocktrackError(f"{frames.name}: gave no sound frame. Check that it plays.")
         first, samples = first.copy(), []
         if all_over and first.sample:
+            from flocktrack.detection.detector import SURVEY_FRAMES
+
             samples = [*first.sample(SURVEY_FRAMES)]
         elif all_over:
             _say(f"Watching the camera for {WATCH_S:g} s, to see what moves.")

@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 from starlette.requests import Request
@@ -18,9 +18,11 @@ from flocktrack.settings.config import Config, Point
 from flocktrack.viewer import drawing, messages
 from flocktrack.viewer.messages import Message
 from flocktrack.viewer.pointing import KEYS, Parts, Plane, changes_for, marks_for
-from flocktrack.viewer.preview import Preview
 from flocktrack.viewer.server import Server, body_of, number
 from flocktrack.viewer.setup_files import Changes, SetupFiles
+
+if TYPE_CHECKING:  # it brings the tracker, which a table of marks does without
+    from flocktrack.viewer.preview import Preview
 
 
 class TypedMark(msgspec.Struct):
@@ -49,7 +51,7 @@ class CalibrationPage:
 
     def __init__(
         self,
-        preview: Preview,
+        preview: "Preview",
         name: str,
         files: SetupFiles,
         lens: Lens | None,
