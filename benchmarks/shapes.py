@@ -8,8 +8,10 @@ import numpy as np
 
 from benchmarks.tools import command
 from flocktrack.records.results import columns
+from flocktrack.settings.config import Config
 from flocktrack.shape.model import ShapeModel
 from flocktrack.storage.cells import format_numbers
+from flocktrack.storage.runfile import ModelIdentity, RunFile
 
 FPS = 25
 DAY = 86_400 * FPS
@@ -33,11 +35,16 @@ def measure(folder: Path) -> Iterator[tuple[str, str]]:
         yield f"report, {size}", _command(folder, "report run.csv -o out --overwrite")
 
     _write(folder / "run.csv", rows, DAY)
+    model = ModelIdentity(ShapeModel.load(folder / "run.model.json").id)
+    run = RunFile(source="", started="", finished=True, unit="m", handedness="right", settings=Config(), model=model)
+    run.save(folder / "run.csv")
     figure = _command(folder, "report run.csv -o out --overwrite")
     yield (
         f"report, a day at {FPS} frames a second",
         f"{figure}, a page of {(folder / 'out').stat().st_size / 1e6:.1f} MB",
     )
+    figure = _command(folder, "report run.csv --model extended.json -o out --overwrite")
+    yield "the same under another --model, which fits every row again", figure
     (folder / "run.csv").unlink()
 
 

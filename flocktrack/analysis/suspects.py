@@ -61,7 +61,7 @@ class SuspectFinder:
         rows, cells = block.numbers_or_nan(_COLUMNS), block.text("flags") if "flags" in block.table.columns else []
         if not len(rows):
             return
-        words = ((row, word) for row, cell in enumerate(cells) for word in cell.lower().split())
+        words = ((row, word) for row, cell in enumerate(cells) if cell for word in cell.lower().split())
         flags = ((word, row, GRAVITY[word], word.replace("_", " ")) for row, word in words if word in GRAVITY)
         if excluded is not None:
             rows[excluded, 2:4] = np.nan

@@ -1,6 +1,7 @@
 """Reading CSV tables by column name as spreadsheets save them, a block at a time."""
 
 import csv
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -48,6 +49,8 @@ class Table:
                     self.header = [cell.strip() for cell in next(self._parse([line.rstrip("\n")]))[1]]
                     self.columns = [(aliases or {}).get(name, name) for name in map(column_name, self.header)]
                     if set(needs) <= set(self.columns):
+                        self._counts = Counter(self.columns)
+                        self._places = {name: place for place, name in enumerate(self.columns)}
                         return
         raise FlocktrackError(
             f"{path}: no header line with the columns {', '.join(needs)}. Add one, or check that it is the right file."
@@ -57,11 +60,11 @@ class Table:
         """Where the named columns are."""
         places = []
         for name in names:
-            if name not in self.columns:
+            if not self._counts[name]:
                 raise FlocktrackError(f"{self.path}: there is no column `{name}`. Add it, or check the header.")
-            if self.columns.count(name) > 1:
+            if self._counts[name] > 1:
                 raise FlocktrackError(f"{self.path}: two columns are named `{name}`. Keep one.")
-            places.append(self.columns.index(name))
+            places.append(self._places[name])
         return places
 
     def blocks(self, unfinished: bool = False, typed: bool = False) -> Iterator["Block"]:
