@@ -23,7 +23,7 @@ from flocktrack.outputs.video import check_video_name
 from flocktrack.records.flags import Flag
 from flocktrack.records.frame import Frame
 from flocktrack.records.results import DEFAULT_MODES, Result
-from flocktrack.settings.config import ConfigLike, FlockSettings
+from flocktrack.settings.config import ConfigLike
 from flocktrack.shape import training
 from flocktrack.shape.model import ShapeModel, TooFewShapes
 from flocktrack.sources import LiveSource, Source, SourceLike
@@ -39,7 +39,7 @@ from flocktrack.storage.runfile import (
     run_file_of,
 )
 from flocktrack.storage.staging import claimed, together
-from flocktrack.tracker import ModelLike, Tracker, tracking
+from flocktrack.tracker import ModelLike, Tracker, one_thread, tracking
 
 if TYPE_CHECKING:
     from flocktrack.sources.tracks.table import TrackTable
@@ -116,7 +116,7 @@ class Run:
             pass
 
     def execute(self, listeners: Iterable[Listener] = ()) -> RunFile:
-        with self._claim():
+        with self._claim(), one_thread():
             return self._track(listeners)
 
     @contextmanager
@@ -275,7 +275,7 @@ class Run:
             tracks=tracks,
             unit=tracker.convention.unit,
             handedness=tracker.convention.handedness,
-            settings=replace(tracker.config, flock=FlockSettings(gap=tracker.gap), body_height=height),
+            settings=replace(tracker.config, flock=replace(tracker.config.flock, gap=tracker.gap), body_height=height),
             measured=tracker.measured(),
             calibration=tracker.calibration,
             model=ModelIdentity(id=model.id, file=model_file) if model else None,

@@ -100,7 +100,7 @@ class Tracker:
         return {name: float(f"{value:.4g}") for name, value in found.items()}
 
     def update(self, frame: Frame) -> Result:
-        with _one_thread():
+        with one_thread():
             return self._update(frame)
 
     def _update(self, frame: Frame) -> Result:
@@ -208,7 +208,7 @@ def track(
 
 
 @contextmanager
-def _one_thread() -> Iterator[None]:
+def one_thread() -> Iterator[None]:
     """On windows as small as ours, OpenCV's threads cost far more than they give. The caller gets its own back."""
     if (threads := cv2.getNumThreads()) > 1:
         cv2.setNumThreads(1)

@@ -18,7 +18,7 @@ from flocktrack.detection.shadows import Shade, Tone
 from flocktrack.detection.stabilising import AT_REST, Stabiliser
 from flocktrack.detection.subtraction import Subtraction
 from flocktrack.detection.windows import windows
-from flocktrack.records.detections import View
+from flocktrack.records.view import View
 
 GRASS, WIDTH = (60, 140, 90), 12
 LEVELS = Thresholds(weak=12, strong=24, width=WIDTH)

@@ -16,9 +16,9 @@ from msgspec.structs import replace
 from flocktrack import FlocktrackError, Tracker, open_source, track_to_csv
 from flocktrack.ground.plane import Ground
 from flocktrack.outputs import overlay
-from flocktrack.records.detections import Sway
 from flocktrack.records.frame import Frame
 from flocktrack.records.results import Forecast, Result, Robot
+from flocktrack.records.view import Sway
 from flocktrack.settings.config import Config
 from flocktrack.simulation import Scene, simulate
 from flocktrack.storage import tables

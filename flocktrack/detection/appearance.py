@@ -54,7 +54,7 @@ def measure_appearance(
     outlines = [_outlines(segmenter, blobs) for blobs in samples]
     areas, levels = (
         [each.areas for each in outlines],
-        [np.array([blob.contrast() for blob in each]) for each in samples],
+        [np.array([blob.contrast for blob in each]) for each in samples],
     )
     known, size = size, size or usual_size(outlines, areas, levels, about)
     assert size
@@ -75,5 +75,5 @@ def measure_appearance(
 
 def _outlines(segmenter: Segmenter, blobs: Sequence[Blob]) -> Polygons:
     """In the view's unit, so that near and far bodies compare."""
-    rings = (as_complex((blob.contour[:, 0] - blob.box[:2]).astype(np.float32)) for blob in blobs)
+    rings = (as_complex((blob.contour - blob.box[:2]).astype(np.float32)) for blob in blobs)
     return Polygons.of([ring * segmenter.pixel_length(blob.box) for ring, blob in zip(rings, blobs, strict=True)])

@@ -6,7 +6,9 @@ from typing import NamedTuple, Self
 import cv2
 import numpy as np
 
-from flocktrack.detection.pictures import SQUARE, Box, brightness, distance, quantile, spread_over, within
+from flocktrack.detection.differences import distance
+from flocktrack.detection.morphology import SQUARE, gradient
+from flocktrack.detection.pictures import Box, brightness, quantile, spread_over, within
 from flocktrack.records.arrays import Array
 
 MEDIAN, GUSTS = (0.5, 0.67), (0.85, 1.44)  # quantiles of a distance, and how many standard deviations each is
@@ -26,7 +28,7 @@ class Background(NamedTuple):
         Without those it is taken from the median, which passing animals do not reach, nor the odd gust in the weeds.
         """
         small = _half(ground)
-        distances = [cv2.convertScaleAbs(distance(_half(picture), small), alpha=_FINE) for picture in pictures]
+        distances = [distance(_half(picture), small, _FINE) for picture in pictures]
         if bodies:
             distances = [cv2.subtract(unlike, mask) for unlike, mask in zip(distances, bodies, strict=True)]
         share, deviations = GUSTS if bodies else MEDIAN
@@ -63,5 +65,5 @@ def _half(picture: Array) -> Array:
 
 
 def _least_spread(ground: Array) -> Array:
-    edges = cv2.morphologyEx(brightness(ground), cv2.MORPH_GRADIENT, SQUARE)
+    edges = gradient(brightness(ground), SQUARE)
     return np.maximum(edges * np.float32(EDGE_SLACK), LEAST_SPREAD)

@@ -1,14 +1,17 @@
 """Connected parts of the foreground."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import cv2
 import numpy as np
 from msgspec import Struct
 
 from flocktrack.detection.foreground import Foreground, Region
-from flocktrack.detection.pictures import Box, as_colours, mean_colour, within
+from flocktrack.detection.parts import find_parts, sums_over, trace
+from flocktrack.detection.pictures import Box, as_colours, channels_of, rows_of, within
 from flocktrack.records.arrays import Array, as_complex, as_pairs
+from flocktrack.records.compiled import Bytes, FloatRows, IntRows, compiled
 from flocktrack.records.detections import Interior
 from flocktrack.records.polygons import Polygons
 
@@ -16,11 +19,13 @@ FRAGMENT = 5  # times the least area; a smaller part must be vivid
 
 
 class Blob(Struct, frozen=True, gc=False):  # far quicker to make than a named tuple, and a frame can have hundreds
-    contour: Array  # (n, 1, 2) pixels of the working picture
+    contour: Array  # (n, 2) pixels of the working picture
     box: Box
     pixels: float  # without its holes
     solidity: float  # the share of what the contour encloses that is no hole
     area: float  # in the view's unit
+    colour: list[float]  # its mean, in opponent colours
+    contrast: float  # its mean distance from the ground
     region: Region
     foreground: Foreground
 
@@ -32,13 +37,6 @@ class Blob(Struct, frozen=True, gc=False):  # far quicker to make than a named t
     def mask(self) -> Array:
         """Its pixels, within its box."""
         return self.crop(self.foreground.mask) & fill([self], self.box)
-
-    def colour(self) -> float | tuple[float, ...]:
-        """The mean of its box's foreground, grey or BGR."""
-        return mean_colour(self.crop(self.region.seen), self.crop(self.foreground.mask))
-
-    def contrast(self) -> float:
-        return float(cv2.mean(self.crop(self.foreground.contrast), self.crop(self.foreground.mask))[0])
 
     def interior(self, stride: int) -> Interior:
         """Every `stride`th pixel each way, in the working picture."""
@@ -56,24 +54,60 @@ def find_blobs(
 
     `pixel_areas` is the area of a pixel in each square of `cell` pixels a side, and 0 outside the arena.
     """
-    left, top = region.box[:2]
-    contours, family = cv2.findContours(foreground.mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE, offset=(left, top))
-    blobs, holes = [], dict.fromkeys(range(len(contours)), 0.0)
-    parents = family[0, :, 3].tolist() if contours else []
-    for contour, parent in zip(contours, parents, strict=True):
-        if parent >= 0:
-            holes[parent] += cv2.contourArea(contour)
-    for number, (contour, parent) in enumerate(zip(contours, parents, strict=True)):
-        if parent >= 0 or (enclosed := cv2.contourArea(contour)) < 2:
-            continue
-        x, y, width, height = cv2.boundingRect(contour)
-        pixels = enclosed - holes[number] + len(contour) / 2
-        area = pixels * pixel_areas.item(int((y + height // 2) / cell), int((x + width // 2) / cell))
-        needed = foreground.seeds if area > FRAGMENT * least_area else foreground.vivid
-        if area > least_area and cv2.hasNonZero(needed[y - top : y - top + height, x - left : x - left + width]):
-            solidity = 1 - holes[number] / enclosed
-            blobs.append(Blob(contour, (x, y, x + width, y + height), pixels, solidity, area, region, foreground))
-    return blobs
+    runs, parts = find_parts(foreground.mask)
+    left, top, channels = region.box[0], region.box[1], channels_of(region.seen)
+    kept, areas = _bodies(runs, parts, foreground.seeds, foreground.vivid, left, top, least_area, pixel_areas, cell)
+    if not len(kept):
+        return []
+    colours = sums_over(runs, len(parts), rows_of(region.seen), channels).take(kept, 0)
+    contrasts = sums_over(runs, len(parts), foreground.contrast, 1).take(kept)
+    points, starts, enclosed = trace(foreground.mask, parts := parts.take(kept, 0), left, top)
+    colours = as_colours(colours / parts[:, 4:5]).tolist()
+    ends = pairwise(starts.tolist())
+    each = zip(ends, parts.tolist(), enclosed.tolist(), areas.tolist(), colours, contrasts.tolist(), strict=True)
+    return [
+        Blob(
+            points[a:b],
+            (left + x, top + y, left + u, top + v),
+            n,
+            n / whole,
+            area,
+            colour,
+            total / n,
+            region,
+            foreground,
+        )
+        for (a, b), (x, y, u, v, n, _), whole, area, colour, total in each
+        if whole - (b - a) / 2 >= 3  # its contour encloses something
+    ]
+
+
+@compiled
+def _bodies(
+    runs: IntRows,
+    parts: IntRows,
+    seeds: Bytes,
+    vivid: Bytes,
+    left: int,
+    top: int,
+    least_area: float,
+    pixel_areas: FloatRows,
+    cell: float,
+) -> tuple[Array, Array]:
+    """The numbers of the parts that count, and their areas."""
+    marks = np.zeros((len(parts), 2), np.uint8)
+    for run in range(len(runs)):
+        y, part = runs[run, 0], runs[run, 3]
+        for x in range(np.uintp(runs[run, 1]), np.uintp(runs[run, 2])):
+            marks[part, 0] |= seeds[y, x]
+            marks[part, 1] |= vivid[y, x]
+    kept, areas, count = np.empty(len(parts), np.int64), np.empty(len(parts)), 0
+    for part in range(len(parts) - 1, -1, -1):
+        x, y = left + (parts[part, 0] + parts[part, 2]) // 2, top + (parts[part, 1] + parts[part, 3]) // 2
+        area = parts[part, 4] * pixel_areas[int(y / cell), int(x / cell)]
+        if area > least_area and marks[part, 0 if area > FRAGMENT * least_area else 1]:
+            kept[count], areas[count], count = part, area, count + 1
+    return kept[:count], areas[:count]
 
 
 def fill(blobs: Sequence[Blob], box: Box) -> Array:
@@ -90,7 +124,7 @@ def ownership(blobs: Sequence[Blob], ground: Array) -> Array:
     A body has about 1. A ghost, where the background holds a body that has gone, has about 0.
     """
     region = blobs[0].region
-    outlines = Polygons.of([as_complex((blob.contour[:, 0] - region.box[:2]).astype(np.float32)) for blob in blobs])
+    outlines = Polygons.of([as_complex((blob.contour - region.box[:2]).astype(np.float32)) for blob in blobs])
     across = outlines.normals() * np.array([[-1.5], [2]], np.float32)
     places = as_pairs(np.complex64(outlines.points + across).ravel()).round().astype(int)
     x, y = places.clip(0, np.array(region.seen.shape[1::-1]) - 1).T

@@ -10,7 +10,7 @@ import numpy as np
 
 from flocktrack.detection.pictures import Box
 from flocktrack.records.arrays import Array
-from flocktrack.records.detections import View
+from flocktrack.records.view import View
 
 BORDER = 0.15  # the share of the picture's height, at its top and bottom, in which captions are looked for
 FAINTEST = 50  # grey levels between a stroke and what is round it

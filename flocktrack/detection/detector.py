@@ -13,9 +13,10 @@ from flocktrack.detection.scene import MEASURED, SceneModel, learn_scene
 from flocktrack.detection.stabilising import AT_REST
 from flocktrack.detection.study import Material, Sample
 from flocktrack.detection.subtraction import Subtraction
-from flocktrack.records.detections import Detections, Status, Survey, View
+from flocktrack.records.detections import Detections, Status, Survey
 from flocktrack.records.frame import Frame
 from flocktrack.records.timer import Every
+from flocktrack.records.view import View
 from flocktrack.settings.config import ThresholdSettings
 
 SURVEY_FRAMES = 25  # from all over a recording

@@ -2,14 +2,16 @@
 
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from flocktrack.detection.background import Background
-from flocktrack.detection.morphology import smooth, square
-from flocktrack.detection.pictures import Box, brightness, norm, smoothed_difference, within
+from flocktrack.detection.differences import contrast_of, difference_of
+from flocktrack.detection.morphology import dilated, eroded, square
+from flocktrack.detection.pictures import Box, brightness, channels_of, rows_of, within
 from flocktrack.detection.shadows import Shade
+from flocktrack.detection.smoothing import smooth
 from flocktrack.records.arrays import Array
+from flocktrack.records.compiled import Bytes, FloatRows, compiled
 
 WEAK_SPREADS, STRONG_SPREADS = 3.0, 5.5  # the least thresholds, in each pixel's own spread
 # A body's true edge is at half its contrast, but a contour runs half a pixel inside the pixels that it encloses.
@@ -19,7 +21,7 @@ HALO = 1.3  # times the strong threshold: glow and soft shade beside a vivid bod
 SHARP = 0.7  # times the strong threshold: a body's edge rises by this in two pixels, and a patch of light's does not
 REACH = 3.0  # in widths: the side of the square round a seed in which weak pixels count
 CLEAR = 4.5  # the weak threshold over the noise, from which a picture needs no blurring
-_NEAR = np.ones((5, 5), np.uint8)
+_NEAR = square(5)
 
 
 class Thresholds(NamedTuple):
@@ -42,7 +44,8 @@ class Region(NamedTuple):
 
     def crop(self, box: Box) -> "Region":
         """A part of a region that is the whole picture."""
-        return Region(box, self.seen[within(box)], self.noise, None if self.doubt is None else self.doubt[within(box)])
+        doubt = None if self.doubt is None else self.doubt[within(box)]
+        return Region(box, self.seen[within(box)].copy(), self.noise, doubt)
 
 
 class Foreground(NamedTuple):
@@ -55,28 +58,77 @@ class Foreground(NamedTuple):
 
 def find_foreground(region: Region, background: Background, thresholds: Thresholds, width_px: float) -> Foreground:
     """`width_px` is an animal's width in this part of the picture."""
-    ground, spread = background.ground[within(region.box)], background.spread[within(region.box)]
-    difference = smoothed_difference(region.seen, ground, thresholds.weak < CLEAR * region.noise)
-    contrast = cv2.convertScaleAbs(norm(difference))  # bytes are several times as quick from here on
+    (left, top, _, _), ground, channels = region.box, background.ground, channels_of(region.seen)
+    difference = difference_of(region.seen, ground, left, top, thresholds.weak < CLEAR * region.noise)
+    contrast, spread, corner = contrast_of(difference, channels), background.spread, (left, top)
     if region.doubt is not None:
-        spread = cv2.max(spread, region.doubt * brightness(ground) * (0.8 / WEAK_SPREADS))
-    mask = changed = _above(contrast, spread, WEAK_SPREADS, max(thresholds.weak, WEAK_SPREADS * region.noise))
-    seeds = _above(contrast, spread, STRONG_SPREADS, max(thresholds.strong, STRONG_SPREADS * region.noise))
-    seeds &= cv2.compare(contrast - cv2.erode(contrast, _NEAR), SHARP * thresholds.strong, cv2.CMP_GT)
-    if not cv2.hasNonZero(seeds):
+        doubt = region.doubt * brightness(ground[within(region.box)]) * (0.8 / WEAK_SPREADS)
+        spread, corner = np.maximum(spread[within(region.box)], doubt), (0, 0)
+    changed, seeds = _threshold(
+        contrast, eroded(contrast, _NEAR), spread, *corner, thresholds.weak, thresholds.strong, region.noise
+    )
+    if not np.count_nonzero(seeds):
         return Foreground(seeds, seeds, seeds, contrast, changed)
-    if thresholds.shade:
-        mask = thresholds.shade.remove(difference, ground, changed, width_px)
-    peaks = cv2.dilate(contrast, _NEAR)
-    around = cv2.min(cv2.dilate(peaks, square(width_px)), HALO * thresholds.strong / EDGE)
-    mask = mask & cv2.compare(contrast, cv2.convertScaleAbs(cv2.max(peaks, around), alpha=EDGE), cv2.CMP_GT)
-    full = cv2.compare(contrast, min(VIVID * thresholds.strong, max(cv2.mean(ground[::4])) / 2), cv2.CMP_GT)
-    if width_px:  # a faint pixel is of a body only near a sharp edge, which a patch of light does not have
-        mask &= full | cv2.dilate(seeds, square(REACH * width_px))
-    vivid = seeds & mask & full
+    mask = thresholds.shade.remove(difference, ground, left, top, changed, width_px) if thresholds.shade else changed
+    peaks = dilated(contrast, _NEAR)
+    seeded = dilated(seeds, square(REACH * width_px)) if width_px else changed
+    full = min(VIVID * thresholds.strong, _brightest(rows_of(ground), channels, *region.box) / 2)
+    mask, vivid = _trim(mask, contrast, peaks, dilated(peaks, square(width_px)), seeds, seeded, thresholds.strong, full)
     mask = smooth(mask, vivid, width_px)
-    return Foreground(mask, seeds & mask, vivid, contrast, changed)
+    return Foreground(mask, seeds, vivid, contrast, changed)
 
 
-def _above(contrast: Array, spread: Array, spreads: float, least: float) -> Array:
-    return np.asarray(cv2.compare(contrast, cv2.max(cv2.convertScaleAbs(spread, alpha=spreads), least), cv2.CMP_GT))
+@compiled
+def _threshold(
+    contrast: Bytes, lowest: Bytes, spread: FloatRows, left: int, top: int, weak: float, strong: float, noise: float
+) -> tuple[Array, Array]:
+    """The masks `changed` and `seeds`. `lowest` is the least contrast near each pixel."""
+    changed, seeds = np.empty(contrast.shape, np.uint8), np.empty(contrast.shape, np.uint8)
+    sharp, floor = np.float32(SHARP * strong), np.float32(noise)
+    for y in range(len(contrast)):
+        levels, lows, spreads, above_weak, above_strong = (
+            contrast[y],
+            lowest[y],
+            spread[top + y, left:],
+            changed[y],
+            seeds[y],
+        )
+        for x in range(len(levels)):
+            level, unit = np.float32(levels[x]), max(spreads[x], floor)
+            above_weak[x] = 255 * (level > max(np.float32(weak), np.float32(WEAK_SPREADS) * unit))
+            steep = level - np.float32(lows[x]) > sharp
+            above_strong[x] = 255 * (steep & (level > max(np.float32(strong), np.float32(STRONG_SPREADS) * unit)))
+    return changed, seeds
+
+
+@compiled
+def _trim(
+    mask: Bytes, contrast: Bytes, peaks: Bytes, around: Bytes, seeds: Bytes, seeded: Bytes, strong: float, full: float
+) -> tuple[Array, Array]:
+    """The mask without the fringes of its bodies, and its vivid pixels.
+
+    A fringe is faint beside the `peaks` of contrast near it or `around` it. And a faint pixel is of a body only where
+    it is `seeded` by a sharp edge, which a patch of light does not have.
+    """
+    kept, vivid = np.empty(mask.size, np.uint8), np.empty(mask.size, np.uint8)
+    marks, levels, near, far, sharp = mask.ravel(), contrast.ravel(), peaks.ravel(), around.ravel(), seeds.ravel()
+    reached, halo, bold = seeded.ravel(), np.float32(HALO * strong / EDGE), np.float32(full)
+    for i in range(len(kept)):
+        level, peak = np.float32(levels[i]), max(np.float32(near[i]), min(np.float32(far[i]), halo))
+        solid = np.uint8(255 * (level > bold))
+        kept[i] = marks[i] & (solid | reached[i]) & np.uint8(255 * (level > np.float32(EDGE) * peak + np.float32(0.5)))
+        vivid[i] = kept[i] & sharp[i] & solid
+    return kept.reshape(mask.shape), vivid.reshape(mask.shape)
+
+
+@compiled
+def _brightest(ground: Bytes, channels: int, left: int, top: int, right: int, bottom: int) -> float:
+    """The mean of a window's brightest channel, from a few of its pixels."""
+    step, most = 1 + (right - left + bottom - top) // 32, 0.0
+    for channel in range(channels):
+        total = count = 0
+        for y in range(top, bottom, step):
+            for x in range(left, right, step):
+                total, count = total + ground[y, x * channels + channel], count + 1
+        most = max(most, total / count)
+    return most

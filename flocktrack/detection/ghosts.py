@@ -1,13 +1,15 @@
 """Ghosts: places where the background holds a body that has since gone, so that bare ground looks like a body."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import cv2
 
 from flocktrack.detection.background import surroundings
 from flocktrack.detection.blobs import Blob, fill, ownership
-from flocktrack.detection.morphology import disc
-from flocktrack.detection.pictures import distance, within
+from flocktrack.detection.differences import distance
+from flocktrack.detection.morphology import dilated, disc, gradient
+from flocktrack.detection.pictures import within
 from flocktrack.detection.segmenter import Segmenter, by_region
 from flocktrack.records.arrays import Array
 
@@ -16,35 +18,39 @@ GHOSTLY, MIXED = 0.25, 0.7  # the ownership of its outline below which a blob is
 
 def heal_ghosts(segmenter: Segmenter, blobs: Sequence[Blob]) -> list[Blob]:
     """Where the background holds a body that has gone, take the frame's pixels for it. Returns the other blobs."""
-    background, bodies = segmenter.background, []
+    bodies = []
     for together in by_region(blobs):
-        window, owned = together[0].region, ownership(together, background.ground)
-        blunt, dimmed = owned < GHOSTLY, owned < -GHOSTLY  # a line under a cloud keeps a part of the background's step
-        others = [blob for blob, ghost in zip(together, blunt, strict=True) if not ghost]
-        if (gone := blunt & ~dimmed).any():
-            ghosts = fill([blob for blob, ghost in zip(together, gone, strict=True) if ghost], window.box)
-            width, ground = segmenter.width_px(window.box), background.ground[within(window.box)]
-            rim = cv2.dilate(ghosts, disc(5 + width))  # with its legs and its soft edge
-            around = surroundings(ground, rim, width)
-            barer = cv2.compare(distance(window.seen, around), distance(ground, around), cv2.CMP_LT)
-            background.blend(window.seen, window.box, rim & barer & ~cv2.dilate(fill(others, window.box), disc(5)), 1)
+        window, owned = together[0].region, ownership(together, segmenter.background.ground)
+        others = [*compress(together, owned >= GHOSTLY)]
+        # Below that, it is a line under a cloud, which keeps a part of the background's step.
+        if ghosts := [*compress(together, abs(owned) < GHOSTLY)]:
+            _, rim, seen, held = _against_surroundings(segmenter, ghosts)
+            bare = rim & cv2.compare(seen, held, cv2.CMP_LT) & ~dilated(fill(others, window.box), disc(5))
+            segmenter.background.blend(window.seen, window.box, bare, 1)
         bodies += others
     return bodies
 
 
 def heal_mixed(segmenter: Segmenter, blobs: Sequence[Blob]) -> None:
     """A flock that has only half left its resting place is one blob with its ghost. Take what is plainly bare there."""
-    background, (weak, strong) = segmenter.background, segmenter.thresholds[:2]
+    weak, strong = segmenter.thresholds[:2]
     for together in by_region(blobs):
-        window, owned = together[0].region, ownership(together, background.ground)
-        if (partly := (owned > 0) & (owned < MIXED)).any():
-            mixed = fill([blob for blob, chosen in zip(together, partly, strict=True) if chosen], window.box)
-            width, ground = segmenter.width_px(window.box), background.ground[within(window.box)]
-            around = surroundings(ground, cv2.dilate(mixed, disc(5 + width)), width)
-            seen, held = distance(window.seen, around), distance(ground, around)
-            flat = cv2.morphologyEx(seen, cv2.MORPH_GRADIENT, disc(5)) < strong
-            bare = cv2.dilate(mixed & (held > strong) & (seen < weak) & flat, disc(5)) & (seen < held) & (seen < strong)
-            background.blend(window.seen, window.box, bare * 255, 1)
+        window, owned = together[0].region, ownership(together, segmenter.background.ground)
+        if partly := [*compress(together, (owned > 0) & (owned < MIXED))]:
+            mixed, _, seen, held = _against_surroundings(segmenter, partly)
+            flat = gradient(seen, disc(5)) < strong
+            bare = dilated(mixed & (held > strong) & (seen < weak) & flat, disc(5)) & (seen < held) & (seen < strong)
+            segmenter.background.blend(window.seen, window.box, bare * 255, 1)
+
+
+def _against_surroundings(segmenter: Segmenter, blobs: Sequence[Blob]) -> tuple[Array, Array, Array, Array]:
+    """For blobs of one region: their mask; that with their legs and soft edges; and how far the frame and the
+    background are from a guess at the ground under it."""
+    window = blobs[0].region
+    width, ground = segmenter.width_px(window.box), segmenter.background.ground[within(window.box)]
+    rim = dilated(mask := fill(blobs, window.box), disc(5 + width))
+    around = surroundings(ground, rim, width)
+    return mask, rim, distance(window.seen, around), distance(ground, around)
 
 
 def undo_mistakes(segmenter: Segmenter, blobs: Sequence[Blob], original: Array) -> list[Blob]:
@@ -54,7 +60,7 @@ def undo_mistakes(segmenter: Segmenter, blobs: Sequence[Blob], original: Array) 
         was = original[within(blob.box)]
         healed = cv2.norm(was, background.ground[within(blob.box)], cv2.NORM_INF) > weak
         if healed and cv2.mean(distance(blob.crop(blob.region.seen), was), blob.mask())[0] < weak:
-            background.blend(was, blob.box, cv2.dilate(blob.mask(), disc(3)), 1)
+            background.blend(was, blob.box, dilated(blob.mask(), disc(3)), 1)
         else:
             bodies.append(blob)
     return bodies

@@ -1,76 +1,108 @@
-"""Morphological smoothing, in proportion to an animal's width."""
+"""Dilation and erosion of byte pictures, by discs and rectangles. What lies outside a picture plays no part.
+
+These give OpenCV's results in about half its time on windows as small as ours, by treating one as a single long row.
+"""
 
 from functools import cache
 
-import cv2
 import numpy as np
 
 from flocktrack.records.arrays import Array
+from flocktrack.records.compiled import Bytes, Ints, compiled, subroutine
 
 OPENING = 0.5  # the diameter of the disc that must fit in a trunk, in an animal's widths
-SLENDER = 0.62  # a body of which the opening leaves less than this share has no trunk
-LONG_LEGS = 1.2  # widths; a body that the opening shortens by more is a person
-LARGEST = 8.0  # the box round a slender body, in widths squared
-PIECE, JOINING = 0.5, 0.8  # parts smaller than so many widths squared are joined over so many widths
 
 
-def smooth(mask: Array, vivid: Array, width_px: float) -> Array:
-    """Join the pieces of a patterned coat, and then take off legs, necks, streaks and flakes.
-
-    Parts with some `vivid` pixels are surely of a body, however small or thin: the patches of a collie, or a person.
-    Those are joined over a longer way, and keep their limbs.
-    """
-    whole = opened(cv2.morphologyEx(mask, cv2.MORPH_CLOSE, disc(3)), min(width_px, 3 / OPENING))
-    trunks = opened(whole, width_px) if OPENING * width_px >= 4 else whole
-    pieces, slender = _vivid_parts(whole, trunks, vivid, width_px)
-    if pieces:
-        scraps, side = cv2.drawContours(np.zeros_like(whole), pieces, -1, 255, cv2.FILLED), int(JOINING * width_px) | 1
-        joined = cv2.morphologyEx(scraps, cv2.MORPH_CLOSE, square(side))
-        upright = np.ones((side, 1), np.uint8)  # legs that have come off are put back under their body
-        whole = whole | joined | (cv2.morphologyEx(whole, cv2.MORPH_CLOSE, upright) & cv2.dilate(scraps, upright))
-        pieces, slender = _vivid_parts(whole, trunks, vivid, width_px)
-    return np.asarray(cv2.drawContours(trunks, slender + pieces, -1, 255, cv2.FILLED))
+def dilated(picture: Array, element: Array) -> Array:
+    return _dilate(np.ascontiguousarray(picture), element, False)
 
 
-def _vivid_parts(whole: Array, trunks: Array, vivid: Array, width_px: float) -> tuple[list[Array], list[Array]]:
-    """The contours of the small ones, and of the slender ones."""
-    pieces: list[Array] = []
-    slender: list[Array] = []
-    for contour in cv2.findContours(whole, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
-        x, y, width, height = cv2.boundingRect(contour)
-        box = np.s_[y : y + height, x : x + width]
-        small = (pixels := cv2.countNonZero(whole[box])) < PIECE * width_px**2
-        thin = small or (width * height < LARGEST * width_px**2 and _is_slender(trunks[box], pixels, width_px))
-        if thin and cv2.hasNonZero(vivid[box]):
-            (pieces if small else slender).append(contour)
-    return pieces, slender
+def eroded(picture: Array, element: Array) -> Array:
+    return _dilate(np.ascontiguousarray(picture), element, True)
 
 
-def _is_slender(trunk: Array, pixels: int, width_px: float) -> bool:
-    """From what the opening leaves in the box of a body of so many pixels."""
-    return bool(
-        cv2.countNonZero(trunk) < SLENDER * pixels or len(trunk) - cv2.boundingRect(trunk)[3] > LONG_LEGS * width_px
-    )
+def gradient(picture: Array, element: Array) -> Array:
+    return np.asarray(dilated(picture, element) - eroded(picture, element))
+
+
+def closed(mask: Array, element: Array) -> Array:
+    return eroded(dilated(mask, element), element)
 
 
 def opened(mask: Array, width_px: float) -> Array:
-    return np.asarray(cv2.morphologyEx(mask, cv2.MORPH_OPEN, disc(OPENING * width_px)))
-
-
-def square(side: float) -> Array:
-    return _square(int(side) | 1)
-
-
-@cache
-def _square(side: int) -> Array:
-    return np.ones((side, side), np.uint8)
+    """Without what is too thin for the trunk of an animal of that width."""
+    element = disc(OPENING * width_px)
+    return dilated(eroded(mask, element), element)
 
 
 def disc(diameter: float) -> Array:
+    """A structuring element: how far each of its rows reaches sideways, from the middle row outwards."""
     return _disc(int(diameter / 2))
+
+
+def square(side: float) -> Array:
+    return rectangle(int(side) // 2, int(side) // 2)
+
+
+@cache
+def rectangle(across: int, down: int) -> Array:
+    """It reaches so many pixels from its middle."""
+    return np.full(down + 1, across)
 
 
 @cache
 def _disc(radius: int) -> Array:
-    y, x = np.ogrid[-radius : radius + 1, -radius : radius + 1]
-    return np.asarray(x * x + y * y <= radius * (radius + 0.8), np.uint8)
+    return np.sqrt(radius * (radius + 0.8) - np.arange(radius + 1) ** 2).astype(np.int64)
+
+
+SQUARE, CROSS = square(3), disc(3)
+
+
+@subroutine
+def _greatest(first: int, second: int, third: int, flip: int) -> int:
+    """With a `flip` of 255 it is the least."""
+    return max(np.uint8(first ^ flip), np.uint8(second ^ flip), np.uint8(third ^ flip)) ^ flip
+
+
+@subroutine
+def _joined(middle: Array, sides: Array, step: int, flip: int) -> Array:
+    """The greatest of each of `middle`, and of the `sides` that are `step` before and after it."""
+    result, count = np.empty(len(middle), np.uint8), len(middle)
+    early, late = min(step, count - step), max(step, count - step)
+    for start, end in (0, early), (early, late), (late, count):
+        before = sides[start - step :] if start >= step else middle[start:]
+        after = sides[start + step :] if end + step <= count else middle[start:]
+        here, out = middle[start:], result[start:end]
+        for i in range(len(out)):
+            out[i] = _greatest(here[i], before[i], after[i], flip)
+    return result
+
+
+@subroutine
+def _widened(rows: Array, width: int, step: int, flip: int) -> Array:
+    result = _joined(rows, rows, step, flip)
+    for first in range(0, len(rows), width):  # the ends of a row must not see the next row
+        for x in range(step):
+            inwards = min(x + step, width - 1)
+            left, right = np.uintp(first + x), np.uintp(first + width - 1 - x)
+            result[left] = _greatest(rows[left], rows[left], rows[np.uintp(first + inwards)], flip)
+            result[right] = _greatest(rows[right], rows[right], rows[np.uintp(first + width - 1 - inwards)], flip)
+    return result
+
+
+@compiled
+def _dilate(picture: Bytes, element: Ints, erode: bool) -> Array:
+    """Each widening doubles the reach, and so does each step down the element's widest rows."""
+    (height, width), flip, across, down = picture.shape, np.uint8(255 * erode), 0, 0
+    rows = result = picture.ravel()
+    for rise in range(min(len(element), height) - 1, -1, -1):
+        while across < min(element[rise], width - 1):
+            step = min(across + 1, element[rise] - across, width // 2)
+            rows, across = _widened(rows, width, step, flip), across + step
+        if element[rise] == element[0]:
+            while down < rise:
+                step = min(down + 1, rise - down)
+                rows, down = _joined(rows, rows, step * width, flip), down + step
+            break
+        result = _joined(result, rows, rise * width, flip)
+    return _joined(result, rows, np.int64(0), flip).reshape(height, width)

@@ -7,12 +7,13 @@ import cv2
 import numpy as np
 
 from flocktrack.detection.blobs import Blob
-from flocktrack.detection.pictures import as_colours
 from flocktrack.detection.segmenter import Segmenter
 from flocktrack.detection.stabilising import AT_REST
 from flocktrack.records.arrays import Array, as_complex, as_pairs
-from flocktrack.records.detections import Detections, Interior, Status, Survey, Sway
+from flocktrack.records.compiled import IntRows, Ints, Matrix, Points, compiled
+from flocktrack.records.detections import Detections, Interior, Status, Survey
 from flocktrack.records.polygons import Polygons
+from flocktrack.records.view import Sway
 
 POINTS_PER_WIDTH = 5  # along an outline; more do not change the flock's
 INTERIOR_PER_WIDTH = 5
@@ -33,9 +34,10 @@ def detections_of(
         return Detections((), status, sway=sway, survey=survey)
     width_px, shift = segmenter.width_px(blobs[0].box), (scale - 1) / 2 * (1 + 1j)
     stride = max(1, round(width_px / POINTS_PER_WIDTH))
-    rings = [blob.contour[:: stride if len(blob.contour) > 12 * stride else 1] for blob in blobs]
-    points = as_complex(np.concatenate(rings, dtype=np.float32)[:, 0]) * scale + shift
-    outlines = Polygons(points + offset, np.cumsum([0, *map(len, rings)]))
+    contours, sizes = np.concatenate([blob.contour for blob in blobs]), np.array([len(blob.contour) for blob in blobs])
+    points, starts = _thin(contours, sizes, stride, scale)
+    captions = np.array(segmenter.view.captions, np.int32).reshape(-1, 4)
+    at_edge = _at_edge(points, starts, pose, width, height, scale, captions, (stride + 0.5) * scale)
     weights = [
         blob.solidity * (1 if segmenter.view.calibrated else blob.area / blob.pixels / scale**2) for blob in blobs
     ]
@@ -45,27 +47,48 @@ def detections_of(
         return inside._replace(points=inside.points * scale + (shift + offset), area=inside.area * scale**2)
 
     return Detections(
-        outlines,
+        Polygons(points + offset, starts),
         status,
-        colours=as_colours([blob.colour() for blob in blobs]),
-        at_edge=outlines.total(_at_edge(points, pose, segmenter, (stride + 0.5) * scale).view(np.uint8)) > 0,
-        weights=np.array(weights),
+        colours=np.array([blob.colour for blob in blobs], np.float32),
+        at_edge=at_edge,
+        weights=np.array(weights, np.float32),
         sway=sway,
         interior=interior,
         survey=survey,
     )
 
 
-def _at_edge(points: Array, pose: Array, segmenter: Segmenter, margin: float) -> Array:
-    """Which points are at the edge of the background's view, of the frame, or of a caption."""
-    height, width = segmenter.view.arena.shape
-    pairs, most = as_pairs(points), np.array([width, height], np.float32) - 1 - segmenter.scale
-    views = [pairs] if pose is AT_REST else [pairs, cv2.perspectiveTransform(pairs[None], pose)[0]]
-    cut = np.zeros(len(points), bool)
-    for places in views:
-        cut |= ((places < segmenter.scale) | (places > most)).any(1)
-    for box in segmenter.view.captions:
-        cut |= ((pairs > np.array(box[:2]) - margin) & (pairs < np.array(box[2:]) + margin)).all(1)
+@compiled
+def _thin(contours: IntRows, sizes: Ints, stride: int, scale: int) -> tuple[Array, Array]:
+    """Every `stride`th point of the contours, in the frame's pixels, and where each starts."""
+    points, starts = np.empty(len(contours), np.complex64), np.zeros(len(sizes) + 1, np.int64)
+    first, count, shift = 0, 0, (scale - 1) / 2
+    for number, size in enumerate(sizes):
+        for i in range(first, first + size, stride if size > 12 * stride else 1):
+            points[count], count = complex(contours[i, 0] * scale + shift, contours[i, 1] * scale + shift), count + 1
+        first, starts[number + 1] = first + size, count
+    return points[:count], starts
+
+
+@compiled
+def _at_edge(
+    points: Points, starts: Ints, pose: Matrix, width: int, height: int, scale: int, captions: IntRows, margin: float
+) -> Array:
+    """Which outlines are at the edge of the background's view or of the frame, or within `margin` of a caption."""
+    cut = np.zeros(len(starts) - 1, np.bool_)
+    for body in range(len(cut)):
+        for i in range(starts[body], starts[body + 1]):
+            x, y = points[i].real, points[i].imag
+            w = pose[2, 0] * x + pose[2, 1] * y + pose[2, 2]
+            u, v = (
+                (pose[0, 0] * x + pose[0, 1] * y + pose[0, 2]) / w,
+                (pose[1, 0] * x + pose[1, 1] * y + pose[1, 2]) / w,
+            )
+            cut[body] |= min(x, y, u, v, width - 1 - max(x, u), height - 1 - max(y, v)) < scale
+            for k in range(len(captions)):
+                cut[body] |= (
+                    max(captions[k, 0] - x, captions[k, 1] - y, x - captions[k, 2], y - captions[k, 3]) < margin
+                )
     return cut
 
 

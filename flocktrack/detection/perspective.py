@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from flocktrack.detection.blobs import Blob
-from flocktrack.records.detections import View
+from flocktrack.records.view import View
 
 CLEAR_TREND = 0.75  # the correlation between an animal's size and its row
 MOST = 4.0  # times the usual area that is ever allowed for

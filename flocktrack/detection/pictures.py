@@ -9,19 +9,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from flocktrack.records.arrays import Array
+from flocktrack.records.compiled import Bytes, FloatRows, PaddedBytes, compiled
 from flocktrack.records.frame import NEUTRAL, Frame, halved, split_colour
 
 CHROMA_WEIGHT = 2.0  # a step in Cb or Cr counts as this many grey levels: light and shade hardly change them
 LEAST_CHROMA = 3  # levels; footage that varies less than this in Cb and Cr is grey
-SQUARE = np.ones((3, 3), np.uint8)
 
 Box = tuple[int, int, int, int]  # left, top, right, bottom
 
 _TO_YCC = np.array([[0.114, 0.587, 0.299], [0.5, -0.331264, -0.168736], [-0.081312, -0.418688, 0.5]])
-_TO_BGR = np.linalg.inv(_TO_YCC)
-_OPPONENT = {2: np.ones((1, 1), np.float32), 3: np.float32(_TO_YCC * [[1], [CHROMA_WEIGHT], [CHROMA_WEIGHT]])}
-_GREY = np.array([1, 0, 0], np.float32)
-_SUM = np.ones((1, 3), np.float32)
+_TO_BGR = np.linalg.inv(_TO_YCC).astype(np.float32)
+OPPONENT = (_TO_YCC * [[1], [CHROMA_WEIGHT], [CHROMA_WEIGHT]]).astype(np.float32)  # from BGR
+_AS_COLOURS = {1: np.array([[1, 0, 0]], np.float32), 3: OPPONENT.T.copy()}
 
 
 class Format(NamedTuple):
@@ -39,12 +38,11 @@ class Picture:
 
     def __init__(self, frame: Frame, form: Format, pose: Array | None = None) -> None:
         grey, chroma = frame.grey, list(frame.chroma or ()) if form.colour else []
-        for step in range(form.scale.bit_length() - 1):
-            grey, chroma = halved(grey), [halved(plane) for plane in chroma] if step else chroma
-        self.size: tuple[int, int] = grey.shape[::-1]
+        self.size = -(-grey.shape[1] // form.scale), -(-grey.shape[0] // form.scale)
+        for _ in range(form.scale.bit_length() - 2):  # reading between four pixels makes the last halving
+            grey, *chroma = (halved(plane[: len(plane) & ~1, : plane.shape[1] & ~1]) for plane in (grey, *chroma))
         self._grey, self._chroma, self._form, self._black = grey, chroma, form, frame.levels[0]
-        self._pose = None if pose is None else np.linalg.inv(enlargement(form.scale)) @ pose @ enlargement(form.scale)
-        self._to_bgr = np.float32(np.c_[_TO_BGR, -_TO_BGR @ (self._black, NEUTRAL, NEUTRAL)]) if form.colour else None
+        self._pose = None if pose is None else enlargement(1 / form.scale) @ pose @ enlargement(form.scale)
 
     def window(self, box: Box | None = None) -> Array:
         left, top, right, bottom = box or (0, 0, *self.size)
@@ -67,19 +65,51 @@ class Picture:
         return np.asarray(cv2.fillConvexPoly(np.full((bottom - top, right - left), 255, np.uint8), shown, 0))
 
     def _read(self, left: int, top: int, size: tuple[int, int], step: int) -> Array:
-        matrix = np.array(((step, 0, left), (0, step, top), (0, 0, 1.0)))
-        if self._pose is None:
-            crop = np.s_[top : top + size[1], left : left + size[0]]
-            grey = self._grey[crop] if step == 1 else _warp(self._grey, matrix, size, cv2.INTER_NEAREST)
-        else:
-            grey = _warp(self._grey, matrix := self._pose @ matrix, size, cv2.INTER_LINEAR)
-        if self._to_bgr is None:
-            return np.asarray(cv2.subtract(grey, self._black))
-        matrix = _HALVING @ matrix if self._form.scale == 1 else matrix
-        chroma = [_warp(plane, matrix, size, cv2.INTER_LINEAR) for plane in self._chroma]
-        return np.asarray(
-            cv2.transform(cv2.merge([grey, *(chroma or [np.full_like(grey, NEUTRAL)] * 2)]), self._to_bgr)
-        )
+        grey, chroma, halves = self._grey, self._chroma, self._form.scale == 1
+        if self._pose is not None or not halves:
+            matrix = np.array(((step, 0, left), (0, step, top), (0, 0, 1.0)))
+            matrix = matrix if self._pose is None else self._pose @ matrix
+            grey = _warp(grey, matrix if halves else _DOUBLING @ matrix, size)
+            chroma = [_warp(plane, _HALVING @ matrix if halves else matrix, size) for plane in chroma]
+            left, top, step, halves = 0, 0, 1, False
+        grey = cv2.subtract(grey[top : top + size[1] * step : step, left : left + size[0] * step : step], self._black)
+        if not self._form.colour:
+            return np.asarray(grey)
+        blue, red = chroma or [np.full((1, 1), NEUTRAL, np.uint8)] * 2
+        return _coloured(grey, blue, red, left, top, step, halves, _TO_BGR, NEUTRAL)
+
+
+@compiled
+def _coloured(
+    grey: Bytes,
+    blue: PaddedBytes,
+    red: PaddedBytes,
+    left: int,
+    top: int,
+    step: int,
+    halves: bool,
+    to_bgr: FloatRows,
+    neutral: int,
+) -> Array:
+    """BGR, from `grey` and the nearest of the chroma planes' pixels. With `halves` those are half as wide and high."""
+    height, width = grey.shape
+    cb, cr, columns = np.empty(grey.size, np.uint8), np.empty(grey.size, np.uint8), np.empty(width, np.uintp)
+    for x in range(width):
+        columns[x] = min((left + x * step) >> halves, blue.shape[1] - 1)
+    for y in range(height):
+        row = min((top + y * step) >> halves, len(blue) - 1)
+        blues, reds, cb_out, cr_out = blue[row], red[row], cb[y * width :], cr[y * width :]
+        for x in range(width):
+            cb_out[x], cr_out[x] = blues[columns[x]], reds[columns[x]]
+    result, luma, low, high = np.empty(3 * grey.size, np.uint8), grey.ravel(), np.float32(0), np.float32(255)
+    to_blue, blue_green, red_green, to_red = to_bgr[0, 1], to_bgr[1, 1], to_bgr[1, 2], to_bgr[2, 2]
+    for i in range(len(luma)):
+        level = np.float32(luma[i]) + np.float32(0.5)
+        u, v = np.float32(cb[i]) - np.float32(neutral), np.float32(cr[i]) - np.float32(neutral)
+        result[3 * i] = np.int32(min(max(level + to_blue * u, low), high))
+        result[3 * i + 1] = np.int32(min(max(level + blue_green * u + red_green * v, low), high))
+        result[3 * i + 2] = np.int32(min(max(level + to_red * v, low), high))
+    return result.reshape(height, width, 3)
 
 
 def frame_of(picture: Array, shape: tuple[int, ...], levels: tuple[int, int]) -> Frame:
@@ -100,20 +130,42 @@ def enlargement(scale: float) -> Array:
     return np.array([[scale, 0, (scale - 1) / 2], [0, scale, (scale - 1) / 2], [0, 0, 1]])
 
 
-_HALVING = enlargement(0.5)
+_HALVING, _DOUBLING = enlargement(0.5), enlargement(2)
 
 
-def _warp(plane: Array, matrix: Array, size: tuple[int, int], method: int) -> Array:
+def _warp(plane: Array, matrix: Array, size: tuple[int, int]) -> Array:
     warp, matrix = (
         (cv2.warpPerspective, matrix) if matrix[2, 0] or matrix[2, 1] else (cv2.warpAffine, matrix[:2] / matrix[2, 2])
     )
-    return np.asarray(warp(plane, matrix, size, None, cv2.WARP_INVERSE_MAP | method, cv2.BORDER_REPLICATE))
+    return np.asarray(warp(plane, matrix, size, None, cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR, cv2.BORDER_REPLICATE))
 
 
 def grid_of(picture: Array, cell: int, x: int = 0, y: int = 0) -> Array:
     """What `Picture.grid` takes, from an array."""
     height, width = picture.shape[0] // cell, picture.shape[1] // cell
-    return _warp(picture, np.array(((cell, 0, x), (0, cell, y), (0, 0, 1.0))), (width, height), cv2.INTER_NEAREST)
+    if picture.ndim == 2:
+        return picture[y : height * cell : cell, x : width * cell : cell].copy()
+    return _every(rows_of(picture), cell, x, y, width, height).reshape(height, width, 3)
+
+
+@compiled
+def _every(rows: Bytes, cell: int, left: int, top: int, width: int, height: int) -> Array:
+    grid = np.empty((height, 3 * width), np.uint8)
+    for y in range(height):
+        source, target = rows[top + y * cell, 3 * left :], grid[y]
+        for x in range(width):
+            for channel in range(3):
+                target[3 * x + channel] = source[np.uintp(3 * x * cell + channel)]
+    return grid
+
+
+def channels_of(picture: Array) -> int:
+    return 3 if picture.ndim == 3 else 1
+
+
+def rows_of(picture: Array) -> Array:
+    """With each pixel's channels side by side in its row, as compiled loops take it."""
+    return picture.reshape(len(picture), -1)
 
 
 def within(box: Box) -> tuple[slice, slice]:
@@ -123,37 +175,6 @@ def within(box: Box) -> tuple[slice, slice]:
 def has_colour(frames: Sequence[Frame]) -> bool:
     planes = (plane[::2, ::2] for frame in frames for plane in frame.chroma or ())
     return any(np.count_nonzero(cv2.absdiff(plane, NEUTRAL) > LEAST_CHROMA) > plane.size / 5000 for plane in planes)
-
-
-def opponent(picture: Array, gains: Array | None = None) -> Array:
-    """Colours or differences, times `gains` by channel, as float32 brightness and two weighted chromas."""
-    if gains is None:
-        return picture if picture.ndim == 2 else np.asarray(cv2.transform(picture, _OPPONENT[3]))
-    return (
-        picture * gains
-        if picture.ndim == 2
-        else np.asarray(cv2.transform(picture.astype(np.float32), _OPPONENT[3] * gains))
-    )
-
-
-def dot(first: Array, second: Array) -> Array:
-    """Pixel by pixel, over the channels."""
-    return first * second if first.ndim == 2 else np.asarray(cv2.transform(first * second, _SUM))
-
-
-def norm(difference: Array) -> Array:
-    return np.abs(difference) if difference.ndim == 2 else np.asarray(cv2.sqrt(dot(difference, difference)))
-
-
-def distance(first: Array, second: Array) -> Array:
-    """How unlike two pictures are at each pixel, in brightness and colour together; in grey levels, as float32."""
-    return norm(opponent(cv2.subtract(first, second, dtype=cv2.CV_32F)))
-
-
-def smoothed_difference(seen: Array, ground: Array, blur: bool = True) -> Array:
-    """In opponent colours. `blur` evens out the sensor's noise, and with it the finest patches of a coat."""
-    difference = cv2.subtract(seen, ground, dtype=cv2.CV_32F)
-    return opponent(cv2.GaussianBlur(difference, (3, 3), 0) if blur else difference)
 
 
 def brightness(picture: Array) -> Array:
@@ -178,7 +199,8 @@ def corners_of(left: int, top: int, right: int, bottom: int) -> Array:
 def as_colours(pixels: ArrayLike) -> Array:
     """(n,) grey or (n, 3) BGR values as (n, 3) opponent colours."""
     values = np.asarray(pixels, np.float32)
-    return np.asarray(values @ np.asarray(_OPPONENT[3]).T if values.ndim == 2 else values[:, None] * _GREY)
+    values = values if values.ndim == 2 else values[:, None]
+    return np.asarray(values.dot(_AS_COLOURS[values.shape[1]]))
 
 
 def quantile(pictures: Sequence[Array], share: float = 0.5) -> Array:

@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 
 from flocktrack.detection.background import surroundings
-from flocktrack.detection.morphology import disc, opened
-from flocktrack.detection.pictures import Box, distance, within
+from flocktrack.detection.differences import distance
+from flocktrack.detection.morphology import closed, dilated, disc, opened
+from flocktrack.detection.pictures import Box, within
 from flocktrack.detection.segmenter import Segmenter
 from flocktrack.detection.windows import windows
 from flocktrack.records.arrays import Array
@@ -28,7 +29,7 @@ def lift(segmenter: Segmenter, first: Array, pixels: Sequence[complex]) -> None:
         if np.median(distance(first[near], ground[near])) < PLAIN and (thing := _thing_at(ground, x, y)):
             box, mask = thing
             width = 2 * float(cv2.distanceTransform(mask, cv2.DIST_L2, 3).max())
-            hidden[within(box)] |= cv2.dilate(mask, disc(5 + width / 3))
+            hidden[within(box)] |= dilated(mask, disc(5 + width / 3))
             reaches.append((box, width))
     for box, width in reaches:
         mask = hidden[within(box)]
@@ -45,11 +46,11 @@ def _thing_at(ground: Array, x: int, y: int) -> tuple[Box, Array] | None:
         unlike = distance(window, np.full_like(window, np.median(window[rim], axis=0)))
         level = float(np.quantile(unlike[max(row - 2, 0) : row + 3, max(column - 2, 0) : column + 3], 0.75))
         marked = cv2.compare(unlike, max(level / 2, PLAIN / 2), cv2.CMP_GT)
-        marked = opened(cv2.morphologyEx(marked, cv2.MORPH_CLOSE, disc(3)), reach / 8)
+        marked = opened(closed(marked, disc(3)), reach / 8)
         for contour in cv2.findContours(marked, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
             if level > PLAIN and cv2.pointPolygonTest(contour, (column, row), False) >= 0:
                 mask = cv2.drawContours(np.zeros_like(marked), [contour], 0, 255, cv2.FILLED)
-                ring = cv2.dilate(mask, disc(7)) & ~cv2.dilate(mask, disc(3))
+                ring = dilated(mask, disc(7)) & ~dilated(mask, disc(3))
                 step = cv2.mean(unlike, mask)[0] - cv2.mean(unlike, ring)[0]
                 plainness = step * np.sqrt(cv2.contourArea(contour))
                 if plainness > most and np.count_nonzero(mask[rim]) < 0.05 * rim.sum():

@@ -41,7 +41,7 @@ class CameraMotion:
         if (pose := self._stabiliser.refine(frame.grey, self.last_pose)) is not None:
             self._searching = Every(SEARCH_EVERY_S)
         elif self._searching.take(frame.time_s) or self._lost:
-            pose = self._stabiliser.locate(frame.grey, self.last_pose)
+            pose = self._stabiliser.search(frame.grey, self.last_pose)
         else:  # while the patches stay too blurred to find, the costly search is made only now and then
             pose = self.last_pose
         self._lost, self._until = pose is None, min(self._until, frame.time_s + SETTLING_S)

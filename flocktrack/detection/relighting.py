@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from flocktrack.detection.morphology import disc
-from flocktrack.detection.pictures import Box, Format, Picture, distance, frame_of, has_colour, within
+from flocktrack.detection.differences import distance
+from flocktrack.detection.morphology import dilated, disc
+from flocktrack.detection.pictures import Box, Format, Picture, frame_of, has_colour, within
 from flocktrack.detection.segmenter import Segmenter
 from flocktrack.detection.stabilising import AT_REST
 from flocktrack.detection.study import Sample
@@ -43,6 +44,6 @@ def relit(segmenter: Segmenter, samples: Sequence[Sample], bodies: Sequence[Box]
         seen = first[within(box)]
         expected = (old[within(box)] @ mapping).clip(0, 255).astype(np.uint8).reshape(seen.shape)
         unlike = cv2.blur(distance(seen, expected), (3, 3))
-        odd = cv2.dilate(cv2.compare(unlike, 3 * float(np.median(unlike)) + 2, cv2.CMP_GT), disc(5 + width / 2))
+        odd = dilated(cv2.compare(unlike, 3 * float(np.median(unlike)) + 2, cv2.CMP_GT), disc(5 + width / 2))
         ground[within(box)] = cv2.copyTo(expected, odd, seen.copy())
     return frame_of(ground, samples[0].frame.grey.shape, samples[0].frame.levels)

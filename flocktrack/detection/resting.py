@@ -9,8 +9,9 @@ from scipy.ndimage import gaussian_filter
 
 from flocktrack.detection.background import surroundings
 from flocktrack.detection.blobs import Blob, fill
-from flocktrack.detection.morphology import disc, opened
-from flocktrack.detection.pictures import SQUARE, Box, as_colours, distance, mean_colour, quantile, within
+from flocktrack.detection.differences import distance
+from flocktrack.detection.morphology import SQUARE, dilated, disc, eroded, opened
+from flocktrack.detection.pictures import Box, as_colours, mean_colour, quantile, within
 from flocktrack.detection.segmenter import Segmenter, by_region
 from flocktrack.detection.windows import windows
 from flocktrack.records.arrays import Array
@@ -35,11 +36,11 @@ class Coats(NamedTuple):
         counts = []
         for blobs in (together for frame in found for together in by_region(frame)):
             window, mask = blobs[0].region, blobs[0].foreground.mask
-            counts.append(_histogram(window.seen, cv2.erode(fill(blobs, window.box) & mask, SQUARE)))
+            counts.append(_histogram(window.seen, eroded(fill(blobs, window.box) & mask, SQUARE)))
         both = np.sum(counts, axis=0), _histogram(ground, arena)
         coats, bare = (gaussian_filter(each / max(1, each.sum()), 0.7) for each in both)
         table = (coats > TELLING * bare) & (coats > 0.002 * coats.max())
-        return cls(table * np.float32(255), as_colours([blob.colour() for blobs in found for blob in blobs]))
+        return cls(table * np.float32(255), np.array([blob.colour for blobs in found for blob in blobs]))
 
     def mask(self, picture: Array) -> Array:
         channels, table = list(range(self.table.ndim)), cv2.Mat(self.table, wrap_channels=False)
@@ -66,19 +67,17 @@ class Thing(NamedTuple):
 
         Each picture comes with the mask of its pixels that have the animals' colours.
         """
-        halfway = 0.5 * distance(self.ground, self.guess)
-        beside = ~cv2.dilate(self.mask, disc(5))
+        halfway = distance(self.ground, self.guess, 0.5)
+        beside = ~dilated(self.mask, disc(5))
         small = cv2.countNonZero(self.mask) < 4 * self.width**2  # enough for one passer-by to hide
         stirs, counts, sums = [], np.zeros(self.mask.shape, np.float32), np.zeros(self.ground.shape, np.float32)
         for picture, coated in pictures:
             unlike = distance(picture, self.guess)
-            stirred = cv2.morphologyEx(cv2.compare(unlike, halfway, cv2.CMP_LT) & ~coated, cv2.MORPH_OPEN, SQUARE)
-            bared = cv2.compare(unlike, 0.7 * self.strong, cv2.CMP_LT) & ~cv2.dilate(coated, SQUARE)
+            stirred = dilated(eroded(cv2.compare(unlike, halfway, cv2.CMP_LT) & ~coated, SQUARE), SQUARE)
+            bared = cv2.compare(unlike, 0.7 * self.strong, cv2.CMP_LT) & ~dilated(coated, SQUARE)
             # Something else that passes over the thing, or shades it, changes the ground beside it as well.
             passing = cv2.compare(distance(picture, self.ground), self.strong, cv2.CMP_GT) & beside
-            passing = cv2.dilate(
-                cv2.erode(passing & ~cv2.dilate(coated, disc(5)), SQUARE), disc(7 + self.width * small)
-            )
+            passing = dilated(eroded(passing & ~dilated(coated, disc(5)), SQUARE), disc(7 + self.width * small))
             stirs.append(self.mask & stirred & ~passing)
             cv2.accumulate(picture, sums, bared)
             counts += bared > 0
@@ -113,7 +112,7 @@ def clear_stirring(
         thing.mask[:] &= segmenter.arena[within(box)]
         colour = as_colours([mean_colour(thing.ground, thing.mask & often[within(box)])])
         if any(thing.holds(pixel / segmenter.scale - complex(*box[:2])) for pixel in segmenter.view.still):
-            background.blend(thing.guess, box, cv2.dilate(thing.mask, disc(5)), 1)
+            background.blend(thing.guess, box, dilated(thing.mask, disc(5)), 1)
             continue
         if not thing.mask.any() or np.linalg.norm(coats.means - colour, axis=1).min() > strong:
             continue  # a path that they often take, or a thing with the colour of only a part of them
@@ -121,7 +120,7 @@ def clear_stirring(
             [(each[within(box)], mask[within(box)]) for each, mask in zip(pictures, coated, strict=True)]
         )
         if bare is not None:
-            background.blend(bare, box, cv2.dilate(thing.mask, disc(5)), 1)
+            background.blend(bare, box, dilated(thing.mask, disc(5)), 1)
         elif cv2.countNonZero(thing.mask) > LOOKALIKE * width**2:
             still.append(((x + across / 2) * segmenter.scale, (y + down / 2) * segmenter.scale))
     return still
@@ -130,11 +129,11 @@ def clear_stirring(
 def _grown(contour: Array, box: Box, ground: Array, no_ground: Array, strong: float, width: float) -> Thing:
     """The whole of the thing of which a contour holds some: its shaded side too, and its shadow."""
     mask = cv2.drawContours(np.zeros_like(no_ground), [contour], 0, 255, cv2.FILLED, offset=(-box[0], -box[1]))
-    guess = surroundings(ground, cv2.dilate(mask | no_ground, disc(5 + width)), width)
+    guess = surroundings(ground, dilated(mask | no_ground, disc(5 + width)), width)
     plain = opened(cv2.compare(distance(ground, guess), strong, cv2.CMP_GT), 0.7 * width)
     mask &= plain
     for _ in range(round(width)):
-        mask = cv2.dilate(mask, SQUARE) & plain
+        mask = dilated(mask, SQUARE) & plain
     return Thing(mask, ground, guess, strong, width)
 
 

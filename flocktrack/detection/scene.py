@@ -14,8 +14,8 @@ from flocktrack.detection.segmenter import Segmenter
 from flocktrack.detection.stabilising import Stabiliser
 from flocktrack.detection.study import Material, Sample, Study
 from flocktrack.records.arrays import Array
-from flocktrack.records.detections import View
 from flocktrack.records.frame import Frame
+from flocktrack.records.view import View
 from flocktrack.settings.config import ThresholdSettings
 
 FIRST_SIDE = 1000  # pixels; the first look is at a picture no larger than this

@@ -10,12 +10,14 @@ import numpy as np
 
 from flocktrack.detection.background import Background
 from flocktrack.detection.blobs import Blob, find_blobs
-from flocktrack.detection.foreground import STRONG_SPREADS, WEAK_SPREADS, Region, Thresholds, find_foreground
+from flocktrack.detection.differences import distance
+from flocktrack.detection.foreground import Region, Thresholds, find_foreground
 from flocktrack.detection.illumination import Light, cell_size
-from flocktrack.detection.pictures import Box, Picture, distance, grid_of
+from flocktrack.detection.morphology import dilated, square
+from flocktrack.detection.pictures import Box, Picture, grid_of
 from flocktrack.detection.windows import boxes_round, windows
 from flocktrack.records.arrays import Array
-from flocktrack.records.detections import View
+from flocktrack.records.view import View
 
 LEAST_PIXELS = 8
 MARGIN = 1.0  # round the known bodies, in an animal's widths
@@ -41,7 +43,7 @@ class Segmenter:
     @cached_property
     def pixel_areas(self) -> Array:
         """One value for each of the view's cells, with a spare row and column."""
-        return np.pad(self.view.pixel_areas * self.scale**2, (0, 2))
+        return np.pad(self.view.pixel_areas * self.scale**2, (0, 2)).astype(np.float32)
 
     @cached_property
     def arena(self) -> Array:
@@ -68,17 +70,11 @@ class Segmenter:
         """Of an animal in the middle of `box`."""
         return self.thresholds.width / self.pixel_length(box)
 
-    def measure_light(self, picture: Picture) -> Light:
-        middle = self.cell // 2
-        return Light.measure(picture.grid(self.cell, middle, middle), self.ground_grid(middle, middle), self.cell)
-
     def ground_grid(self, x: int, y: int) -> Array:
         return grid_of(self.background.ground, self.cell, x, y)
 
-    def limits(self, x: int, y: int) -> tuple[Array, Array]:
-        """The weak and the strong threshold on the grid."""
-        spread, (weak, strong) = grid_of(self.background.spread, self.cell, x, y), self.thresholds[:2]
-        return cv2.max(spread * WEAK_SPREADS, weak), cv2.max(spread * STRONG_SPREADS, strong)
+    def spread_grid(self, x: int, y: int) -> Array:
+        return grid_of(self.background.spread, self.cell, x, y)
 
     def marked(self, cells: Array) -> list[Box]:
         """Round those of the marked cells that are in the arena."""
@@ -86,7 +82,7 @@ class Segmenter:
 
     @cached_property
     def _arena_cells(self) -> Array:
-        return np.asarray(cv2.dilate(grid_of(self.arena, self.cell, self.cell // 2, self.cell // 2), None))
+        return np.asarray(dilated(grid_of(self.arena, self.cell, self.cell // 2, self.cell // 2), square(3)))
 
     def segment(self, picture: Picture, light: Light, near: Iterable[Box], grow: bool = True) -> list[Blob] | None:
         """The blobs in and about the boxes. A window that turns out to cut one is made larger, or gives None."""
@@ -108,10 +104,11 @@ class Segmenter:
         """The blobs of a whole picture that is in the background's light, wherever they are."""
         width = self.width_px(self.arena_box)
         step = max(2, int(width / 3))
-        seen, ground, spread, arena = (grid_of(each, step) for each in (whole.seen, *self.background, self.arena))
-        marked = cv2.compare(distance(seen, ground), cv2.max(6 * spread, self.thresholds.strong), cv2.CMP_GT) & arena
+        limits = cv2.max(cv2.convertScaleAbs(grid_of(self.background.spread, step), alpha=6), self.thresholds.strong)
+        unlike = distance(grid_of(whole.seen, step), grid_of(self.background.ground, step))
+        marked = cv2.compare(unlike, limits, cv2.CMP_GT) & grid_of(self.arena, step)
         side = 5 + 2 * round(max(2 * width, 8) / step)
-        boxes = windows(boxes_round(cv2.dilate(marked, np.ones((side, side), np.uint8)), step), 0, self.size)
+        boxes = windows(boxes_round(dilated(marked, square(side)), step), 0, self.size)
         return [blob for box in boxes for blob in self.blobs_in(whole.crop(box)) if blob.pixels >= LEAST_PIXELS]
 
     def blobs_in(self, window: Region) -> list[Blob]:

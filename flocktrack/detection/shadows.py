@@ -3,19 +3,22 @@
 Shade moves a pixel along a line from the lit ground towards a darker, bluer copy of it, and may stop anywhere on it.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from flocktrack.detection.morphology import opened
-from flocktrack.detection.pictures import SQUARE, dot, for_channels, norm, opponent
+from flocktrack.detection.differences import SIXTEENTHS
+from flocktrack.detection.morphology import dilated, opened, square
+from flocktrack.detection.pictures import OPPONENT, channels_of, rows_of
 from flocktrack.records.arrays import Array
+from flocktrack.records.compiled import Bytes, FloatRows, Shorts, compiled, subroutine
 
 GREEN, OLIVE = 8, 4  # levels by which grass has more green than blue, and may have less green than red
 
 DEEP = 0.5  # the ratio to the ground below which shade is far from any half tone
-_RIM = np.ones((5, 5), np.uint8)
+FULL_DEPTH = 100
 
 
 class Tone(NamedTuple):
@@ -32,39 +35,39 @@ class Shade(NamedTuple):
     elsewhere: Tone | None
     offset: complex = 0j  # from a body to its shadow, in an animal's widths; 0 unless the ground is grey
 
-    def explains(self, difference: Array, ground: Array, changed: Array) -> tuple[Array, Array]:
-        """A mask of the `changed` pixels whose opponent `difference` is only light; and its depth there, up to 1."""
-        light, depth = np.zeros_like(changed), np.zeros(changed.shape, np.float32)
-        if not len(places := np.flatnonzero(changed.view(np.int8) < 0)):
-            return light, depth
-        # They are few, so they are taken out as one row. OpenCV would take a row of four or less for a scalar.
-        places = places if len(places) > 4 else places.repeat(5)
-        difference, ground = (each.reshape(-1, *each.shape[2:]).take(places, 0)[None] for each in (difference, ground))
-        green = is_green(ground) if self.on_green else np.zeros((1, len(places)), np.uint8)
-        line = _line(ground, self.elsewhere)
-        line = cv2.copyTo(_line(ground, self.on_green), green, line) if self.on_green else line
-        along = dot(difference, line) / (dot(line, line) + 1)
-        shaded = cv2.copyTo(along.clip(-1, 1), green, along.clip(0, 1))  # on green, a patch of sun too
-        tolerance = max(tone.tolerance for tone in (self.on_green, self.elsewhere) if tone)
-        explained = (norm(difference - line * for_channels(shaded, line)) <= tolerance)[0] * np.uint8(255)
-        light.ravel()[places], depth.ravel()[places] = explained, shaded[0]
+    def explains(self, difference: Array, ground: Array, left: int, top: int, changed: Array) -> tuple[Array, Array]:
+        """A mask of the `changed` pixels whose `difference` is only light; and its depth there, up to `FULL_DEPTH`.
+
+        They are a window that begins at `left` and `top` of the ground.
+        """
+        lines, tolerance = _lines(self.elsewhere, self.on_green)
+        light, depth, green = _explain(
+            difference,
+            rows_of(ground),
+            channels_of(ground),
+            left,
+            top,
+            changed,
+            lines,
+            OPPONENT / SIXTEENTHS,
+            tolerance,
+        )
         if self.elsewhere and max(self.elsewhere.ratio) < DEEP:  # a half tone is a grey coat, or a shadow's rim
-            rims = cv2.dilate(light & cv2.compare(depth, 0.55, cv2.CMP_GT), _RIM)
-            light.ravel()[places] &= rims.take(places) | green[0]
+            light &= dilated(deeper(depth, 0.55) & light, square(5)) | green
         return light, depth
 
-    def remove(self, difference: Array, ground: Array, changed: Array, width_px: float) -> Array:
+    def remove(self, difference: Array, ground: Array, left: int, top: int, changed: Array, width_px: float) -> Array:
         """The mask `changed`, less what shade explains."""
-        light, depth = self.explains(difference, ground, changed)
-        bodies = changed & ~light
+        light, depth = self.explains(difference, ground, left, top, changed)
+        bodies = changed ^ light
         if self.offset:
-            bodies |= self._uncast(light & cv2.compare(depth, 0.4, cv2.CMP_GT), bodies, width_px)
+            bodies |= self._uncast(light & deeper(depth, 0.4), bodies, width_px)
         return np.asarray(bodies)
 
     def _uncast(self, dark: Array, bodies: Array, width_px: float) -> Array:
         """On grey ground, a dark patch that no body casts is a body as dark as shade, together with its own shadow."""
         offset, bodies = self.offset * width_px, opened(bodies, width_px)
-        cast = cv2.dilate(_shifted(bodies, offset) | _shifted(bodies, offset / 2), SQUARE, iterations=3)
+        cast = dilated(_shifted(bodies, offset) | _shifted(bodies, offset / 2), square(7))
         count, labels = cv2.connectedComponents(dark)
         free = np.full(count, 255, np.uint8)
         free[0] = free[labels[cast > 0]] = 0
@@ -72,15 +75,74 @@ class Shade(NamedTuple):
         return dark & _shifted(dark, -offset)
 
 
-def is_green(picture: Array) -> Array:
-    blue, green, red = cv2.split(picture)
-    return np.asarray(cv2.compare(green, cv2.max(cv2.add(blue, GREEN), cv2.subtract(red, OLIVE)), cv2.CMP_GT))
+def deeper(depth: Array, share: float) -> Array:
+    return np.asarray(cv2.threshold(depth, share * FULL_DEPTH, 255, cv2.THRESH_BINARY)[1])
 
 
-def _line(ground: Array, tone: Tone | None) -> Array:
-    if tone is None:
-        return np.zeros(ground.shape, np.float32)
-    return opponent(ground, np.array(tone.ratio, np.float32) - 1)
+@subroutine
+def _is_green(blue: int, green: int, red: int) -> bool:
+    return green > max(blue + GREEN, red - OLIVE)
+
+
+@compiled
+def are_green(colours: Bytes) -> Array:
+    """For (n, 3) BGR."""
+    green = np.empty(len(colours), np.bool_)
+    for i in range(len(colours)):
+        green[i] = _is_green(np.int64(colours[i, 0]), np.int64(colours[i, 1]), np.int64(colours[i, 2]))
+    return green
+
+
+@lru_cache(maxsize=16)
+def _lines(elsewhere: Tone | None, on_green: Tone | None) -> tuple[Array, float]:
+    """For each tone, by how many sixteenths the deepest shade changes a level of each channel; and the tolerance."""
+    ratios = [np.broadcast_to(tone.ratio if tone else 1, 3) for tone in (elsewhere, on_green)[: 2 if on_green else 1]]
+    return (np.array(ratios, np.float32) - 1) * SIXTEENTHS, max(
+        tone.tolerance for tone in (elsewhere, on_green) if tone
+    )
+
+
+@subroutine
+def _opponent(weights: Array, blue: float, green: float, red: float) -> tuple[float, float, float]:
+    return (
+        weights[0, 0] * blue + weights[0, 1] * green + weights[0, 2] * red,
+        weights[1, 0] * blue + weights[1, 1] * green + weights[1, 2] * red,
+        weights[2, 0] * blue + weights[2, 1] * green + weights[2, 2] * red,
+    )
+
+
+@compiled
+def _explain(
+    difference: Shorts,
+    ground: Bytes,
+    channels: int,
+    left: int,
+    top: int,
+    changed: Bytes,
+    lines: FloatRows,
+    weights: FloatRows,
+    tolerance: float,
+) -> tuple[Array, Array, Array]:
+    """The mask of light, its depth, and the mask of green ground. A grey pixel is read as three equal channels."""
+    light, depth = np.zeros(changed.shape, np.uint8), np.zeros(changed.shape, np.uint8)
+    on_green, step = np.zeros(changed.shape, np.uint8), np.uintp(channels // 3)
+    for y in range(len(changed)):
+        marks, moved, lit = changed[y], difference[y], ground[top + y, left * channels :]
+        for x in range(len(marks)):
+            if not marks[x]:
+                continue
+            b = np.uintp(x * channels)
+            g, r = b + step, b + step + step
+            tone = np.uintp(len(lines) > 1 and _is_green(np.int64(lit[b]), np.int64(lit[g]), np.int64(lit[r])))
+            ours = _opponent(weights, moved[b], moved[g], moved[r])
+            line = _opponent(weights, lit[b] * lines[tone, 0], lit[g] * lines[tone, 1], lit[r] * lines[tone, 2])
+            along = ours[0] * line[0] + ours[1] * line[1] + ours[2] * line[2]
+            along /= line[0] * line[0] + line[1] * line[1] + line[2] * line[2] + np.float32(1)
+            along = min(max(along, -np.float32(tone)), np.float32(1))  # on green, a patch of sun too
+            first, second, third = ours[0] - along * line[0], ours[1] - along * line[1], ours[2] - along * line[2]
+            light[y, x] = 255 * (first * first + second * second + third * third <= tolerance**2)
+            depth[y, x], on_green[y, x] = np.int32(max(along, np.float32(0)) * FULL_DEPTH), 255 * tone
+    return light, depth, on_green
 
 
 def _shifted(mask: Array, offset: complex) -> Array:

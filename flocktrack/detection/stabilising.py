@@ -3,13 +3,12 @@
 import cv2
 import numpy as np
 
+from flocktrack.detection.patches import AGREEMENT, SIDE, fit_terms, read_patches, shifts_of
 from flocktrack.detection.pictures import corners_of, enlargement
 from flocktrack.records.arrays import Array
 
-SIDE = 12  # samples along a patch
 COLUMNS, ROWS = 6, 4  # one patch from each part of the picture
 STILL = 0.15  # samples; a smaller movement is none
-AGREEMENT = 0.6  # samples
 LIKENESS = 0.55  # the correlation at which a patch counts as found
 IN_PLACE = 0.25  # the correlation of two overviews from which they show one view
 UNMOVED = 0.8  # and from which they lie within a pixel or so
@@ -21,109 +20,97 @@ AT_REST = np.eye(3)
 class Stabiliser:
     """Finds the patches of a reference picture again. A pose is the 3 x 3 map from that picture to another.
 
-    Each patch has its own gain, so light does not matter, and the majority decides, so animals do not. One matrix
-    product solves for all of them, which takes a twentieth of the time of OpenCV's pyramids. Those are the fallback.
+    Each patch has its own gain, so light does not matter, and the majority decides, so animals do not. One linear
+    step solves for each, which takes a twentieth of the time of OpenCV's pyramids. Those are the fallback.
     """
 
     def __init__(self, reference: Array, ground: Array | None = None) -> None:
         """Patches are chosen where it agrees with `ground`, if given, so that they are not on animals or weeds."""
         height, width = reference.shape
         self._step = step = max(1, round(max(width, height) / 1000))  # pixels between samples
-        self._centres = _textured_spots(reference, reference if ground is None else ground, step)
-        offsets = (np.arange(SIDE) - SIDE // 2) * step
-        grid = self._centres[:, None, None] + np.dstack(np.meshgrid(offsets, offsets))
-        self._grid = grid.reshape(len(grid), -1, 2).astype(np.float32)
+        self._centres = _textured_spots(reference, reference if ground is None else ground, step).astype(np.int32)
         self._corners = corners_of(0, 0, width, height)
         self._reach = REACH * max(width, height)
         self._shrink = max(1, min(round(max(width, height) / OVERVIEW_WIDTH), min(width, height) // 16))
         self._overview = self._overview_of(reference)
 
         # To first order a patch is gain * (template - slope . shift) + offset.
-        patches = self._read(reference, AT_REST).reshape(-1, SIDE, SIDE)
+        patches = read_patches(reference, self._centres, step, AT_REST).reshape(-1, SIDE, SIDE)
         down, across = np.gradient(np.array([cv2.GaussianBlur(patch, (0, 0), 0.8) for patch in patches]), axis=(1, 2))
         terms = np.stack([-across, -down, patches, np.ones_like(patches)], -1).reshape(len(patches), -1, 4)
-        self._solver = np.linalg.pinv(terms).astype(np.float32)
-        self._solver[:, 3] = 1 / SIDE**2  # the offset is of no use, but the mean is
+        self._solver = np.linalg.pinv(terms)[:, :3].reshape(-1, SIDE**2).astype(np.float32)
         self._variances = patches.var((1, 2))
 
         # How each patch moves under the eight small changes of a homography: shift, turn, zoom, and four of shear
-        # and tilt. Those four are held back, since a few patches could not fix them.
+        # and tilt.
         self._unit = np.array([[width / 2, 0, width / 2], [0, width / 2, height / 2], [0, 0, 1]])
         (x, y), one = ((self._centres - (width / 2, height / 2)) / (width / 2)).T, np.ones(len(self._centres))
-        self._jacobian = np.array(
-            [[one, 0 * x, -y, x, x, y, x * x, x * y], [0 * x, one, x, y, -y, x, x * y, y * y]]
-        ).transpose(2, 0, 1)
-        self._damping = np.diag([0, 0, 0.05, 0.05, 2, 2, 2, 2])
+        self._jacobian = (
+            np.array([[one, 0 * x, -y, x, x, y, x * x, x * y], [0 * x, one, x, y, -y, x, x * y, y * y]])
+            .transpose(2, 0, 1)
+            .reshape(-1, 8)
+        )
+        self._from_pixels = np.linalg.inv(self._unit)
 
     def locate(self, grey: Array, last: Array) -> Array | None:
         """The pose of `grey`, however far it is from `last`; None if the view cannot be matched."""
         pose = self.refine(grey, last)
-        if pose is not None:
-            return pose if pose is AT_REST or self.distance(pose) < self._reach else None
+        return self.search(grey, last) if pose is None else self._within_reach(pose)
+
+    def search(self, grey: Array, last: Array) -> Array | None:
+        """The same, for a picture whose patches are not near `last`."""
+        pose = None
         overview = self._overview_of(grey)
         likeness = self._likeness(overview, last)
-        if likeness < UNMOVED and (rough := self._search(overview)) is not None:
+        if likeness < UNMOVED and (rough := self._rough_pose(overview)) is not None:
             pose = self.refine(grey, rough)
             if pose is None:  # too dark, blurred or compressed to measure finely
                 pose = last if self.distance(rough, last) < 0.6 * self._shrink else rough
         if pose is None and likeness > IN_PLACE:  # animals cover the patches
             pose = last
-        return pose if pose is not None and (pose is AT_REST or self.distance(pose) < self._reach) else None
+        return None if pose is None else self._within_reach(pose)
+
+    def _within_reach(self, pose: Array) -> Array | None:
+        return pose if pose is AT_REST or self.distance(pose) < self._reach else None
 
     def refine(self, grey: Array, pose: Array) -> Array | None:
         """Improve a nearby pose. None if too few patches agree on one."""
         for attempt in range(8):
-            found, shifts = self._shifts(grey, pose, LIKENESS if attempt else LIKENESS / 2)
+            found, shifts, lengths = self._shifts(grey, pose, LIKENESS if attempt else LIKENESS / 2)
             if len(found) < len(self._centres) // 4:
                 return None
-            lengths = np.hypot(*shifts.T)
-            if pose is AT_REST and np.sort(lengths)[len(found) * 2 // 3] < 2 * STILL:
+            lengths.sort()
+            if pose is AT_REST and lengths[len(found) * 2 // 3] < 2 * STILL:
                 return pose
             change, strays = self._fit(found, shifts)
-            pose = pose @ change
-            if np.sort(lengths)[len(found) // 2] < AGREEMENT and strays < AGREEMENT * (1 if attempt < 3 else 2):
-                return AT_REST if self.distance(pose) < 3 * STILL * self._step else pose
+            pose = pose.dot(change)
+            if lengths[len(found) // 2] < AGREEMENT and strays < AGREEMENT * (1 if attempt < 3 else 2):
+                return AT_REST if self.distance(pose) < 3 * max(STILL, strays) * self._step else pose
         return None
 
     def is_sure(self, grey: Array, pose: Array) -> bool:
         """Whether half the patches are where `pose` has them."""
-        shifts = self._shifts(grey, pose, LIKENESS)[1]
-        return bool(np.count_nonzero(np.hypot(*shifts.T) < 2 * AGREEMENT) >= len(self._centres) / 2)
+        lengths = self._shifts(grey, pose, LIKENESS)[2]
+        return bool(np.count_nonzero(lengths < 2 * AGREEMENT) >= len(self._centres) / 2)
 
     def distance(self, pose: Array, other: Array = AT_REST) -> float:
         """How far apart two poses put the picture's corners on average, in pixels."""
         apart = cv2.perspectiveTransform(self._corners, pose) - cv2.perspectiveTransform(self._corners, other)
         return float(np.hypot(*apart[0].T).sum()) / 4
 
-    def _read(self, grey: Array, pose: Array) -> Array:
-        places = self._grid if pose is AT_REST else cv2.perspectiveTransform(self._grid, pose)
-        method = cv2.INTER_NEAREST if pose is AT_REST else cv2.INTER_LINEAR
-        return np.asarray(cv2.remap(grey, places, None, method), np.float32)
-
-    def _shifts(self, grey: Array, pose: Array, likeness: float) -> tuple[Array, Array]:
-        """The numbers of the patches that still resemble their templates, and their (n, 2) shifts in samples."""
-        patches = self._read(grey, pose)
-        solved = (self._solver @ patches[..., None])[..., 0]
-        gains, variances = solved[:, 2], np.einsum("ij,ij->i", patches, patches) / SIDE**2 - solved[:, 3] ** 2
-        found = ((gains > 0.05) & (gains**2 * self._variances > likeness**2 * np.maximum(variances, 0.1))).nonzero()[0]
-        return found, solved[found, :2] / solved[found, 2:3]
+    def _shifts(self, grey: Array, pose: Array, likeness: float) -> tuple[Array, Array, Array]:
+        return shifts_of(read_patches(grey, self._centres, self._step, pose), self._solver, self._variances, likeness)
 
     def _fit(self, found: Array, shifts: Array) -> tuple[Array, float]:
         """The small homography that explains most shifts, and the median of what it leaves."""
-        jacobian = self._jacobian[found]
-        strays = np.hypot(*(shifts - np.sort(shifts, axis=0)[len(found) // 2]).T)
-        for _ in range(2):
-            kept = strays <= max(AGREEMENT / 2, 2 * np.sort(strays)[len(found) // 2])
-            rows = jacobian[kept].reshape(-1, 8)
-            terms = np.linalg.solve(rows.T @ rows + self._damping, rows.T @ shifts[kept].ravel())
-            strays = np.hypot(*(shifts - jacobian @ terms).T)
+        terms, strays = fit_terms(self._jacobian, found, shifts)
         x, y, turn, zoom, wide, shear, tilt_x, tilt_y = (terms * (self._step / self._unit[0, 0])).tolist()
         change = np.array(
             [[1 + zoom + wide, shear - turn, x], [shear + turn, 1 + zoom - wide, y], [-tilt_x, -tilt_y, 1]]
         )
-        return self._unit @ change @ np.linalg.inv(self._unit), float(np.sort(strays)[len(found) // 2])
+        return self._unit.dot(change).dot(self._from_pixels), strays
 
-    def _search(self, overview: Array) -> Array | None:
+    def _rough_pose(self, overview: Array) -> Array | None:
         """A rough pose from small copies of the two pictures, by pyramidal optical flow and RANSAC."""
         corners = cv2.goodFeaturesToTrack(self._overview, 150, 0.01, max(overview.shape) / 30)
         if corners is None or len(corners) < 12:

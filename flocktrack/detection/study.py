@@ -8,25 +8,26 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from flocktrack.detection.appearance import FAINTEST, Appearance, chosen_over, measure_appearance, solid
 from flocktrack.detection.background import Background
 from flocktrack.detection.blobs import Blob
+from flocktrack.detection.differences import distance
 from flocktrack.detection.ghosts import heal_ghosts, heal_mixed
 from flocktrack.detection.illumination import Light, cell_size, common_light
+from flocktrack.detection.morphology import CROSS, dilated, eroded, square
 from flocktrack.detection.perspective import with_perspective
-from flocktrack.detection.pictures import Format, Picture, distance, quantile, within
+from flocktrack.detection.pictures import Format, Picture, quantile, within
 from flocktrack.detection.pointing import lift
 from flocktrack.detection.resting import Coats, clear_stirring
 from flocktrack.detection.segmenter import Segmenter, by_region, region
 from flocktrack.detection.stabilising import AT_REST
 from flocktrack.detection.sunlight import Patch, learn_shade
 from flocktrack.records.arrays import Array
-from flocktrack.records.detections import View
 from flocktrack.records.frame import Frame, halved
 from flocktrack.records.sizes import BodySize
+from flocktrack.records.view import View
 from flocktrack.settings.config import ThresholdSettings
 
 GENTLE_WIDTH = 7  # pixels; until the size is sure, smoothing is for animals no wider than this
@@ -128,7 +129,7 @@ class Study:
     def _busiest(self, blobs: Sequence[Blob]) -> Patch:
         blob = max(by_region(blobs), key=lambda each: sum(blob.area for blob in each))[0]
         box, segmenter = blob.region.box, self.segmenter
-        ground = segmenter.background.ground[within(box)]
+        ground = segmenter.background.ground[within(box)].copy()
         return Patch(blob.region.seen, ground, blob.foreground.changed, segmenter.width_px(box))
 
     def _bodies(self, picture: Array, coated: Array) -> Array:
@@ -136,6 +137,6 @@ class Study:
         segmenter = self.segmenter
         side = int(segmenter.width_px(segmenter.arena_box) / 4) | 1
         unlike = distance(halved(picture), halved(segmenter.background.ground)) > segmenter.thresholds.strong
-        thick = cv2.erode(unlike.view(np.uint8) * 255, np.ones((max(side, 3),) * 2, np.uint8))
-        coats = cv2.erode(halved(coated), cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))
-        return np.asarray(cv2.dilate(thick | coats, np.ones((2 * side + 3,) * 2, np.uint8)))
+        thick = eroded(unlike.view(np.uint8) * 255, square(max(side, 3)))
+        coats = eroded(halved(coated), CROSS)
+        return dilated(thick | coats, square(2 * side + 3))

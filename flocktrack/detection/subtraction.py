@@ -1,6 +1,7 @@
 """Background subtraction from frame to frame, under one scene model."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,14 +9,15 @@ import cv2
 import numpy as np
 
 from flocktrack.detection.blobs import Blob, fill
-from flocktrack.detection.foreground import STRONG_SPREADS
+from flocktrack.detection.foreground import STRONG_SPREADS, WEAK_SPREADS
 from flocktrack.detection.ghosts import heal_ghosts, undo_mistakes
 from flocktrack.detection.illumination import Light
-from flocktrack.detection.morphology import disc
-from flocktrack.detection.pictures import SQUARE, Box, Picture, brightness
+from flocktrack.detection.morphology import SQUARE, dilated, disc, eroded, square
+from flocktrack.detection.pictures import Box, Picture, brightness, channels_of
 from flocktrack.detection.scene import SceneModel
 from flocktrack.detection.segmenter import region
 from flocktrack.records.arrays import Array
+from flocktrack.records.compiled import FloatRows, compiled
 from flocktrack.records.frame import TIME_LAPSE_S
 from flocktrack.records.timer import Every
 
@@ -94,9 +96,7 @@ class Subtraction:
         """Whether the ground between the bodies has the background's fine texture, and has it in the same place."""
         grids = picture.grid(self.segmenter.cell), self.segmenter.ground_grid(0, 0)
         seen, ground = (brightness(grid).astype(np.float32) for grid in grids)
-        bare = (
-            cv2.erode(cv2.compare(cv2.absdiff(seen, ground), self.segmenter.thresholds.strong, cv2.CMP_LT), SQUARE) > 0
-        )
+        bare = eroded(cv2.compare(cv2.absdiff(seen, ground), self.segmenter.thresholds.strong, cv2.CMP_LT), SQUARE) > 0
         ours, theirs = ((each - cv2.blur(each, (3, 3)))[bare] for each in (seen, ground))
         return bool(bare.mean() > 1 / 3 and ours @ theirs > IN_PLACE * np.sqrt((ours @ ours) * (theirs @ theirs)))
 
@@ -104,22 +104,20 @@ class Subtraction:
         segmenter, cell = self.segmenter, self.segmenter.cell
         self._scans += 1
         x, y = (int(self._scans / PLASTIC**power % 1 * cell) for power in (1, 2))
-        seen, ground, (weak, strong) = picture.grid(cell, x, y), segmenter.ground_grid(x, y), segmenter.limits(x, y)
-        light, unlike = (self._light or Light.measure(seen, ground, cell)).followed(seen, ground, weak)
-        odd = cv2.compare(unlike, cv2.max(weak, 4 * light.noise), cv2.CMP_GT)
-        # Light that has changed too fast to follow looks like a crowd of new bodies.
-        if self._light and cv2.countNonZero(odd) > 1.2 * self._odd_cells + odd.size / 200:
-            light, unlike = Light.measure(seen, ground, cell).followed(seen, ground, weak)
-            odd, self._odd_cells = cv2.compare(unlike, cv2.max(weak, 4 * light.noise), cv2.CMP_GT), odd.size
-        self._light, self._odd_cells = light, min(self._odd_cells + 2, cv2.countNonZero(odd))
-        dark = _is_black(seen, ground) or STRONG_SPREADS * light.noise > 1.2 * self._contrast
-        marked = cv2.compare(unlike, cv2.max(strong, 1.2 * STRONG_SPREADS * light.noise), cv2.CMP_GT)
-        self.scan = Scan(
-            segmenter.marked(marked),
-            cv2.countNonZero(odd) / odd.size,
-            dark,
-            _saturation(seen) < 0.15 * _saturation(ground) - 0.01,
-        )
+        seen, ground, spread = picture.grid(cell, x, y), segmenter.ground_grid(x, y), segmenter.spread_grid(x, y)
+        levels = segmenter.thresholds
+        tolerance = np.maximum(spread * WEAK_SPREADS, levels.weak)
+        for start in self._light, None:
+            light, unlike = (start or Light.measure(seen, ground, cell)).followed(seen, ground, tolerance)
+            marked, odd = _compare(unlike, tolerance, spread, levels.strong, light.noise, STRONG_SPREADS)
+            # Light that has changed too fast to follow looks like a crowd of new bodies, and is measured afresh.
+            if not (start and odd > 1.2 * self._odd_cells + unlike.size / 200):
+                break
+        self._light, self._odd_cells = light, odd if self._light and not start else min(self._odd_cells + 2, odd)
+        ours, theirs = (cv2.mean(grid[::2])[: channels_of(grid)] for grid in (seen, ground))
+        dark = _is_black(ours, theirs) or STRONG_SPREADS * light.noise > 1.2 * self._contrast
+        faded = _saturation(ours) < 0.15 * _saturation(theirs) - 0.01
+        self.scan = Scan(segmenter.marked(marked), odd / unlike.size, dark, faded)
         return light
 
     def _blend(self, picture: Picture) -> None:
@@ -130,23 +128,34 @@ class Subtraction:
         for blob in self.blobs:
             left, top, right, bottom = blob.region.box
             busy[top:bottom, left:right] = 255
-        free = ~cv2.dilate(busy, np.ones((2 * round(2 * segmenter.width_px(box)) + 1,) * 2, np.uint8))
+        free = ~dilated(busy, square(4 * segmenter.width_px(box)))
         for together in {blob.region.box: blob for blob in self.blobs}.values():
             left, top, right, bottom = together.region.box
-            free[top:bottom, left:right] = ~cv2.dilate(together.foreground.changed, disc(7 + segmenter.width_px(box)))
+            free[top:bottom, left:right] = ~dilated(together.foreground.changed, disc(7 + segmenter.width_px(box)))
         if window.doubt is not None:
             free &= cv2.compare(window.doubt, 0.1, cv2.CMP_LT)
         segmenter.background.blend(window.seen, box, free, BLEND)
 
 
-def _is_black(seen: Array, ground: Array) -> bool:
-    return bool(cv2.mean(brightness(seen))[0] < min(DARKEST, cv2.mean(brightness(ground))[0] / 2))
+@compiled
+def _compare(
+    unlike: FloatRows, tolerance: FloatRows, spread: FloatRows, strong: float, noise: float, spreads: float
+) -> tuple[Array, int]:
+    """The mask of the cells that may be on a body, and how many are beyond the `tolerance`."""
+    distances, tolerances, units = unlike.ravel(), tolerance.ravel(), spread.ravel()
+    marked, odd, least = np.empty(unlike.size, np.uint8), 0, np.float32(max(strong, 1.2 * spreads * noise))
+    for i in range(len(marked)):
+        odd += distances[i] > max(tolerances[i], np.float32(4 * noise))
+        marked[i] = 255 * (distances[i] > max(least, np.float32(spreads) * units[i]))
+    return marked.reshape(unlike.shape), odd
 
 
-def _saturation(picture: Array) -> float:
-    """Of its mean colour; 0 for grey."""
-    channels = cv2.mean(picture)[: 3 if picture.ndim == 3 else 1]
-    return float((max(channels) - min(channels)) / (max(channels) + 1))
+def _is_black(seen: Sequence[float], ground: Sequence[float]) -> bool:
+    return sum(seen) < min(DARKEST * len(seen), sum(ground) / 2)
+
+
+def _saturation(colour: Sequence[float]) -> float:
+    return (max(colour) - min(colour)) / (max(colour) + 1)
 
 
 def _area(blobs: list[Blob]) -> float:

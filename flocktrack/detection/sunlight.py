@@ -10,10 +10,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from flocktrack.detection.differences import contrast_of, difference_of
 from flocktrack.detection.illumination import MAGENTA, magenta
-from flocktrack.detection.morphology import disc, opened, square
-from flocktrack.detection.pictures import SQUARE, as_colours, brightness, norm, smoothed_difference
-from flocktrack.detection.shadows import Shade, Tone, is_green
+from flocktrack.detection.morphology import dilated, disc, eroded, gradient, opened, square
+from flocktrack.detection.pictures import as_colours, brightness, channels_of
+from flocktrack.detection.shadows import Shade, Tone, are_green, deeper
 from flocktrack.records.arrays import Array
 
 BINS = 40  # of the ratio to the ground
@@ -47,14 +48,14 @@ class Peak(NamedTuple):
 
 def learn_shade(patches: Sequence[Patch], noise: float) -> Shade | None:
     """From windows of several frames; None if they show neither shadows nor green ground."""
-    cores = [cv2.erode(patch.changed, SQUARE) > 0 for patch in patches]
+    cores = [eroded(patch.changed, square(3)) > 0 for patch in patches]
     seen = np.concatenate([cv2.blur(patch.seen, (3, 3))[core] for patch, core in zip(patches, cores, strict=True)])
     ground = np.concatenate([cv2.blur(patch.ground, (3, 3))[core] for patch, core in zip(patches, cores, strict=True)])
     seen, ground = seen[:: 1 + len(seen) // 20_000], ground[:: 1 + len(seen) // 20_000]
     if not len(seen):
         return None
     lit = _in_daylight(seen, ground)
-    green = is_green(ground[None])[0] > 0 if seen.ndim == 2 else np.zeros(len(seen), bool)
+    green = are_green(ground.copy()) if seen.ndim == 2 else np.zeros(len(seen), bool)
     on_green, sun = None, None
     if green.any():
         peaks = [*_peaks(seen[lit & green], ground[lit & green], noise, len(seen) / 300)]
@@ -97,7 +98,7 @@ def _peaks(seen: Array, ground: Array, noise: float, fewest: float) -> Iterator[
         depth = np.clip((1 - (foot + 1.5) / BINS) / (1 - usual), 1, max(DEEPEST, 0.25 / (1 - usual)))
         off_line = np.hypot(*as_colours(seen[near] - ground[near] * by_channel)[:, 1:].T)
         tolerance = min(max(3 * noise, 2.5 * float(np.median(off_line))), max(OFF_LINE, 2 * noise))
-        green = seen.ndim == 2 and bool(is_green(seen[None, near]).mean() > 127)
+        green = seen.ndim == 2 and bool(are_green(seen[near]).mean() > 0.5)
         yield Peak(
             usual, counts[peak], Tone(tuple(np.atleast_1d(1 + (by_channel - 1) * depth).tolist()), tolerance), green
         )
@@ -107,15 +108,15 @@ def _weigh(shade: Shade, patches: Sequence[Patch]) -> tuple[bool, complex]:
     """Whether what `shade` explains behaves as shadows do, and their offset if they show one."""
     shadows, bodies, faint, bold = [], [], [], []
     for patch in patches:
-        difference = smoothed_difference(patch.seen, patch.ground)
-        light, depth = shade.explains(difference, patch.ground, patch.changed)
-        deep = opened(light & cv2.compare(depth, 0.45, cv2.CMP_GT), 6)
+        difference = difference_of(patch.seen, patch.ground)
+        light, depth = shade.explains(difference, patch.ground, 0, 0, patch.changed)
+        deep, contrast = opened(light & deeper(depth, 0.45), 6), contrast_of(difference, channels_of(patch.seen))
         # What a cloud darkens says nothing of the bodies' shadows. It is broad, and has no edge of its own.
-        edges = cv2.compare(cv2.morphologyEx(depth, cv2.MORPH_GRADIENT, square(5)), 0.5, cv2.CMP_GT)
-        shadows.append(deep & cv2.dilate(edges, square(1.5 * patch.width_px)))
+        edges = deeper(gradient(depth, square(5)), 0.5)
+        shadows.append(deep & dilated(edges, square(1.5 * patch.width_px)))
         bodies.append(opened(patch.changed & ~light, patch.width_px))
-        faint.append(norm(difference)[shadows[-1] > 0])
-        bold.append(norm(difference)[bodies[-1] > 0])
+        faint.append(contrast[shadows[-1] > 0])
+        bold.append(contrast[bodies[-1] > 0])
     shaded, solid = np.concatenate(faint), np.concatenate(bold)
     if not 0 < len(shaded) < 6 * len(solid):
         return False, 0j
@@ -128,7 +129,7 @@ def _texture_kept(patches: Sequence[Patch], shadows: Sequence[Array]) -> float:
     """The correlation between the fine detail of frame and ground, well inside the shadows."""
     details = []
     for patch, shadow in zip(patches, shadows, strict=True):
-        inner = cv2.erode(shadow, disc(5)) > 0
+        inner = eroded(shadow, disc(5)) > 0
         greys = (np.float32(brightness(picture)) for picture in (patch.seen, patch.ground))
         details.append([(cv2.blur(grey, (3, 3)) - cv2.blur(grey, (5, 5)))[inner] for grey in greys])
     seen, ground = np.concatenate(details, axis=1)

@@ -1,13 +1,15 @@
 """From marked cells to the windows in which fine work is done."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import cv2
+import numpy as np
 
 from flocktrack.detection.pictures import Box
 from flocktrack.records.arrays import Array
+from flocktrack.records.compiled import IntRows, compiled
 
-WINDOW_COST = 8_000  # handling one more window takes as long as this many pixels
+WINDOW_COST = 12_000  # handling one more window takes as long as this many pixels
 
 
 def boxes_round(marked: Array, cell: int) -> list[Box]:
@@ -16,26 +18,28 @@ def boxes_round(marked: Array, cell: int) -> list[Box]:
     return [(x * cell, y * cell, (x + width) * cell, (y + height) * cell) for x, y, width, height in rectangles]
 
 
-def windows(boxes: Iterable[Box], margin: int, size: tuple[int, int]) -> list[Box]:
+def windows(boxes: Sequence[Box], margin: int, size: tuple[int, int]) -> list[Box]:
     """Boxes that do not overlap, and hold the given ones with `margin` pixels to spare, in a picture of `size`."""
-    found: list[Box] = []
-    for left, top, right, bottom in boxes:
-        box = max(left - margin, 0), max(top - margin, 0), min(right + margin, size[0]), min(bottom + margin, size[1])
-        while other := _partner(box, found):
-            found.remove(other)
-            box = min(box[0], other[0]), min(box[1], other[1]), max(box[2], other[2]), max(box[3], other[3])
-        found.append(box)
-    return found
+    return [*map(tuple, _merge(np.array(boxes, np.int32).reshape(-1, 4), margin, *size).tolist())]
 
 
-def _partner(box: Box, others: list[Box]) -> Box | None:
-    """One of the others that overlaps it, or is so near that one window round both costs less than two."""
-    left, top, right, bottom = box
-    cost = (right - left) * (bottom - top) + WINDOW_COST
-    for other in others:
-        a, b, c, d = other
-        across = (right if right > c else c) - (left if left < a else a)  # in this loop, min and max are slow
-        down = (bottom if bottom > d else d) - (top if top < b else b)
-        if across * down < cost + (c - a) * (d - b) or (left < c and a < right and top < d and b < bottom):
-            return other
-    return None
+@compiled
+def _merge(boxes: IntRows, margin: int, width: int, height: int) -> Array:
+    """Two become one if they overlap, or are so near that one window round both costs less than two."""
+    found, count = np.empty(boxes.shape, np.int64), 0
+    for box in range(len(boxes)):
+        left, top = max(boxes[box, 0] - margin, 0), max(boxes[box, 1] - margin, 0)
+        right, bottom = min(boxes[box, 2] + margin, width), min(boxes[box, 3] + margin, height)
+        other = 0
+        while other < count:
+            a, b, c, d = found[other, 0], found[other, 1], found[other, 2], found[other, 3]
+            both = (max(right, c) - min(left, a)) * (max(bottom, d) - min(top, b))
+            cheaper = both < (right - left) * (bottom - top) + (c - a) * (d - b) + WINDOW_COST
+            if cheaper or (left < c and a < right and top < d and b < bottom):
+                left, top, right, bottom, count = min(left, a), min(top, b), max(right, c), max(bottom, d), count - 1
+                for side in range(4):
+                    found[other, side] = found[count, side]
+                other = -1
+            other += 1
+        found[count, 0], found[count, 1], found[count, 2], found[count, 3], count = left, top, right, bottom, count + 1
+    return found[:count]

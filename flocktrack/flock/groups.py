@@ -1,12 +1,14 @@
 """Chaining bodies into groups, by single linkage."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from flocktrack.records.arrays import Array
 from flocktrack.records.bodies import Animals
+from flocktrack.records.compiled import Floats, Ints, Points, compiled, squared, subroutine
 from flocktrack.records.polygons import Polygons
 
 
@@ -28,59 +30,72 @@ def chain(bodies: Polygons, gap: float, near: float = 0.0) -> Groups:
 
     Bodies whose centres are within `near` are joined without measuring a link.
     """
-    group = list(range(len(bodies)))
-    members, links = {body: [body] for body in group}, []
-    for first, second, apart in _unjoined(*_pairs_within(bodies, gap), group):
-        if group[first] == group[second]:
+    groups, owners, ends = _chain(bodies.points, bodies.starts, bodies.centres, bodies.radii, gap, near)
+    return Groups(
+        groups.tolist(), [Link(body, *pair) for body, pair in zip(owners.tolist(), ends.tolist(), strict=True)]
+    )
+
+
+@subroutine
+def _nearest_points(first: Array, second: Array, centre: complex, radius: float) -> tuple[float, complex, complex]:
+    """The shortest line from one outline to another, which is within `radius` of `centre`: its length and its ends."""
+    start = end = first[0]
+    for point in first:
+        start = point if squared(point - centre) < squared(start - centre) else start
+    least = math.inf
+    for i in range(-1, len(first)):  # a likely one first, so that most of the others need no look
+        point = first[i] if i >= 0 else start
+        if squared(point - centre) < (least + radius) ** 2:
+            for other in second:
+                if squared(other - point) < least**2:
+                    least, start, end = math.sqrt(squared(other - point)), point, other
+    return least, start, end
+
+
+@compiled
+def _chain(
+    points: Points, starts: Ints, centres: Points, radii: Floats, gap: float, near: float
+) -> tuple[Array, Array, Array]:
+    """Each body's group; and for each link, its body and its (n, 2) ends. This is Prim's algorithm."""
+    count = len(centres)
+    groups, owners, ends = np.empty(count, np.int64), np.empty(count, np.int64), np.empty((count, 2), np.complex64)
+    order, best, lines = np.empty(count, np.int64), np.empty(count), np.empty((count, 2), np.complex64)
+    for body in range(count):
+        order[body], best[body] = body, math.inf
+    joined = spread = measured = links = (
+        0  # so many in `order` are in groups, have drawn others in, and have been measured
+    )
+    while joined < count:
+        if spread < joined:
+            body, spread = order[spread], spread + 1
+            for i in range(joined, count):
+                if squared(centres[order[i]] - centres[body]) <= near**2:
+                    groups[order[i]], order[i], order[joined], joined = (
+                        groups[body],
+                        order[joined],
+                        order[i],
+                        joined + 1,
+                    )
             continue
-        if apart > near:
-            link = _link(bodies, first, second)
-            if abs(link.end - link.start) > gap:
-                continue
-            links.append(link)
-        kept, gone = group[first], group[second]
-        if len(members[kept]) < len(members[gone]):
-            kept, gone = gone, kept
-        for body in members[gone]:
-            group[body] = kept
-        members[kept] += members.pop(gone)
-        if len(members) == 1:
-            break
-    return Groups(group, links)
-
-
-def _pairs_within(bodies: Polygons, gap: float) -> tuple[Array, Array]:
-    """The (2, n) pairs that could be within `gap`, roughly closest first, and the distances between their centres."""
-    apart = np.abs(bodies.centres[:, None] - bodies.centres)
-    least = apart - bodies.radii
-    least -= bodies.radii[:, None]
-    cells = (least.ravel() <= gap).nonzero()[0]  # many times as fast as in two dimensions
-    first, second = np.divmod(cells, len(apart))
-    cells = cells[first < second]
-    cells = cells[least.take(cells).argsort()]
-    return np.array(np.divmod(cells, len(apart))), apart.take(cells)
-
-
-def _unjoined(pairs: Array, apart: Array, group: list[int]) -> Iterator[tuple[int, int, float]]:
-    """The pairs in turn. A big flock has thousands, so those that `group` shows joined by now are dropped in bulk."""
-    batch = len(group) + 50
-    while True:
-        yield from zip(*pairs[:, :batch].tolist(), apart[:batch].tolist(), strict=True)
-        if len(apart) <= batch:
-            return
-        unjoined = np.not_equal(*np.array(group).take(pairs[:, batch:])).nonzero()[0] + batch
-        pairs, apart = pairs.take(unjoined, 1), apart[unjoined]
-
-
-def _link(bodies: Polygons, first: int, second: int) -> Link:
-    a, b = _thinned(bodies[first], bodies, second), _thinned(bodies[second], bodies, first)
-    i, j = divmod(int(np.abs(a[:, None] - b).argmin()), len(b))
-    return Link(first, complex(a[i]), complex(b[j]))
-
-
-def _thinned(edge: Array, bodies: Polygons, other: int, most: int = 400) -> Array:
-    """A huddle's edge can have thousands of points; keep those that face the other body."""
-    return edge if len(edge) <= most else edge[np.abs(edge - bodies.centres[other]).argpartition(most)[:most]]
+        for k in range(joined - 1, measured - 1, -1):
+            body = order[k]
+            for i in range(joined, count):
+                other = order[i]
+                if squared(centres[other] - centres[body]) < (min(best[other], gap) + radii[other] + radii[body]) ** 2:
+                    ours, theirs = points[starts[other] : starts[other + 1]], points[starts[body] : starts[body + 1]]
+                    length, start, end = _nearest_points(ours, theirs, centres[body], radii[body])
+                    if length < best[other] and length <= gap:
+                        best[other], lines[other, 0], lines[other, 1], groups[other] = length, start, end, groups[body]
+        measured, nearest = joined, joined
+        for i in range(joined, count):
+            nearest = i if best[order[i]] < best[order[nearest]] else nearest
+        body, order[nearest] = order[nearest], order[joined]
+        order[joined], joined = body, joined + 1
+        if best[body] < math.inf:
+            owners[links], ends[links, 0], ends[links, 1], links = body, lines[body, 0], lines[body, 1], links + 1
+        else:
+            groups[body] = body
+    return groups, owners[:links], ends[:links]
 
 
 def usual_gap(samples: Sequence[Animals]) -> float:

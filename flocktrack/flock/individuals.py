@@ -1,18 +1,17 @@
 """Following each animal from frame to frame, also while it shares an outline with others."""
 
+import math
 from collections import deque
 
-import cv2
 import numpy as np
 
+from flocktrack.flock.huddles import spread_out
 from flocktrack.flock.motion import UNKNOWN, VELOCITY_WINDOW_S
-from flocktrack.flock.region import nearest_of
-from flocktrack.records.arrays import Array, as_pairs
+from flocktrack.records.arrays import Array
 from flocktrack.records.bodies import Animals
+from flocktrack.records.compiled import Doubles, FinePoints, Points, compiled, squared, subroutine
 from flocktrack.roles.history import TOP_SPEED
 
-CELLS_PER_ANIMAL, MOST_CELLS = 40, 4000  # in the raster of a huddle
-SETTLING = 6  # rounds of Lloyd's algorithm for a huddle that has gained an animal from nowhere
 REARRANGED = 0.25  # of an animal's area: after such a change in its outline, a step is doubted
 DOUBTED = 0.01  # the weight of that step, which so counts only if there is no other
 CLEAR, FEW = 0.4, 0.2  # with less of the window undoubted a velocity is unknown, unless only so few of all have more
@@ -57,7 +56,7 @@ class IndividualTracker:
         while len(past) > 1 and past[1][0] - since < since - past[0][0]:
             past.popleft()
         if not past or past[0][0] >= time_s:
-            return np.full(len(self._ids), UNKNOWN)
+            return np.full(len(self._ids), UNKNOWN, np.complex64)
         then_s, ids, then = past[0]
         if ids is not self._ids:
             where = {name: place for place, name in enumerate(ids.tolist())}
@@ -66,7 +65,7 @@ class IndividualTracker:
         velocities, clear = travel * (1 / seconds.real), seconds.real > CLEAR * (time_s - then_s)
         if 1 + FEW * len(clear) < np.count_nonzero(clear) < len(clear):
             velocities[~clear] = UNKNOWN
-        return np.asarray(velocities)
+        return np.asarray(velocities, np.complex64)
 
     def _follow(self, time_s: float, animals: Animals) -> tuple[Array, Array]:
         """The outline and the place of each of `_ids`, which it brings up to date."""
@@ -75,16 +74,14 @@ class IndividualTracker:
         counts, places = animals.counts.astype(int), animals.outlines.centres
         bodies = np.arange(len(counts)).repeat(counts)
         if len(bodies) > len(counts):
-            places = _spread_out(animals, counts, bodies, expected)
+            places = spread_out(animals.outlines, counts, expected, animals.size.width)
         heirs = _match(expected, places, animals.size.length * (0.6 + 0.5 * TOP_SPEED * seconds))
         if len(heirs) != len(places) or heirs.min() < 0:
             heirs = self._renumber(heirs, places)
         bodies, places = bodies[heirs], places[heirs]
-        # Animals are placed anew when their outline gains or loses one, although they have not moved so.
-        areas = counts[bodies] + (0 if animals.single else animals.areas[bodies] * (1 / animals.size.area))
-        weights, steps = np.where(np.abs(areas - self._areas) < REARRANGED, 1, DOUBTED), places - self._places
-        self._odometer = self._odometer + np.array([steps * weights, seconds * weights])
-        self._rates = self._rates + (steps * (1 / seconds) - self._rates) * min(seconds / MOMENTUM_S, 1)
+        areas = counts[bodies] + (0.0 if animals.single else animals.areas[bodies] * (1 / animals.size.area))
+        steps, changes = places - self._places, areas - self._areas
+        self._odometer, self._rates = _advance(self._odometer.ravel(), self._rates, steps, changes, seconds)
         self._places, self._areas = places, areas
         return bodies, places
 
@@ -103,58 +100,40 @@ class IndividualTracker:
         return np.append(heirs[kept], born)
 
 
-def _match(old: Array, new: Array, reach: float) -> Array:
+@compiled
+def _advance(
+    odometer: FinePoints, rates: Points, steps: Points, changes: Doubles, seconds: float
+) -> tuple[Array, Array]:
+    """The odometer and the smoothed velocities after these steps, and these changes in the outlines' areas."""
+    count = len(steps)
+    further, smoothed = np.empty((2, count), np.complex128), np.empty(count, np.complex64)
+    for i in range(count):
+        # Animals are placed anew when their outline gains or loses one, although they have not moved so.
+        weight = 1.0 if abs(changes[i]) < REARRANGED else DOUBTED
+        further[0, i], further[1, i] = odometer[i] + steps[i] * weight, odometer[count + i] + seconds * weight
+        smoothed[i] = rates[i] + (steps[i] * (1 / seconds) - rates[i]) * min(seconds / MOMENTUM_S, 1)
+    return further, smoothed
+
+
+@subroutine
+def _nearest(point: complex, others: Array, partners: Array) -> int:
+    """Which of the `others` that have no partner is nearest; -1 if there is none."""
+    found, least = -1, math.inf
+    for i in range(len(others)):
+        apart = squared(others[i] - point)
+        if apart < least and partners[i] < 0:
+            found, least = i, apart
+    return found
+
+
+@compiled
+def _match(old: Points, new: Points, reach: float) -> Array:
     """For each old place, the new one that it became, or -1: closest pairs first, and none beyond `reach`."""
-    apart = np.abs(old[:, None] - new)
-    nearest, own = apart.argmin(1), np.arange(len(old))
-    if not len(old):
-        return nearest
-    mutual = (apart.argmin(0)[nearest] == own) & (apart[own, nearest] < reach)
-    if mutual.all():
-        return nearest
-    heirs, free = np.where(mutual, nearest, -1), np.ones(len(new), bool)
-    free[nearest[mutual]] = False
-    if mutual.any() and free.any():
-        heirs[~mutual] = np.append(np.flatnonzero(free), -1)[_match(old[~mutual], new[free], reach)]
+    heirs, parents, progress = np.full(len(old), -1), np.full(len(new), -1), True
+    while progress:
+        progress = False
+        for i in range(len(old)):
+            k = _nearest(old[i], new, parents) if heirs[i] < 0 else -1
+            if k >= 0 and abs(new[k] - old[i]) < reach and _nearest(new[k], old, heirs) == i:
+                heirs[i], parents[k], progress = k, i, True
     return heirs
-
-
-def _spread_out(animals: Animals, counts: Array, bodies: Array, expected: Array) -> Array:
-    """A place for each of `bodies`, in which a huddle is listed once for each animal that it holds."""
-    outlines, size = animals.outlines, animals.size
-    places, ends = outlines.centres[bodies], counts.cumsum()
-    for body in np.flatnonzero(counts > 1).tolist():
-        ring, count = outlines[body], int(counts[body])
-        cells = _cells_in(ring, float(outlines.areas[body]) / min(count * CELLS_PER_ANIMAL, max(MOST_CELLS, 6 * count)))
-        seeds = expected[np.abs(expected - outlines.centres[body]) < outlines.radii[body]]
-        depths = np.array([cv2.pointPolygonTest(as_pairs(ring), (at.real, at.imag), True) for at in seeds.tolist()])
-        seeds = seeds[(-depths).argsort()[: min(count, np.count_nonzero(depths > -size.width / 4))]]
-        rounds = 1 if len(seeds) == count else SETTLING
-        if len(seeds) < count:
-            seeds = _with_more(seeds, cells, count)
-        for _ in range(rounds):
-            owners = nearest_of(cells - cells[0], seeds - cells[0])
-            sums = np.bincount(owners, cells.real, count) + 1j * np.bincount(owners, cells.imag, count)
-            seeds = ((sums + 1e-3 * seeds) / (np.bincount(owners, minlength=count) + 1e-3)).astype(np.complex64)
-        places[ends[body] - count : ends[body]] = seeds
-    return places
-
-
-def _cells_in(ring: Array, area: float) -> Array:
-    """Points inside a polygon, one for each `area`."""
-    side, corner = area**0.5, complex(ring.real.min(), ring.imag.min())
-    corners = as_pairs((ring - corner) * (16 / side)).astype(np.int32)
-    left, top, width, height = cv2.boundingRect(corners)
-    mask = np.zeros(((top + height) // 16 + 2, (left + width) // 16 + 2), np.uint8)
-    rows, columns = cv2.fillPoly(mask, [corners], 1, cv2.LINE_8, 4).nonzero()
-    return np.asarray(((columns + 1j * rows) * side + corner).astype(np.complex64))
-
-
-def _with_more(seeds: Array, cells: Array, count: int) -> Array:
-    """`count` seeds, each new one at the cell that is furthest from the others."""
-    found = [*seeds] or [cells[0]]
-    apart = np.abs(cells - np.array(found)[:, None]).min(0)
-    while len(found) < count:
-        found.append(cells[apart.argmax()])
-        apart = np.minimum(apart, np.abs(cells - found[-1]))
-    return np.array(found)

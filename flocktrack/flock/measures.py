@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from flocktrack.records.arrays import Array, as_pairs
+from flocktrack.records.compiled import Bools, Floats, Ints, Points, compiled, squared
 from flocktrack.records.polygons import Polygons
 
 
@@ -36,51 +37,75 @@ def moments(ring: Array, size: float) -> Moments | None:
     return Moments(m["m00"] * size**2, anchor + size * complex(m["m10"], m["m01"]) / m["m00"], stretch)
 
 
-def elongation(curve: Array, travel: complex) -> float:
-    turned = as_pairs(curve * travel.conjugate())
-    ((along, across),) = (cv2.reduce(turned, 0, cv2.REDUCE_MAX) - cv2.reduce(turned, 0, cv2.REDUCE_MIN)).tolist()
-    return along / across if across else math.nan
+@compiled
+def elongation(curve: Points, travel: complex) -> float:
+    """Its extent along `travel` over that across."""
+    back = right = math.inf
+    front = left = -math.inf
+    for point in curve:
+        turned = point * travel.conjugate()
+        back, front = min(back, turned.real), max(front, turned.real)
+        right, left = min(right, turned.imag), max(left, turned.imag)
+    return (front - back) / (left - right) if left > right else math.nan
 
 
 def spread(bodies: Polygons, members: Array, centre: complex) -> float:
     """The mean distance from `centre` over the members' area, so that bodies count the same apart or merged."""
-    offsets = bodies.points - centre
-    following = np.concatenate((offsets[1:], offsets[:1]))
-    following[bodies.starts[1:] - 1] = offsets[bodies.starts[:-1]]
-    # By the divergence theorem, edges give area integrals.
-    fans = (offsets.conj() * following).imag * (members * np.sign(bodies.signed_areas)).repeat(bodies.sizes)
-    total = float(fans.sum())
-    return float(fans @ np.abs(offsets + following)) / (3 * total) if total else math.nan
+    return _spread(bodies.points, bodies.starts, bodies.signed_areas, members, centre)
+
+
+@compiled
+def _spread(points: Points, starts: Ints, signed_areas: Floats, members: Bools, centre: complex) -> float:
+    """By the divergence theorem, edges give area integrals."""
+    area = total = 0.0
+    for body in range(len(members)):
+        ring = points[starts[body] : starts[body + 1]]
+        for i in range(len(ring) if members[body] else 0):
+            a, b = ring[i - 1] - centre, ring[i] - centre
+            fan = (a.conjugate() * b).imag * (1 if signed_areas[body] > 0 else -1)
+            area, total = area + fan, total + fan * math.sqrt(squared(a + b))
+    return total / (3 * area) if area else math.nan
 
 
 def furthest(bodies: Polygons, centre: complex, body_length: float) -> complex:
     """The animal furthest from `centre`. In a huddle, that is half a body inside the huddle's furthest point."""
-    lone = bodies.radii < 0.7 * body_length
-    distances = np.abs(bodies.centres - centre)
-    if lone.all():
-        return complex(bodies.centres[distances.argmax()])
-    tips = np.maximum.reduceat(np.abs(bodies.points - centre), bodies.starts[:-1])
-    body = int(np.where(lone, distances, tips - 0.4 * body_length).argmax())
-    if lone[body]:
-        return complex(bodies.centres[body])
-    edge = bodies[body]
-    tip = complex(edge[np.abs(edge - centre).argmax()]) - centre
-    return centre + tip * (1 - 0.4 * body_length / abs(tip))
+    return centre + _furthest(bodies.points, bodies.starts, bodies.centres, bodies.radii, centre, body_length)
 
 
-def polarisation(velocities: Array) -> float:
+@compiled
+def _furthest(points: Points, starts: Ints, centres: Points, radii: Floats, centre: complex, length: float) -> complex:
+    best, most = 0j, -math.inf
+    for body in range(len(centres)):
+        lone = radii[body] < 0.7 * length
+        for point in centres[body : body + 1] if lone else points[starts[body] : starts[body + 1]]:
+            distance = math.sqrt(squared(point - centre))
+            reach = distance if lone else distance - 0.4 * length
+            if reach > most:
+                best, most = (point - centre) * (reach / distance if distance else 0.0), reach
+    return best
+
+
+@compiled
+def polarisation(velocities: Points) -> float:
     """The length of the mean direction of complex velocities. One that is unknown or zero has no direction."""
-    speeds = np.abs(velocities)
-    if not (moving := speeds > 0).all():
-        velocities, speeds = velocities[moving], speeds[moving]
-    return min(abs(complex((velocities / speeds).sum())) / len(speeds), 1.0) if len(speeds) > 1 else math.nan
+    total, count = 0j, 0
+    for velocity in velocities:
+        speed = abs(complex(velocity))
+        if speed > 0:
+            total, count = total + velocity * (1 / speed), count + 1
+    return min(abs(total) / count, 1.0) if count > 1 else math.nan
 
 
-def neighbour_distances(places: Array) -> Array:
-    """From each of two or more complex places to the nearest other."""
-    apart = np.abs(places[:, None] - places)
-    apart.ravel()[:: len(places) + 1] = np.inf
-    return np.asarray(apart.min(1))
+@compiled
+def neighbour_distances(places: Points) -> Array:
+    """From each of two or more places to the nearest other."""
+    distances = np.empty(len(places))
+    for i in range(len(places)):
+        least = math.inf
+        for k in range(len(places)):
+            least = min(least, squared(places[k] - places[i]) if k != i else math.inf)
+        distances[i] = math.sqrt(least)
+    return distances
 
 
 def clearance(curve: Array, point: complex) -> float:

@@ -1,8 +1,11 @@
 """The B-spline outline, and landmarks along it."""
 
+import math
+
 import numpy as np
 
 from flocktrack.records.arrays import Array, as_complex, as_pairs
+from flocktrack.records.compiled import Points, compiled, squared
 
 CONTROL_POINTS = 32
 SAMPLES_PER_SPAN = 4
@@ -20,7 +23,7 @@ class Spline:
         basis = (np.maximum(2 - spans, 0) ** 3 - 4 * np.maximum(1 - spans, 0) ** 3) / 6
         self._fit = np.linalg.solve(basis.T @ basis, basis.T).astype(np.float32)
         self._draw = np.vstack([basis, basis[:1]]).astype(np.float32)
-        self._shares = np.arange(landmarks) / landmarks
+        self._landmarks = landmarks
         self._waves = np.exp(-2j * np.pi * np.outer(HARMONICS, np.arange(self.samples) / self.samples)).astype("c8")
 
     def fit(self, ring: Array) -> Array:
@@ -34,12 +37,25 @@ class Spline:
 
     def landmarks(self, curve: Array, centre: complex, direction: complex) -> tuple[Array, float]:
         """Points at equal arc length, the first where a ray from `centre` last leaves the curve; and the perimeter."""
-        lengths = np.zeros(len(curve))
-        np.abs(curve[1:] - curve[:-1]).cumsum(out=lengths[1:])
-        perimeter = float(lengths[-1])
-        seen = (curve - centre) * direction.conjugate()  # the ray now runs along +x
-        left = seen.imag > 0
-        k = int(np.where(left[1:] != left[:-1], seen.real[1:], -np.inf).argmax())
-        before, after = float(seen.imag[k]), float(seen.imag[k + 1])
-        first = lengths[k] + (lengths[k + 1] - lengths[k]) * before / (before - after or 1.0)
-        return np.interp((first + self._shares * perimeter) % (perimeter or 1.0), lengths, curve), perimeter
+        return _landmarks(curve, centre, direction, self._landmarks)
+
+
+@compiled
+def _landmarks(curve: Points, centre: complex, direction: complex, count: int) -> tuple[Array, float]:
+    lengths, first, furthest = np.zeros(len(curve)), 0.0, -math.inf
+    for i in range(1, len(curve)):
+        lengths[i] = lengths[i - 1] + math.sqrt(squared(curve[i] - curve[i - 1]))
+        before, after = (curve[i - 1] - centre) * direction.conjugate(), (curve[i] - centre) * direction.conjugate()
+        if (before.imag > 0) != (after.imag > 0) and after.real > furthest:  # the ray now runs along +x
+            first = lengths[i - 1] + (lengths[i] - lengths[i - 1]) * before.imag / (before.imag - after.imag)
+            furthest = after.real
+    marks, perimeter, i = np.empty(count, np.complex128), lengths[-1], 0
+    for mark in range(count):
+        along = (first + mark * perimeter / count) % (perimeter or 1.0)
+        i = i if lengths[i] <= along else 0
+        while i + 2 < len(curve) and lengths[i + 1] <= along:
+            i += 1
+        marks[mark] = curve[i] + (curve[i + 1] - curve[i]) * (
+            (along - lengths[i]) / (lengths[i + 1] - lengths[i] or 1.0)
+        )
+    return marks, perimeter

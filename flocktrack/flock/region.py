@@ -1,21 +1,19 @@
 """The flock's region: its bodies, closed by a disc.
 
 Roll the disc round the outside of the bodies. The region's boundary runs through the points that the disc touches,
-and follows the disc's own rim from each to the next. A coarse raster only finds where the disc goes; the boundary
-comes from the exact points, so it is as fine as they are.
+and follows the disc's own rim from each to the next. This is ball pivoting (Bernardini and others, 1999).
 """
 
+import math
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 
 from flocktrack.flock.groups import Link
-from flocktrack.records.arrays import Array, as_complex, as_pairs
+from flocktrack.records.arrays import Array
+from flocktrack.records.compiled import Points, compiled, squared
 
-CELLS_PER_RADIUS = 9
-MAX_CELLS = 300
-DEEP = 0.5  # half the angle of an arc, in radians
+STEP = 0.25  # in radians, the most by which the disc turns at a time
 
 
 def boundary(points: Array, links: Sequence[Link], radius: float, neck: float, count: int) -> Array:
@@ -23,76 +21,62 @@ def boundary(points: Array, links: Sequence[Link], radius: float, neck: float, c
 
     Where the closing would fall into pieces, it keeps a strip `neck` wide along each link.
     """
-    touched = _roll_disc(points, radius)
-    chords, half_turns = _arcs(touched, radius)
-    for _ in range(3):
-        if half_turns.max() < DEEP or len(more := _with_missed(touched, chords, half_turns, points)) == len(touched):
-            break
-        touched, (chords, half_turns) = more, _arcs(more, radius)
-    ends = half_turns.cumsum()  # arc length, in diameters
-    along = np.arange(0.5, count, dtype=np.float32) * (ends[-1] / count)
-    arc = ends.searchsorted(along)
-    start, chord, half_turn = touched[arc], chords[arc], half_turns[arc]
-    left = ends[arc] - along
-    turned = half_turn - left
-    ring = start + chord * (np.sin(turned) / np.sin(half_turn)) * (np.cos(left) + 1j * np.sin(left))
+    ring, feet = _along_arcs(_roll_disc(points, radius), radius, count)
     if links:
-        _stop_at_links(ring, start + chord * (turned / half_turn), links, neck)
+        _stop_at_links(ring, feet, links, neck)
     return ring
 
 
-def _arcs(touched: Array, radius: float) -> tuple[Array, Array]:
-    """The chord from each point to the next, and half the angle of the disc's rim over it."""
-    chords = np.concatenate((touched[1:], touched[:1])) - touched
-    return chords, np.arcsin(np.minimum(np.abs(chords) * (0.5 / radius), 1)) + 1e-6
+@compiled
+def _roll_disc(points: Points, radius: float) -> Array:
+    """The points that the disc touches, in order. It comes in from the left."""
+    first = 0
+    for i in range(len(points)):
+        first = i if points[i].real < points[first].real else first
+    touched, near = np.empty(2 * len(points) + 1, np.complex64), np.empty(len(points), np.complex128)
+    at, disc, second, listed_at = complex(points[first]), points[first] - radius, complex(math.inf), complex(math.inf)
+    turn, nearby, count, turned = complex(math.cos(STEP), math.sin(STEP)), 0, 0, 0.0
+    while count < len(touched) and turned < math.tau:
+        if squared(disc - listed_at) > (STEP * radius) ** 2:  # only the points near the disc need looking at
+            listed_at, nearby = disc, 0
+            for point in points:
+                near[np.uintp(nearby)] = point
+                nearby += squared(point - disc) < (radius * (1 + 2 * STEP)) ** 2
+        onwards, disc = at, at + (disc - at) * turn
+        for point in near[:nearby]:  # turn it back for each point that it has run over
+            if squared(point - disc) < radius**2 * (1 - 1e-9):
+                depth = math.sqrt(max(radius**2 / squared(point - at) - 0.25, 0))
+                onwards, disc = point, at + (point - at) * complex(0.5, -depth)
+        if onwards == at:
+            turned += STEP
+        elif count and at == touched[0] and onwards == second:
+            break
+        else:
+            touched[count], second = at, second if count else onwards
+            at, count, turned = onwards, count + 1, 0.0
+    touched[0] = points[first]
+    return touched[: max(count, 1)]
 
 
-def _roll_disc(points: Array, radius: float) -> Array:
-    """The points that the disc touches, in order."""
-    reach = CELLS_PER_RADIUS + 0.5
-    spots = (points - points[0]) * (CELLS_PER_RADIUS / radius)
-    left, top, width, height = cv2.boundingRect(as_pairs(spots))
-    if (shrink := MAX_CELLS / max(width, height)) < 1:  # the gap is tiny beside the flock
-        spots, reach = spots * shrink, max(CELLS_PER_RADIUS * shrink, 2) + 0.5
-        left, top, width, height = cv2.boundingRect(as_pairs(spots))
-    margin = int(reach) + 2
-    spots += complex(margin - left + 0.5, margin - top + 0.5)  # so that truncating rounds
-    column, row = as_pairs(spots).astype(np.intp).T
-
-    empty = np.ones((height + 2 * margin, width + 2 * margin), np.uint8)
-    empty[row, column] = 0
-    blocked = (cv2.distanceTransform(empty, cv2.DIST_L2, 5) < reach).view(np.uint8)
-    path = max(cv2.findContours(blocked, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0], key=len)
-    if len(points) * len(path) > 100_000:  # in a big flock, first drop the points that the disc cannot get near
-        depth = cv2.distanceTransform(cv2.fillPoly(blocked, [path], 1), cv2.DIST_L2, 3)
-        outer = depth[row, column] < reach + 3
-        points, spots = points[outer], spots[outer]
-
-    centres = as_complex(path[::-1, 0].astype(np.float32)) + (0.5 + 0.5j)
-    nearest = nearest_of(centres, spots)
-    # Where the path turns in a notch, it can waver between two bodies. A step back has the disc on its left.
-    at = spots[nearest]
-    back = ((centres[1:] - at[1:]) * (at[1:] - at[:-1]).conj()).imag > reach
-    if back.any():
-        runs = np.append(0, nearest[1:] != nearest[:-1]).cumsum()
-        nearest = nearest[~np.isin(runs, [runs[:-1][back], runs[1:][back]])]
-    return points[nearest]
-
-
-def nearest_of(these: Array, those: Array) -> Array:
-    """For each of these points, which of those is nearest: the one with the greatest a . b - b . b / 2."""
-    first, second = np.ones((len(these), 3), np.float32), np.empty((3, len(those)), np.float32)
-    first[:, :2], second[:2], second[2] = as_pairs(these), as_pairs(those).T, np.abs(those) ** 2 * -0.5
-    return first.dot(second).argmax(1)
-
-
-def _with_missed(touched: Array, chords: Array, half_turns: Array, points: Array) -> Array:
-    """In a deep bay, the raster can miss a body that the disc runs into."""
-    deep = (half_turns >= DEEP).nonzero()[0]
-    to_centres = chords[deep] * (0.5 - 0.5j / np.tan(half_turns[deep]))
-    apart = np.abs(points - (touched[deep] + to_centres)[:, None])
-    missed = apart.min(1) < 0.995 * np.abs(to_centres)
-    return np.insert(touched, deep[missed] + 1, points[apart.argmin(1)[missed]]) if missed.any() else touched
+@compiled
+def _along_arcs(touched: Points, radius: float, count: int) -> tuple[Array, Array]:
+    """Evenly spaced points along the disc's rim from each touched point to the next, and their feet on the chords."""
+    half_turns, total = np.empty(len(touched)), 0.0
+    for i in range(len(touched)):
+        chord = touched[i + 1 - len(touched)] - touched[i]
+        half_turns[i] = math.asin(min(math.sqrt(squared(complex(chord))) / (2 * radius), 1)) + 1e-9
+        total += half_turns[i]
+    ring, feet, arc, end = np.empty(count, np.complex64), np.empty(count, np.complex64), 0, half_turns[0]
+    for i in range(count):
+        along = (i + 0.5) * total / count
+        while end < along and arc + 1 < len(touched):
+            arc, end = arc + 1, end + half_turns[arc + 1]
+        chord, left = touched[arc + 1 - len(touched)] - touched[arc], end - along
+        turned = half_turns[arc] - left
+        share = math.sin(turned) / math.sin(half_turns[arc])
+        ring[i] = touched[arc] + chord * share * complex(math.cos(left), math.sin(left))
+        feet[i] = touched[arc] + chord * (turned / half_turns[arc])
+    return ring, feet
 
 
 def _stop_at_links(ring: Array, feet: Array, links: Sequence[Link], neck: float) -> None:

@@ -113,7 +113,8 @@ class TableTracker(FlockTracker):
             return float(np.sqrt(np.median(areas[areas > 0])))
         if self.config.body_length:
             return self.config.body_length / 2
-        apart = np.concatenate([[], *(neighbour_distances(each["place"]) for each in samples if len(each) > 1)])
+        places = [(each["place"] - each["place"][0]).astype(np.complex64) for each in samples if len(each) > 1]
+        apart = np.concatenate([[], *map(neighbour_distances, places)])
         if not (apart > 0).any():
             raise FlocktrackError(
                 f"{self.table.name}: shows no two animals together, so nothing gives their size. Give all the "

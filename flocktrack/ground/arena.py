@@ -8,7 +8,7 @@ import numpy as np
 from flocktrack.errors import FlocktrackError
 from flocktrack.ground.plane import Ground
 from flocktrack.records.arrays import Array, as_complex, as_pairs
-from flocktrack.records.detections import View
+from flocktrack.records.view import View
 from flocktrack.settings.config import Arena, Config, Point
 
 CELL = 4  # pixels

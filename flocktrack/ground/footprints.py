@@ -4,20 +4,21 @@ A standing body's silhouette, laid on a plane, is stretched along the line of si
 from its middle to its top, the stretch adds girth / tan(elevation) in quadrature to its reach that way.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from flocktrack.ground.plane import Ground
-from flocktrack.records.arrays import Array, as_complex, as_pairs
+from flocktrack.records.arrays import Array, as_complex, as_pairs, ellipse_axes
 from flocktrack.records.bodies import Bodies
+from flocktrack.records.compiled import Points, compiled
 from flocktrack.records.detections import Detections, Interior
-from flocktrack.records.polygons import Polygons, ellipse_axes
+from flocktrack.records.polygons import Polygons
 from flocktrack.records.sizes import usual_size
 
 FEWEST_BODIES = 12
-FLAT = 0.3  # bodies whose girth is under this share of their half width are flat
 SHAPE_DOUBT = 0.02  # how much more evenly another girth must size the bodies, to be believed over a round trunk
 BROAD = 1.6  # times an animal's radius
 TALL = 2.0  # a body that reaches this many times as far along the line of sight as across it stands at its near end
@@ -40,12 +41,8 @@ def to_ground(detections: Detections, ground: Ground, build: Build = Build()) ->
     outlines = silhouettes = _laid(detections.outlines, ground)
     places, areas = silhouettes.centres, silhouettes.areas * detections.weights
     if build.girth and len(outlines):
-        # Each point goes where it would if the body were round there, and the stretch were taken out of it.
-        normals, sweep = outlines.normals(), build.girth * ground.sights(outlines.points)
-        facing = (normals.conj() * sweep).real
-        reach = np.hypot(build.radius, facing)
-        shift = normals * (build.radius - build.radius**2 / reach) - sweep * (facing / reach)
-        outlines = outlines.moved((outlines.points + shift).astype(np.complex64))
+        sweeps = ground.sights(outlines.points)
+        outlines = outlines.moved(_unstretched(outlines.points, outlines.normals(), sweeps, build.girth, build.radius))
         places, areas = _feet(silhouettes, ground, build), areas / build.stretch(ground.sights(places))
 
     def interior(body: int) -> Interior:
@@ -82,6 +79,18 @@ def learn_build(samples: Sequence[Detections], ground: Ground) -> Build:
     evidence = unevenness[0] - unevenness[round_]  # for a round trunk over a flat body
     best = round_ if evidence > (-SHAPE_DOUBT if ground.body_height else SHAPE_DOUBT) else 0
     return Build(float(girths[best]), float(np.sqrt(usual[best].prod()) / 2), bool(abs(evidence) > SHAPE_DOUBT))
+
+
+@compiled
+def _unstretched(points: Points, normals: Points, sights: Points, girth: float, radius: float) -> Array:
+    """Each point goes where it would if the body were round there, and the stretch were taken out of it."""
+    moved = np.empty(len(points), np.complex64)
+    for i in range(len(points)):
+        sweep = girth * sights[i]
+        facing = (normals[i].conjugate() * sweep).real
+        reach = math.sqrt(radius**2 + facing**2)
+        moved[i] = points[i] + normals[i] * (radius - radius**2 / reach) - sweep * (facing / reach)
+    return moved
 
 
 def _laid(outlines: Polygons, ground: Ground) -> Polygons:

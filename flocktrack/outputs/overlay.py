@@ -11,9 +11,9 @@ import numpy as np
 from flocktrack.ground.plane import Ground
 from flocktrack.outputs.video import VideoWriter
 from flocktrack.records.arrays import Array
-from flocktrack.records.detections import Sway
 from flocktrack.records.frame import Frame
 from flocktrack.records.results import Row
+from flocktrack.records.view import Sway
 from flocktrack.storage.files import replacing
 from flocktrack.storage.tables import Table
 

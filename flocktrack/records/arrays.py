@@ -15,3 +15,9 @@ def as_complex(pairs: Array) -> Array:
 def as_pairs(points: Array) -> Array:
     """The inverse of `as_complex`."""
     return points[:, None].view(points.real.dtype)
+
+
+def ellipse_axes(moments: Array) -> Array:
+    """(..., 2) length and width from (..., 2) central second moments: xx + yy, and the complex xx - yy + 2i xy."""
+    size, stretch = moments[..., :1].real, np.abs(moments[..., 1:])
+    return np.sqrt(8 * np.maximum(size + stretch * np.array([1, -1], np.float32), 0))

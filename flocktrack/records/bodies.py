@@ -9,7 +9,7 @@ import numpy as np
 from flocktrack.errors import FlocktrackError
 from flocktrack.records.arrays import Array, as_complex
 from flocktrack.records.detections import Interior, checked_herders, per_body
-from flocktrack.records.polygons import LEAST_POINTS, Polygons
+from flocktrack.records.polygons import LEAST_POINTS, Measures, Polygons
 from flocktrack.records.sizes import BodySize
 
 PAIR = 1.65  # in animals' areas, from which an outline holds two
@@ -28,19 +28,13 @@ class Ellipses:
         self._rings = centres[:, None] + along[:, None] * _TURN.real + across[:, None] * _TURN.imag
         signed = _INSCRIBED * (along.conj() * across).imag
         size, stretch = abs(along) ** 2 + abs(across) ** 2, along**2 + across**2
-        self._measures = {
-            "centres": centres,
-            "signed_areas": signed,
-            "areas": abs(signed),
-            "radii": np.sqrt((size + abs(stretch)) / 2),
-            "moments": np.column_stack([size, stretch]) / 4,
-        }
+        moments = (np.column_stack([size, stretch]) / 4).astype(np.complex64)
+        self._measures = Measures(signed, centres, np.sqrt((size + abs(stretch)) / 2), moments)
         self._starts = np.arange(len(centres) + 1) * LEAST_POINTS
 
     def between(self, start: int, end: int) -> Polygons:
-        outlines = Polygons(self._rings[start:end].ravel(), self._starts[: end - start + 1])
-        vars(outlines).update({name: values[start:end] for name, values in self._measures.items()})
-        return outlines
+        measures = tuple([each[start:end] for each in self._measures])
+        return Polygons(self._rings[start:end].ravel(), self._starts[: end - start + 1], measures)
 
 
 @dataclass(frozen=True, slots=True, eq=False)

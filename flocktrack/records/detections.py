@@ -11,6 +11,7 @@ from flocktrack.errors import FlocktrackError
 from flocktrack.records.arrays import Array
 from flocktrack.records.frame import Frame
 from flocktrack.records.polygons import Polygons
+from flocktrack.records.view import Sway
 
 
 class Status(StrEnum):
@@ -21,20 +22,6 @@ class Status(StrEnum):
     OBSCURED = "obscured"  # dark, or covered in part
     CAMERA_MOVED = "camera_moved"
     LEARNING = "learning"
-
-
-class Sway(NamedTuple):
-    """How the picture is off the calibrated view: a shift in pixels, and a turn and zoom about its middle."""
-
-    x: float = 0.0
-    y: float = 0.0
-    turn: float = 0.0
-    zoom: float = 1.0
-
-    def apply(self, pixels: Array, size: tuple[int, int]) -> Array:
-        """Where (n, 2) pixels of the calibrated view are in the picture, whose size is (width, height)."""
-        middle, cos, sin = (np.array(size) - 1) / 2, np.cos(self.turn), np.sin(self.turn)
-        return np.asarray((pixels - middle) @ [[cos, sin], [-sin, cos]] * self.zoom + middle + (self.x, self.y))
 
 
 class Interior(NamedTuple):
@@ -113,18 +100,6 @@ class Detector(Protocol):
     """Anything that finds bodies. It is given the frames of one view, in order of time."""
 
     def detect(self, frame: Frame) -> Detections: ...
-
-
-class View(NamedTuple):
-    """What background subtraction needs to know of the ground."""
-
-    arena: Array  # a mask of the picture
-    pixel_areas: Array  # the ground that a pixel covers, 0 outside the arena; one value a cell
-    cell: int  # in pixels
-    calibrated: bool
-    captions: tuple[tuple[int, int, int, int], ...] = ()  # left, top, right, bottom; not part of the arena
-    herders: tuple[complex, ...] = ()  # pixels at which the user has pointed out a herder
-    still: tuple[complex, ...] = ()  # and an animal that never moves
 
 
 def per_body(name: str, values: Array | None, default: Array) -> Array:

@@ -1,27 +1,45 @@
 """Many polygons at once, and their measures."""
 
+import math
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Self
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
 
 from flocktrack.errors import FlocktrackError
 from flocktrack.records.arrays import Array, as_complex, as_pairs
+from flocktrack.records.compiled import Bools, Floats, Ints, Points, compiled, squared
+
+LEAST_POINTS = 24
+
+
+class Measures(NamedTuple):
+    """One entry a polygon."""
+
+    signed_areas: Array
+    centres: Array
+    radii: Array  # from the centre to the furthest corner
+    moments: Array  # (n, 2) central second moments over the area: xx + yy, and the complex xx - yy + 2i xy
 
 
 class Polygons:
     """Closed polygons in one array, so that a frame's hundreds are measured in a few calls.
 
     `points` holds the corners of each in turn as complex64, x + iy; `starts` says where each begins, and then how many
-    points there are. Either winding will do. Each measure has one value a polygon, and is worked out when first used.
+    points there are. Either winding will do. It has the `Measures`, and those that follow from them.
     """
 
-    def __init__(self, points: Array, starts: Array) -> None:
-        self.points, self.starts = points, starts
-        self.sizes = starts[1:] - starts[:-1]
+    def __init__(self, points: Array, starts: Array, measures: tuple[Array, ...] | None = None) -> None:
+        self.points, self.starts = np.ascontiguousarray(points, np.complex64), starts
+        self._measures = measures or _measure(self.points, starts)
+        self.signed_areas, self.centres, self.radii, self.moments = self._measures
+        self.areas, self.axes, self.compactness = _as_ellipses(self.signed_areas, self.moments.ravel())
+
+    @property
+    def sizes(self) -> Array:
+        return np.asarray(self.starts[1:] - self.starts[:-1])
 
     @classmethod
     def of(cls, rings: Sequence[Array]) -> Self:
@@ -45,7 +63,7 @@ class Polygons:
         return polygons
 
     def __len__(self) -> int:
-        return len(self.sizes)
+        return len(self.areas)
 
     def __getitem__(self, number: int) -> Array:
         return self.points[self.starts[number] : self.starts[number + 1]]
@@ -54,10 +72,9 @@ class Polygons:
         return (self.points[start:end] for start, end in pairwise(self.starts.tolist()))
 
     def select(self, chosen: Array) -> "Polygons":
-        """Those for which `chosen` is true, with the measures that are known already."""
-        kept = Polygons(self.points[chosen.repeat(self.sizes)], np.append(0, self.sizes[chosen].cumsum()))
-        vars(kept).update({name: vars(self)[name][chosen] for name in _PER_POLYGON if name in vars(self)})
-        return kept
+        """Those for which `chosen` is true."""
+        points, starts, numbers = _select(self.points, self.starts, np.ascontiguousarray(chosen))
+        return Polygons(points, starts, tuple([each.take(numbers, 0) for each in self._measures]))
 
     def moved(self, points: Array) -> "Polygons":
         """The same polygons, with their corners at `points`."""
@@ -67,64 +84,13 @@ class Polygons:
         """From one value a point to their sum for each polygon."""
         return np.add.reduceat(values, self.starts[:-1]) if len(self) else values
 
-    def ahead(self, steps: int = 1) -> Array:
-        """For each point, the one that many further round its polygon."""
-        first, sizes = self.starts[:-1].repeat(self.sizes), self.sizes.repeat(self.sizes)
-        return np.asarray(self.points[(np.arange(steps, len(first) + steps) - first) % sizes + first])
-
-    @cached_property
-    def _fans(self) -> tuple[Array, Array, Array]:
-        """Each side's two ends as seen from its polygon's first point, and twice the signed area of that triangle."""
-        start = self.points - self.points[self.starts[:-1]].repeat(self.sizes)
-        end = np.concatenate((start[1:], start[:1]))  # a first point is zero, so this closes every polygon
-        return start, end, (start.conj() * end).imag
-
-    @cached_property
-    def signed_areas(self) -> Array:
-        return self.total(self._fans[2]) * 0.5 + 1e-30
-
-    @cached_property
-    def areas(self) -> Array:
-        return np.abs(self.signed_areas)
-
-    @cached_property
-    def centres(self) -> Array:
-        start, end, fans = self._fans
-        return self.points[self.starts[:-1]] + self.total((start + end) * fans) / (6 * self.signed_areas)
-
-    @cached_property
-    def radii(self) -> Array:
-        """From each centre to the furthest corner."""
-        reach = np.abs(self.points - self.centres.repeat(self.sizes))
-        return np.maximum.reduceat(reach, self.starts[:-1]) if len(self) else reach
-
-    @cached_property
-    def moments(self) -> Array:
-        """(n, 2) central second moments over the area: xx + yy, and the complex xx - yy + 2i xy."""
-        start, end, fans = self._fans
-        centres, both = self.centres - self.points[self.starts[:-1]], start + end
-        size = self.total((np.abs(both) ** 2 - (start.conj() * end).real) * fans) / (12 * self.signed_areas)
-        stretch = self.total((both * both - start * end) * fans) / (12 * self.signed_areas)
-        return np.column_stack([size - np.abs(centres) ** 2, stretch - centres * centres])
-
-    @cached_property
-    def axes(self) -> Array:
-        """(n, 2) length and width of the ellipses with those moments."""
-        return ellipse_axes(self.moments)
-
-    @cached_property
-    def compactness(self) -> Array:
-        """Area over that of that ellipse: 1 for an ellipse, 0.95 for a rectangle, and less for merged bodies."""
-        return np.minimum(self.areas / (np.pi / 4 * self.axes[:, 0] * self.axes[:, 1] + 1e-30), 1)
-
     def convexity(self, number: int) -> float:
         """One polygon's share of its convex hull."""
         return float(self.areas[number] / max(cv2.contourArea(cv2.convexHull(as_pairs(self[number]))), 1e-30))
 
     def normals(self) -> Array:
         """The outward unit normal at each point, taken over five points to even out the pixels' steps."""
-        along = (self.ahead(2) - self.ahead(-2)) * (-1j * np.sign(self.signed_areas)).repeat(self.sizes)
-        return np.asarray(along / (np.abs(along) + 1e-30))
+        return _normals(self.points, self.starts, self.signed_areas)
 
     def distances(self, point: complex) -> Array:
         """From `point` to the nearest corner of each polygon."""
@@ -132,14 +98,70 @@ class Polygons:
         return np.minimum.reduceat(apart, self.starts[:-1]) if len(self) else apart
 
 
-_PER_POLYGON = ("signed_areas", "areas", "centres", "radii", "moments", "axes", "compactness")
-LEAST_POINTS = 24
+@compiled
+def _measure(points: Points, starts: Ints) -> tuple[Array, Array, Array, Array]:
+    """The `Measures`, summed over the fan of triangles from each polygon's first point."""
+    count = len(starts) - 1
+    areas, radii = np.empty(count, np.float32), np.empty(count, np.float32)
+    centres, moments = np.empty(count, np.complex64), np.empty((count, 2), np.complex64)
+    for k in range(count):
+        ring, twice, size, middle, stretch, furthest = points[starts[k] : starts[k + 1]], 1e-30, 0.0, 0j, 0j, 0.0
+        for i in range(2, len(ring)):
+            a, b = complex(ring[i - 1] - ring[0]), complex(ring[i] - ring[0])
+            product, both = a.conjugate() * b, a + b
+            twice, middle = twice + product.imag, middle + both * product.imag
+            size += (squared(both) - product.real) * product.imag
+            stretch += (both * both - a * b) * product.imag
+        middle *= 1 / (3 * twice)
+        areas[k], centres[k] = twice / 2, ring[0] + middle
+        moments[k, 0] = size / (6 * twice) - squared(middle)
+        moments[k, 1] = stretch * (1 / (6 * twice)) - middle * middle
+        for point in ring:
+            furthest = max(furthest, squared(point - centres[k]))
+        radii[k] = math.sqrt(furthest)
+    return areas, centres, radii, moments
 
 
-def ellipse_axes(moments: Array) -> Array:
-    """(..., 2) length and width from (..., 2) `Polygons.moments`."""
-    size, stretch = moments[..., :1].real, np.abs(moments[..., 1:])
-    return np.sqrt(8 * np.maximum(size + stretch * np.array([1, -1], np.float32), 0))
+@compiled
+def _as_ellipses(signed_areas: Floats, moments: Points) -> tuple[Array, Array, Array]:
+    """The areas; the (n, 2) length and width of the ellipses with those moments; and the compactness, which is the area
+    over the ellipse's: 1 for an ellipse, 0.95 for a rectangle, and less for merged bodies."""
+    count = len(signed_areas)
+    areas, axes, compactness = (
+        np.empty(count, np.float32),
+        np.empty((count, 2), np.float32),
+        np.empty(count, np.float32),
+    )
+    for k in range(count):
+        size, stretch, areas[k] = moments[2 * k].real, abs(moments[2 * k + 1]), abs(signed_areas[k])
+        axes[k, 0], axes[k, 1] = math.sqrt(8 * max(size + stretch, 0)), math.sqrt(8 * max(size - stretch, 0))
+        compactness[k] = min(areas[k] / (math.pi / 4 * axes[k, 0] * axes[k, 1] + 1e-30), 1)
+    return areas, axes, compactness
+
+
+@compiled
+def _select(points: Points, starts: Ints, chosen: Bools) -> tuple[Array, Array, Array]:
+    """The chosen polygons' points and starts, and their numbers."""
+    kept, numbers, count = np.empty(len(points), np.complex64), np.empty(len(chosen), np.int64), 0
+    begins = np.zeros(len(starts), np.int64)
+    for k in range(len(chosen)):
+        if chosen[k]:
+            for i in range(starts[k + 1] - starts[k]):
+                kept[begins[count] + i] = points[starts[k] + i]
+            begins[count + 1], numbers[count], count = begins[count] + starts[k + 1] - starts[k], k, count + 1
+    return kept[: begins[count]], begins[: count + 1], numbers[:count]
+
+
+@compiled
+def _normals(points: Points, starts: Ints, signed_areas: Floats) -> Array:
+    normals = np.empty(len(points), np.complex64)
+    for k in range(len(signed_areas)):
+        ring = points[starts[k] : starts[k + 1]]
+        for i in range(len(ring)):
+            along = ring[i + 2 - len(ring)] - ring[i - 2] if len(ring) > 2 else 0j
+            length = math.copysign(math.sqrt(squared(along)) + 1e-30, signed_areas[k])
+            normals[starts[k] + i] = complex(along.imag / length, -along.real / length)
+    return normals
 
 
 def _with_enough_points(ring: Array) -> Array:

@@ -11,10 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from flocktrack.records.arrays import Array, as_pairs
-from flocktrack.records.detections import Sway
+from flocktrack.records.arrays import Array, as_pairs, ellipse_axes
 from flocktrack.records.flags import Flag
-from flocktrack.records.polygons import ellipse_axes
+from flocktrack.records.view import Sway
 
 Row = dict[str, Any]  # one CSV line by column name; None for an empty cell
 DEFAULT_MODES = 8

@@ -9,10 +9,11 @@ import numpy as np
 
 from flocktrack.ground.plane import Ground
 from flocktrack.records.arrays import Array, as_complex, as_pairs
-from flocktrack.records.detections import Detections, Status, Sway
+from flocktrack.records.detections import Detections, Status
 from flocktrack.records.frame import Frame
 from flocktrack.records.results import Result
 from flocktrack.records.timer import Every
+from flocktrack.records.view import Sway
 
 CELLS = 6  # along the black square's side
 SEARCH_EVERY_S = 0.5  # a search of the whole picture takes longer than all the rest of a frame's work

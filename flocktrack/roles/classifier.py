@@ -108,7 +108,7 @@ class RoleClassifier:
     def _guess_at_flock(self) -> FlockLook:
         """While only herders that were pointed out have been seen, their size sets the scale."""
         area = min((track.area for track in self.herders), default=1.0) / 2
-        return FlockLook(BodySize(2 * math.sqrt(area), math.sqrt(area), area), np.zeros((0, 3)), math.inf)
+        return FlockLook(BodySize(2 * math.sqrt(area), math.sqrt(area), area), np.zeros((0, 3), np.float32), math.inf)
 
     def _animals_among(self, left: Remainder) -> Animals | None:
         time_s, bodies, flock, kept = left.time_s, left.bodies, left.flock, left.kept

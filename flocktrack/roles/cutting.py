@@ -1,19 +1,21 @@
 """Finding a herder among the animals that it touches, and cutting it out of their outline."""
 
+import math
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from flocktrack.records.arrays import Array
+from flocktrack.records.arrays import Array, ellipse_axes
+from flocktrack.records.compiled import FloatRows, Floats, Points, compiled, squared
 from flocktrack.records.detections import Interior
-from flocktrack.records.polygons import ellipse_axes
-from flocktrack.roles.looks import COLOUR_STEP, unlikeness
+from flocktrack.roles.looks import COLOUR_STEP
 
 PALETTE = 16  # colours
 MOST_POINTS, MOST_PLACES = 400, 100
 # A match scores 1 where the ellipse is full of the herder's colours and a band round it is not, and a half if both are.
 FOLLOWED, FOUND_BY_COLOUR, FOUND_BY_SHAPE = 0.3, 0.5, 0.65
-_DEPTHS, _WEIGHTS = (0.9, 1.1, 1.25, 1.45), (1, -0.55, -0.55, 0)
+BAND = -0.55  # the weight of that band, which is from 1.1 to 1.25 of the way to the edge, with soft sides
+_SHARES = np.linspace(0.1, 0.9, PALETTE)
 _STEPS = ((np.arange(-3, 4) + 1j * np.arange(-3, 4)[:, None]).ravel() / 3).astype(np.complex64)
 
 
@@ -27,8 +29,8 @@ class Silhouette(NamedTuple):
 
     @classmethod
     def of(cls, interior: Interior) -> Self:
-        offsets = interior.points - interior.points.mean()
-        moments = np.array([np.mean(np.abs(offsets) ** 2), np.mean(offsets**2)])
+        offsets = interior.points - interior.points.sum() / len(interior.points)
+        moments = np.array([np.vdot(offsets, offsets), offsets.dot(offsets)]) / len(offsets)
         length, width = np.maximum(ellipse_axes(moments), np.sqrt(interior.area) / 3).tolist()
         return cls(palette_of(interior), length, width, complex(np.exp(0.5j * np.angle(moments[1]))))
 
@@ -48,12 +50,12 @@ class Cut(NamedTuple):
 
 def palette_of(interior: Interior) -> Array:
     colours = interior.colours[interior.colours[:, 0].argsort()]
-    return np.asarray(colours[(np.linspace(0.1, 0.9, PALETTE) * len(colours)).astype(int)])
+    return np.asarray(colours[(_SHARES * len(colours)).astype(int)])
 
 
 def is_distinct(herder: Silhouette, coat: Array) -> bool:
     """Whether its colours tell it from animals with the palette `coat`."""
-    return bool(_likeness(coat, herder.palette, coat).mean() < 0.3)
+    return bool(_likeness(coat, herder.palette, coat, COLOUR_STEP).mean() < 0.3)
 
 
 def cut_out(
@@ -64,7 +66,10 @@ def cut_out(
     if len(chosen) < 4:
         return None
     stride, distinct = 1 + len(chosen) // MOST_POINTS, is_distinct(herder, coat)
-    points, likeness = host.points[chosen[::stride]], _likeness(host.colours[chosen[::stride]], herder.palette, coat)
+    points, likeness = (
+        host.points[chosen[::stride]],
+        _likeness(host.colours[chosen[::stride]], herder.palette, coat, COLOUR_STEP),
+    )
     share = len(chosen) / len(points) / len(host.points)  # of the host, for each point
     weights = likeness * (share * host.area / (np.pi / 4 * herder.length * herder.width))
     if near is None:
@@ -74,7 +79,7 @@ def cut_out(
         places, turns, step = near + reach * _STEPS, np.array([0, -0.2, 0.2]), reach / 3
 
     def best_of(shape: Silhouette, places: Array) -> tuple[float, complex, Silhouette]:
-        scores = np.interp(shape.depth(points - places[:, None]), _DEPTHS, _WEIGHTS) @ weights
+        scores = _scores(points, weights, places.astype(np.complex64), shape.axis, shape.length, shape.width)
         scores -= 0 if near is None else 0.1 * np.abs(places - near) ** 2 / reach**2
         return float(scores.max()), complex(places[scores.argmax()]), shape
 
@@ -89,9 +94,30 @@ def cut_out(
     return Cut(score, place, shape, float(ours.sum() * share), left)
 
 
-def _likeness(colours: Array, herder: Array, animals: Array) -> Array:
+@compiled
+def _scores(points: Points, weights: Floats, places: Points, axis: complex, length: float, width: float) -> Array:
+    """How well the weighted points fill an ellipse at each place, and keep out of the band round it."""
+    scores = np.zeros(len(places))
+    for place in range(len(places)):
+        for i in range(len(points)):
+            offset = (points[i] - places[place]) * axis.conjugate()
+            depth = 2 * math.sqrt(squared(complex(offset.real * (1 / length), offset.imag * (1 / width))))
+            inside, within_band = min(max(5 * (1.1 - depth), 0), 1), min(max(5 * (1.45 - depth), 0), 1)
+            scores[place] += weights[i] * (inside + BAND * (within_band - inside))
+    return scores
+
+
+@compiled
+def _likeness(colours: FloatRows, herder: FloatRows, animals: FloatRows, step: float) -> Array:
     """From 0 for the colours of the palette `animals` to 1 for those of `herder`; 1 also where the two agree."""
-    ours, theirs = (
-        np.exp(-((unlikeness(colours, each) / COLOUR_STEP) ** 2)).mean(1) + 0.01 for each in (herder, animals)
-    )
-    return np.minimum(2 * ours / (ours + theirs), 1)
+    likeness = np.empty(len(colours), np.float32)
+    for i in range(len(colours)):
+        ours = theirs = 0.01
+        for k in range(PALETTE):
+            to_herder = to_animal = 0.0
+            for channel in range(3):
+                to_herder += (colours[i, channel] - herder[k, channel]) ** 2 / step**2
+                to_animal += (colours[i, channel] - animals[k, channel]) ** 2 / step**2
+            ours, theirs = ours + math.exp(-to_herder) / PALETTE, theirs + math.exp(-to_animal) / PALETTE
+        likeness[i] = min(2 * ours / (ours + theirs), 1)
+    return likeness

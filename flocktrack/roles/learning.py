@@ -69,7 +69,9 @@ def learn_cast(
     spaced = table.free & ~odd & np.isfinite(apart)
     among, worth = apart[spaced], table.areas[spaced].sum() / size.area
     shown_close = worth > min(FEWEST_SPACED, 3 * len(samples))
-    flock = FlockLook(size, np.zeros((0, 3)), float(np.quantile(among, 0.8)) if shown_close and len(among) else np.inf)
+    flock = FlockLook(
+        size, np.zeros((0, 3), np.float32), float(np.quantile(among, 0.8)) if shown_close and len(among) else np.inf
+    )
 
     found: list[tuple[float, Herder]] = []
     shown: list[Array] = []

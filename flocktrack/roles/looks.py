@@ -1,11 +1,13 @@
 """What bodies look like: their size and colour, as points between which 1 is a plain difference."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from flocktrack.records.arrays import Array
 from flocktrack.records.bodies import Bodies
+from flocktrack.records.compiled import Floats, PaddedFloatRows, compiled
 from flocktrack.records.sizes import BodySize
 
 AREA_STEP, COLOUR_STEP = 0.4, 30.0  # plain differences: in the logarithm of the area, and in colour
@@ -19,7 +21,17 @@ CLOSE = 2.0  # a flock whose animals are further apart than this, in body length
 
 def looks_of(bodies: Bodies) -> Array:
     """(n, 4): size, and then colour."""
-    return np.column_stack([np.log(bodies.areas) * (1 / AREA_STEP), bodies.colours * (1 / COLOUR_STEP)])
+    return _looks(bodies.areas, bodies.colours)
+
+
+@compiled
+def _looks(areas: Floats, colours: PaddedFloatRows) -> Array:
+    looks = np.empty((len(areas), 4), np.float32)
+    for body in range(len(areas)):
+        looks[body, 0] = math.log(areas[body]) / AREA_STEP
+        for channel in range(3):
+            looks[body, 1 + channel] = colours[body, channel] / COLOUR_STEP
+    return looks
 
 
 def area_of(looks: Array) -> Array:
@@ -44,10 +56,16 @@ def are_streaks(bodies: Bodies, size: BodySize) -> Array:
     return np.asarray(streaks)
 
 
-def unlikeness(these: Array, those: Array) -> Array:
+@compiled
+def unlikeness(these: PaddedFloatRows, those: PaddedFloatRows) -> Array:
     """The distance from each of these looks or colours to each of those."""
-    apart = these[:, None] - those
-    return np.sqrt(np.einsum("ijk,ijk->ij", apart, apart))
+    distances = np.zeros((len(these), len(those)), np.float32)
+    for i in range(len(these)):
+        for k in range(len(those)):
+            for axis in range(these.shape[1]):
+                distances[i, k] += (these[i, axis] - those[k, axis]) ** 2
+            distances[i, k] = math.sqrt(distances[i, k])
+    return distances
 
 
 @dataclass(frozen=True)
@@ -66,10 +84,18 @@ class FlockLook:
         """The distance from the nearest animal at which a body is not among them."""
         return max(APART * self.size.length, 1.4 * min(self.spacing, CLOSE * self.size.length))
 
-    def off_colour(self, looks: Array) -> Array:
-        """How far each look's colour is from every coat."""
-        return unlikeness(looks[:, 1:], self.coats).min(1) if len(self.coats) else np.zeros(len(looks))
+    def compare(self, looks: Array) -> tuple[Array, Array]:
+        """How far each look's colour is from every coat; and how unlike it is to an animal, or to several together."""
+        return _compare(looks, self.coats, math.log(self.size.area) / AREA_STEP)
 
-    def undersize(self, looks: Array) -> Array:
-        """By how much each look is smaller than an animal's. A larger one may be that of several together."""
-        return np.maximum(np.log(self.size.area) / AREA_STEP - looks[:, 0], 0)
+
+@compiled
+def _compare(looks: PaddedFloatRows, coats: PaddedFloatRows, size: float) -> tuple[Array, Array]:
+    off_colour, unlike = np.zeros(len(looks), np.float32), np.empty(len(looks), np.float32)
+    for body in range(len(looks)):
+        least = math.inf if len(coats) else 0.0
+        for coat in range(len(coats)):
+            a, b, c = looks[body, 1] - coats[coat, 0], looks[body, 2] - coats[coat, 1], looks[body, 3] - coats[coat, 2]
+            least = min(least, a * a + b * b + c * c)
+        off_colour[body], unlike[body] = math.sqrt(least), math.sqrt(least + max(size - looks[body, 0], 0) ** 2)
+    return off_colour, unlike

@@ -8,9 +8,10 @@ import numpy as np
 
 from flocktrack.records.arrays import Array
 from flocktrack.records.bodies import Bodies
+from flocktrack.records.compiled import Bools, FloatRows, Floats, Points, compiled
 from flocktrack.records.timer import Every
 from flocktrack.roles.cutting import FOUND_BY_COLOUR, Silhouette, cut_out, is_distinct
-from flocktrack.roles.looks import LARGE, FlockLook, are_bulky, area_of, unlikeness
+from flocktrack.roles.looks import AREA_STEP, LARGE, FlockLook, are_bulky, area_of, unlikeness
 
 MEMORY_S = 0.5  # for this long after losing it, a body is looked for where it was heading
 TOGETHER_S = 4.0  # for longer than this, two tracks on one body are one too many
@@ -41,7 +42,7 @@ class Track:
 
     @property
     def area(self) -> float:
-        return float(area_of(self.recent))
+        return math.exp(self.recent[0] * AREA_STEP)
 
     def expected(self, time_s: float) -> complex | None:
         elapsed = time_s - self.seen_s
@@ -78,8 +79,7 @@ class Remainder:
         self.time_s, self.bodies, self.looks, self.flock = time_s, bodies, looks, flock
         self.kept, self.areas = np.ones(len(bodies), bool), bodies.areas.copy()
         self.cut: dict[int, Array] = {}  # for bodies that an outsider was in, which of their points are left
-        self.off_colour = flock.off_colour(looks)
-        self.unlike = np.hypot(self.off_colour, flock.undersize(looks))  # an animal, or several together
+        self.off_colour, self.unlike = flock.compare(looks)
 
     @cached_property
     def bulky(self) -> Array:
@@ -139,22 +139,20 @@ class Remainder:
 
     def _costs(self, track: Track) -> Array:
         """Of taking each body to be the track's, alone."""
-        bodies, size, costs = self.bodies, self.flock.size, np.full(len(self.bodies), IMPOSSIBLE)
-        unlike = unlikeness(self.looks, np.vstack([track.looks, track.recent])).min(1)
-        bulky = self.bulky
-        if (expected := track.expected(self.time_s)) is not None:
-            off = np.abs(bodies.outlines.centres - expected) / (
-                track.reach(self.time_s, size.length) + track.area**0.5 / 3
-            )
-            near = (
-                (off < 1)
-                & (bodies.areas < track.area + FRAGMENT * size.area)
-                & (unlike < np.minimum(self.unlike + 1, 3))
-            )
-            near &= track.herder | (self.unlike > 1) | bulky | self.tall
-            # If it may have been exchanged for an animal, a better body elsewhere is taken instead.
-            costs[near] = (off + unlike / 2 + 2 * ELSEWHERE * ((self.unlike < 0.8) & ~bulky))[near]
-        if costs.min() < ELSEWHERE or not track.herder:
+        bodies, size, bulky, expected = self.bodies, self.flock.size, self.bulky, track.expected(self.time_s)
+        unlike, costs, least = _costs_nearby(
+            unlikeness(self.looks, track.looks),
+            unlikeness(self.looks, track.recent[None]),
+            self.unlike,
+            bulky,
+            bulky | (track.herder or self.tall),
+            bodies.outlines.centres,
+            bodies.areas,
+            complex(math.inf) if expected is None else expected,
+            track.reach(self.time_s, size.length) + track.area**0.5 / 3,
+            track.area + FRAGMENT * size.area,
+        )
+        if least < ELSEWHERE or not track.herder:
             return costs
         alike = (unlike < np.minimum(self.unlike - 0.3, 2)) | ((unlike < 3) & (self.unlike > 1.2))
         alike &= bodies.areas > 0.4 * area_of(track.looks).min()
@@ -195,3 +193,30 @@ class Remainder:
                     track.take(self.time_s, bodies, self.looks[host], host)
                 self.kept[host] &= self.cut[host].sum() >= 3 and self.areas[host] > FRAGMENT * size.area
                 return
+
+
+@compiled
+def _costs_nearby(
+    from_looks: FloatRows,
+    from_recent: FloatRows,
+    from_flock: Floats,
+    bulky: Bools,
+    allowed: Bools,
+    centres: Points,
+    areas: Floats,
+    expected: complex,
+    reach: float,
+    largest: float,
+) -> tuple[Array, Array, float]:
+    """How unlike a track each body is; its cost, if it is within `reach` of where that is expected; and the least."""
+    unlike, costs, least = np.empty(len(areas), np.float32), np.empty(len(areas)), IMPOSSIBLE
+    for body in range(len(areas)):
+        unlike[body], costs[body], off = from_recent[body, 0], IMPOSSIBLE, abs(centres[body] - expected) / reach
+        for distance in from_looks[body]:
+            unlike[body] = min(unlike[body], distance)
+        alike = areas[body] < largest and unlike[body] < min(from_flock[body] + 1, 3)
+        if off < 1 and alike and (allowed[body] or from_flock[body] > 1):
+            # If it may have been exchanged for an animal, a better body elsewhere is taken instead.
+            costs[body] = off + unlike[body] / 2 + 2 * ELSEWHERE * (from_flock[body] < 0.8 and not bulky[body])
+            least = min(least, costs[body])
+    return unlike, costs, least

@@ -65,7 +65,7 @@ class Strangers:
         for stranger in self._followed:
             track, stayed = stranger.track, time_s - stranger.since_s
             walked = abs(track.place - stranger.start) > probation.lengths * flock.size.length
-            odd = flock.off_colour(track.recent[None])[0] > STRANGE or track.area > LARGE * flock.size.area
+            odd = flock.compare(track.recent[None])[0][0] > STRANGE or track.area > LARGE * flock.size.area
             if odd and walked and stayed >= probation.seconds and track.seen_s == time_s:
                 track.herder = True
                 passed.append(track)

@@ -1,0 +1,58 @@
+"""Morphological smoothing, in proportion to an animal's width."""
+
+import numpy as np
+
+from flocktrack.detection.morphology import OPENING, closed, dilated, disc, opened, rectangle, square
+from flocktrack.detection.parts import find_parts
+from flocktrack.records.arrays import Array
+from flocktrack.records.compiled import Bytes, IntRows, compiled
+
+SLENDER = 0.62  # a body of which the opening leaves less than this share has no trunk
+LONG_LEGS = 1.2  # widths; a body that the opening shortens by more is a person
+LARGEST = 8.0  # the box round a slender body, in widths squared
+PIECE, JOINING = 0.5, 0.8  # parts smaller than so many widths squared are joined over so many widths
+
+
+def smooth(mask: Array, vivid: Array, width_px: float) -> Array:
+    """Join the pieces of a patterned coat, and then take off legs, necks, streaks and flakes.
+
+    Parts with some `vivid` pixels are surely of a body, however small or thin: the patches of a collie, or a person.
+    Those are joined over a longer way, and keep their limbs.
+    """
+    whole = opened(closed(mask, disc(3)), min(width_px, 3 / OPENING))
+    trunks = opened(whole, width_px) if OPENING * width_px >= 4 else whole
+    bodies, pieces, count = _with_vivid_parts(*find_parts(whole), trunks, vivid, width_px)
+    if count:
+        side = int(JOINING * width_px)
+        upright = rectangle(0, side // 2)  # legs that have come off are put back under their body
+        whole = whole | closed(pieces, square(side)) | (closed(whole, upright) & dilated(pieces, upright))
+        bodies = _with_vivid_parts(*find_parts(whole), trunks, vivid, width_px)[0]
+    return bodies
+
+
+@compiled
+def _with_vivid_parts(
+    runs: IntRows, parts: IntRows, trunks: Bytes, vivid: Bytes, width_px: float
+) -> tuple[Array, Array, int]:
+    """The trunks with the small and the slender vivid parts; a mask of the small ones; and how many runs those have."""
+    found = np.zeros((len(parts), 4), np.int64)  # vivid pixels, pixels of trunk, and the trunk's last and first row
+    for run in range(len(runs)):
+        y, part, trunk = runs[run, 0], runs[run, 3], 0
+        for x in range(np.uintp(runs[run, 1]), np.uintp(runs[run, 2])):
+            found[part, 0] |= vivid[y, x]
+            trunk += trunks[y, x] > 0
+        if trunk:
+            found[part, 3] = found[part, 3] if found[part, 1] else y
+            found[part, 1], found[part, 2] = found[part, 1] + trunk, y + 1
+
+    bodies, pieces, count = trunks.copy(), np.zeros(trunks.shape, np.uint8), 0
+    for run in range(len(runs)):
+        y, part = runs[run, 0], runs[run, 3]
+        across, down, pixels = parts[part, 2] - parts[part, 0], parts[part, 3] - parts[part, 1], parts[part, 4]
+        small = pixels < PIECE * width_px**2
+        thin = found[part, 1] < SLENDER * pixels or down - (found[part, 2] - found[part, 3]) > LONG_LEGS * width_px
+        if found[part, 0] and (small or (thin and across * down < LARGEST * width_px**2)):
+            count += small
+            for x in range(runs[run, 1], runs[run, 2]):
+                bodies[y, x], pieces[y, x] = 255, 255 * small
+    return bodies, pieces, count
