@@ -13,9 +13,14 @@ def register(
 ) -> tuple[Stabiliser | None, list[Array | None], bool]:
     """A stabiliser, if the ground has the texture for one; each picture's pose, None for those of another view; and
     whether the view is that of `empty`. Otherwise it is that of the first sound picture."""
-    ground = quantile(pictures[:: 1 + len(pictures) // 5])
+    ground = quantile(few := pictures[:: 1 + len(pictures) // 5])
+    if empty is None and len(few) > 2:  # from a still camera the median is best, having no animals, rain or noise
+        stabiliser = Stabiliser(ground, few)
+        poses = [stabiliser.refine(picture, AT_REST) for picture in pictures]
+        if all(pose is AT_REST for pose in poses) and all(stabiliser.is_sure(picture, AT_REST) for picture in few):
+            return stabiliser, poses, False
     for reference in [*([] if empty is None else [empty]), *pictures[:4]]:  # a recording may open on a fade or a hand
-        stabiliser = Stabiliser(reference, None if reference is empty else ground)
+        stabiliser = Stabiliser(reference, [] if reference is empty else [ground])
         poses = [stabiliser.locate(picture, AT_REST) for picture in pictures]
         others = [(p, pose) for p, pose in zip(pictures, poses, strict=True) if p is not reference]
         matched = [(picture, pose) for picture, pose in others if pose is not None][:6]

@@ -84,19 +84,17 @@ class Segmenter:
     def _arena_cells(self) -> Array:
         return np.asarray(dilated(grid_of(self.arena, self.cell, self.cell // 2, self.cell // 2), square(3)))
 
-    def segment(self, picture: Picture, light: Light, near: Iterable[Box], grow: bool = True) -> list[Blob] | None:
-        """The blobs in and about the boxes. A window that turns out to cut one is made larger, or gives None."""
+    def segment(self, picture: Picture, light: Light, near: Iterable[Box], tries: int = 4) -> list[Blob]:
+        """The blobs in and about the boxes. A window that turns out to cut one is made larger, so many times."""
         blobs: list[Blob] = []
         near, done = list(near), dict[Box, list[Blob]]()
         margin = 3 + round(MARGIN * self.width_px(near[0])) if near else 0
         boxes = windows(near, margin, self.size)
-        for attempt in range(4):
+        for attempt in range(tries):
             done = {box: done[box] if box in done else self.blobs_in(region(picture, light, box)) for box in boxes}
             blobs = [blob for found in done.values() for blob in found]
             if not (cut := [blob.box for blob in blobs if self._is_cut(blob)]):
                 break
-            if not grow:
-                return None
             boxes = windows(boxes + windows(cut, (margin + self.cell) * 2 ** (attempt + 1), self.size), 0, self.size)
         return blobs
 

@@ -18,6 +18,9 @@ from flocktrack.records.compiled import Bytes, FloatRows, Shorts, compiled, subr
 GREEN, OLIVE = 8, 4  # levels by which grass has more green than blue, and may have less green than red
 
 DEEP = 0.5  # the ratio to the ground below which shade is far from any half tone
+SUNLIT = 10.0  # the widest tolerance for a patch of sun, which a pale coat resembles
+DIM = 110  # on ground with less green than this, colours differ less, and the tolerance shrinks with them
+BLACK = 0.22  # of the lit ground: no shade is darker
 FULL_DEPTH = 100
 
 
@@ -111,6 +114,18 @@ def _opponent(weights: Array, blue: float, green: float, red: float) -> tuple[fl
     )
 
 
+@subroutine
+def _is_grass(blue: float, green: float, red: float, seen_blue: float, seen_green: float, seen_red: float) -> bool:
+    """Whether green ground of the first colour is still as green in the second, however bright or dark that is."""
+    kept, reddened = (
+        (seen_green - seen_blue) * green / ((green - blue) * seen_green),
+        seen_red / seen_green - red / green,
+    )
+    if seen_green > green:
+        return kept > 0.85 and abs(reddened) < 0.2
+    return seen_green > BLACK * green and 0.5 < kept < 1.15 and -0.2 < reddened < 0.03
+
+
 @compiled
 def _explain(
     difference: Shorts,
@@ -140,7 +155,15 @@ def _explain(
             along /= line[0] * line[0] + line[1] * line[1] + line[2] * line[2] + np.float32(1)
             along = min(max(along, -np.float32(tone)), np.float32(1))  # on green, a patch of sun too
             first, second, third = ours[0] - along * line[0], ours[1] - along * line[1], ours[2] - along * line[2]
-            light[y, x] = 255 * (first * first + second * second + third * third <= tolerance**2)
+            allowed = np.float32(tolerance if along >= 0 else min(tolerance, SUNLIT))
+            allowed *= min(max(lit[g] * np.float32(1 / DIM), np.float32(0.6)), np.float32(1))
+            explained = first * first + second * second + third * third <= allowed * allowed
+            if tone and not explained:
+                blue, green, red = np.float32(lit[b]), np.float32(lit[g]), np.float32(lit[r])
+                explained = _is_grass(
+                    blue, green, red, blue + moved[b] / 16, green + moved[g] / 16, red + moved[r] / 16
+                )
+            light[y, x] = 255 * explained
             depth[y, x], on_green[y, x] = np.int32(max(along, np.float32(0)) * FULL_DEPTH), 255 * tone
     return light, depth, on_green
 

@@ -1,5 +1,7 @@
 """Measuring how the camera has moved, from patches of textured ground (Lucas and Kanade)."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
@@ -24,11 +26,11 @@ class Stabiliser:
     step solves for each, which takes a twentieth of the time of OpenCV's pyramids. Those are the fallback.
     """
 
-    def __init__(self, reference: Array, ground: Array | None = None) -> None:
-        """Patches are chosen where it agrees with `ground`, if given, so that they are not on animals or weeds."""
+    def __init__(self, reference: Array, others: Sequence[Array] = ()) -> None:
+        """Patches are chosen where it agrees with the `others`, so that they are not on animals or weeds."""
         height, width = reference.shape
         self._step = step = max(1, round(max(width, height) / 1000))  # pixels between samples
-        self._centres = _textured_spots(reference, reference if ground is None else ground, step).astype(np.int32)
+        self._centres = _textured_spots(reference, others, step).astype(np.int32)
         self._corners = corners_of(0, 0, width, height)
         self._reach = REACH * max(width, height)
         self._shrink = max(1, min(round(max(width, height) / OVERVIEW_WIDTH), min(width, height) // 16))
@@ -141,14 +143,15 @@ class Stabiliser:
         return np.asarray(128 + 2000 * detail.clip(-0.06, 0.06), np.uint8)
 
 
-def _textured_spots(picture: Array, ground: Array, step: int) -> Array:
+def _textured_spots(picture: Array, others: Sequence[Array], step: int) -> Array:
     """In each part of the picture, the (x, y) of the patch whose texture best fixes a shift in both directions."""
     shrink = 2 * step if min(picture.shape) > 64 * step else 1
-    small, usual = (
-        cv2.resize(each, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA) for each in (picture, ground)
+    small, *rest = (
+        cv2.resize(each, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
+        for each in (picture, *others)
     )
-    change = cv2.subtract(small, usual, dtype=cv2.CV_32F)
-    unrest = cv2.blur((change - cv2.blur(change, (5, 5))) ** 2, (SIDE - 1,) * 2)
+    changes = (cv2.subtract(small, other, dtype=cv2.CV_32F) for other in rest or [small])
+    unrest = cv2.blur(np.mean([(change - cv2.blur(change, (5, 5))) ** 2 for change in changes], 0), (SIDE - 1,) * 2)
     margin = min(4 + max(small.shape) // 100, min(small.shape) // 4)
     texture = (cv2.cornerMinEigenVal(small, SIDE // 2 - 1) / (unrest + np.median(unrest[::4, ::4]) + 1) ** 1.5)[
         margin:-margin, margin:-margin

@@ -65,16 +65,16 @@ class Subtraction:
         self._light = None if lapsed else self._light
         blobs = None
         if not self._scanning.take(time_s) and self._light and self._light.bands is None and not self.scan.dark:
-            blobs = segmenter.segment(picture, self._light, known, grow=False)
+            blobs = segmenter.segment(picture, self._light, known, tries=2)
         if blobs is None or not 0.85 * area <= _area(blobs) <= 1.2 * area:
             light = self._scan(picture)
             if self.scan.dark:
                 self.blobs, self._time = [], -math.inf
                 return []
-            blobs = [] if lapsed else segmenter.segment(picture, light, known + self.scan.boxes) or []
+            blobs = [] if lapsed else segmenter.segment(picture, light, known + self.scan.boxes)
             if lapsed or _area(blobs) < 0.7 * area:  # they may be anywhere
                 near = [blob.box for blob in segmenter.search(region(picture, light, (0, 0, *picture.size)))]
-                blobs = segmenter.segment(picture, light, near) or []
+                blobs = segmenter.segment(picture, light, near)
         # Just after a ghost, every frame is checked: more of it shows as its animal walks off.
         if self._healing.take(time_s) or time_s - self._healed_s < 2 * HEAL_EVERY_S:
             bodies = undo_mistakes(segmenter, heal_ghosts(segmenter, blobs), self._original)

@@ -158,15 +158,16 @@ class FlockFollower:
         return np.asarray(of_body == weights.argmax())
 
     def _is_cut(self, time_s: float, bodies: Polygons, length: float) -> bool:
-        """Whether the last frame's members are suddenly gone from where they were."""
+        """Whether the last frame's members are suddenly gone from where they were, and others have come."""
         elapsed = max(time_s - self._time, self._step)  # a repeated picture can pass for a new one
         if self._members is None or elapsed > TIME_LAPSE_S:
             return False
         allowed = length * max(0.5, TOP_SPEED * elapsed) + 3 * abs(self._velocity.usual()) * elapsed
         # Bodies that merge or part have new centres, but none that is far from the old outlines.
         merging = np.maximum(np.maximum(self._radii[:, None], bodies.radii) - 0.7 * length, 0)
-        moved = (np.abs(self._members[:, None] - bodies.centres) - merging).min(1)
-        return bool(np.average(moved > allowed, weights=self._radii**2) >= 0.4)
+        moved = np.abs(self._members[:, None] - bodies.centres) - merging > allowed
+        gone, come = np.average(moved.all(1), weights=self._radii**2), np.average(moved.all(0), weights=bodies.radii**2)
+        return bool(gone >= 0.4 and come >= 0.25)
 
     def _observe_herder(self, time_s: float, number: int, local: complex | None, flock: Flock | None) -> Robot | None:
         if local is None:

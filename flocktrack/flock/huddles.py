@@ -80,6 +80,7 @@ def _spread_out(
         seeds, first = places[first : first + count], first + count
         if count == 1:
             seeds[0] = centres[body]
+        if count <= 1:
             continue
         wanted = min(count * CELLS_PER_ANIMAL, max(MOST_CELLS, 6 * count))
         side = math.sqrt(areas[body] / wanted)

@@ -71,10 +71,9 @@ class IndividualTracker:
         """The outline and the place of each of `_ids`, which it brings up to date."""
         seconds = max(time_s - self._past[-1][0], 1e-6) if self._past else 1.0
         expected = self._places + self._rates * min(seconds, MOMENTUM_S)
-        counts, places = animals.counts.astype(int), animals.outlines.centres
+        counts = animals.counts
         bodies = np.arange(len(counts)).repeat(counts)
-        if len(bodies) > len(counts):
-            places = spread_out(animals.outlines, counts, expected, animals.size.width)
+        places = spread_out(animals.outlines, counts, expected, animals.size.width)
         heirs = _match(expected, places, animals.size.length * (0.6 + 0.5 * TOP_SPEED * seconds))
         if len(heirs) != len(places) or heirs.min() < 0:
             heirs = self._renumber(heirs, places)

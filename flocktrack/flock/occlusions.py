@@ -8,8 +8,9 @@ from flocktrack.records.arrays import Array
 from flocktrack.records.bodies import Animals
 from flocktrack.records.polygons import Polygons
 
-HIDDEN_S = 0.6  # the longest for which an animal is carried on
+HIDDEN_S = 1.2  # the longest for which an animal is carried on
 STEADY_S = 0.15  # frames further apart than this do not show where it was heading
+FADING = 0.1  # the share of the animals' area that is forgotten each second
 MOST = 0.3  # of the outlines may be carried; more than that is a failure of the view
 
 
@@ -25,7 +26,7 @@ class Occlusions:
 
     def __init__(self) -> None:
         self._last: Animals | None = None
-        self._time = -np.inf
+        self._time, self._area = -np.inf, 0.0
         self._inside = np.zeros(0, bool)
         self._hidden: list[Hidden] = []
 
@@ -37,6 +38,8 @@ class Occlusions:
             self._hidden = []
             return animals
         now, then = animals.outlines, last.outlines
+        if not self._hidden:  # the most of the last moments, since an animal goes out of sight by degrees
+            self._area = max(float(last.areas.sum()), self._area * (1 - FADING * (time_s - before)))
         if len(now) >= len(then) and not self._hidden:
             return animals
         offsets = now.centres - then.centres[:, None]
@@ -47,11 +50,14 @@ class Occlusions:
         self._hidden += [Hidden(then[body], then.centres[body], last.areas[body], before) for body in gone.tolist()]
         moved = (Hidden(ring + step, centre + step, area, since_s) for ring, centre, area, since_s in self._hidden)
         self._hidden = [each for each in moved if time_s - each.since_s < HIDDEN_S and not _shows(each.centre, animals)]
+        # One that has only darted off, or joined another, is not missing from the total.
+        missing = round((self._area - animals.areas.sum()) / animals.size.area + 0.2)
+        self._hidden = self._hidden[: max(missing, 0)]
         if not 0 < len(self._hidden) <= MOST * len(now) + 0.5:
             return animals
         rings, _, areas, _ = zip(*self._hidden, strict=True)
         at_edge = np.append(animals.at_edge, [False] * len(areas))
-        return Animals(Polygons.of([*now, *rings]), np.append(animals.areas, areas), at_edge, animals.size)
+        return Animals.of(Polygons.of([*now, *rings]), np.append(animals.areas, areas), at_edge, animals.size)
 
 
 def _shows(centre: complex, animals: Animals) -> bool:

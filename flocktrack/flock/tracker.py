@@ -9,6 +9,7 @@ import numpy as np
 from flocktrack.flock.census import Census
 from flocktrack.flock.follower import FlockFollower
 from flocktrack.flock.groups import usual_gap
+from flocktrack.flock.headcount import Headcount
 from flocktrack.flock.herders import Herders
 from flocktrack.flock.occlusions import Occlusions
 from flocktrack.ground.arena import depth_in
@@ -62,7 +63,7 @@ class FlockTracker:
         self._bounded = bool(self.config.arena or self.config.ignore)
         self._origin: complex | None = None
         self._follower: FlockFollower | None = None
-        self._census, self._occlusions = Census(), Occlusions()
+        self._census, self._occlusions, self._headcount = Census(), Occlusions(), Headcount()
         self._past = self.model.forecast.history() if self.model and self.model.forecast else None
         self._samples: list[Bodies] = []
         self._sampling: Every | None = Every(0.05)
@@ -135,7 +136,8 @@ class FlockTracker:
             flags += [Flag.OBSCURED] * self._census.is_off(time_s, roles.animals, at_exit)
         if not bodies.single:
             flags += [Flag.OBSCURED] * self._may_be_a_robot(roles)
-            roles = roles._replace(animals=self._occlusions.complete(time_s, roles.animals, at_exit))
+            animals = self._occlusions.complete(time_s, roles.animals, at_exit | (Flag.OBSCURED in flags))
+            roles = roles._replace(animals=animals and self._headcount.counted(time_s, animals, bool(at_exit.any())))
         flock, herders, observed, individuals = self._follower.update(time_s, roles, self.gap)
         flags, herders = flags + observed, self.herders.facing(time_s, local, herders)
         if flock and self.learn_model and not self.model:

@@ -13,7 +13,7 @@ import numpy as np
 from flocktrack.ground.plane import Ground
 from flocktrack.records.arrays import Array, as_complex, as_pairs, ellipse_axes
 from flocktrack.records.bodies import Bodies
-from flocktrack.records.compiled import Points, compiled
+from flocktrack.records.compiled import Floats, Ints, Points, compiled
 from flocktrack.records.detections import Detections, Interior
 from flocktrack.records.polygons import Polygons
 from flocktrack.records.sizes import usual_size
@@ -52,7 +52,15 @@ def to_ground(detections: Detections, ground: Ground, build: Build = Build()) ->
         return Interior(as_complex(ground.to_local(as_pairs(pixels))), colours, float(area * scale))
 
     rest = detections.colours, detections.at_edge, detections.herders, detections.interior and interior
-    return Bodies(outlines, complex(*ground.origin), places, areas, *rest)
+    return Bodies(
+        outlines,
+        complex(*ground.origin),
+        places,
+        areas,
+        *rest,
+        sights=ground.sights if build.girth else None,
+        height=ground.body_height,
+    )
 
 
 def learn_build(samples: Sequence[Detections], ground: Ground) -> Build:
@@ -99,13 +107,26 @@ def _laid(outlines: Polygons, ground: Ground) -> Polygons:
 
 def _feet(silhouettes: Polygons, ground: Ground, build: Build) -> Array:
     """Where each body stands. A person or a robot has its middle off the plane, but its near end on the ground."""
-    sights = ground.sights(silhouettes.centres)
-    away = sights / (np.abs(sights) + 1e-9)
-    along = (silhouettes.moments[:, 1] * away.conj() ** 2).real
-    reach, across = (np.sqrt(np.maximum(2 * (silhouettes.moments[:, 0].real + sign * along), 0)) for sign in (1, -1))
-    beyond = reach - ground.body_height * np.abs(sights) - across
-    tall, broad = (
-        (reach > TALL * across) & (beyond > 0),
-        (across > BROAD * build.radius) & (silhouettes.compactness > 0.94),
+    sights, points, starts = ground.sights(silhouettes.centres), silhouettes.points, silhouettes.starts
+    return _near_ends(
+        points, starts, silhouettes.centres, silhouettes.compactness, sights, ground.body_height, build.radius
     )
-    return np.asarray(silhouettes.centres - away * beyond * (tall | broad))
+
+
+@compiled
+def _near_ends(
+    points: Points, starts: Ints, centres: Points, compactness: Floats, sights: Points, height: float, radius: float
+) -> Array:
+    places = centres.copy()
+    for body in range(len(places)):
+        away = sights[body] * (1 / (abs(sights[body]) + 1e-9))
+        near = far = left = right = 0.0
+        for point in points[starts[body] : starts[body + 1]]:
+            offset = (point - centres[body]) * away.conjugate()
+            near, far = min(near, offset.real), max(far, offset.real)
+            left, right = min(left, offset.imag), max(right, offset.imag)
+        across = (right - left) / 2
+        beyond = -near - height * abs(sights[body]) - across
+        if (far - near > 2 * TALL * across and beyond > 0) or (across > BROAD * radius and compactness[body] > 0.94):
+            places[body] -= away * beyond
+    return places

@@ -8,6 +8,7 @@ import numpy as np
 
 from flocktrack.errors import FlocktrackError
 from flocktrack.records.arrays import Array, as_complex
+from flocktrack.records.compiled import Floats, compiled
 from flocktrack.records.detections import Interior, checked_herders, per_body
 from flocktrack.records.polygons import LEAST_POINTS, Measures, Polygons
 from flocktrack.records.sizes import BodySize
@@ -60,6 +61,8 @@ class Bodies:
     ids: Array | None = None
     single: bool = False  # each body is one animal, whatever its size
     cropped: bool = True  # whatever found them kept to the arena
+    sights: Callable[[Array], Array] | None = field(default=None, repr=False)  # `Ground.sights`, if they stand
+    height: float = 0.0  # of the plane on which they lie
 
     def __len__(self) -> int:
         return len(self.outlines)
@@ -144,7 +147,7 @@ class Bodies:
             chosen = np.ones(len(self), bool)
             chosen[herders] = False
             rest = self.select(chosen)
-        return Animals(rest.outlines, rest.areas, rest.at_edge, size, rest.ids, rest.single) if len(rest) else None
+        return Animals.of(rest.outlines, rest.areas, rest.at_edge, size, rest.ids, rest.single) if len(rest) else None
 
 
 class Animals(NamedTuple):
@@ -154,17 +157,32 @@ class Animals(NamedTuple):
     areas: Array
     at_edge: Array
     size: BodySize  # of one
+    counts: Array  # how many each outline holds
     ids: Array | None = None
     single: bool = False  # none shares its outline
 
-    @property
-    def counts(self) -> Array:
-        """How many each outline holds."""
-        if self.single:
-            return np.ones(len(self.areas))
-        shares = self.areas / self.size.area
-        single = shares < PAIR + 3 * (self.outlines.compactness - 0.9).clip(0)  # a neat outline is one large animal
-        return np.where(single, 1, np.rint(1 + PACKING * (shares - 1)))
+    @classmethod
+    def of(
+        cls,
+        outlines: Polygons,
+        areas: Array,
+        at_edge: Array,
+        size: BodySize,
+        ids: Array | None = None,
+        single: bool = False,
+    ) -> Self:
+        """With the counts that their areas suggest."""
+        counts = np.ones(len(areas), np.int64) if single else _counts(areas, outlines.compactness, size.area)
+        return cls(outlines, areas, at_edge, size, counts, ids, single)
+
+
+@compiled
+def _counts(areas: Floats, compactness: Floats, usual: float) -> Array:
+    counts = np.ones(len(areas), np.int64)
+    for body in range(len(areas)):
+        if areas[body] >= usual * (PAIR + 3 * max(compactness[body] - 0.9, 0)):  # a neat outline is one large animal
+            counts[body] = round(1 + PACKING * (areas[body] / usual - 1))
+    return counts
 
 
 def _rows(name: str, values: Array, width: int) -> Array:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Annotated, Any, TypeVar, cast, get_type_hints
 
 import numba
+import numpy as np
 from numba import types
 
 from flocktrack.records.arrays import Array
@@ -36,8 +37,13 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def compiled(function: Function) -> Function:
     """For the types with which its arguments are annotated: numbers, and the arrays above."""
     hints = [hint for name, hint in get_type_hints(function, include_extras=True).items() if name != "return"]
-    signature = tuple(_SCALARS.get(hint) or hint.__metadata__[0] for hint in hints)
+    signature = tuple(_SCALARS.get(hint) or _array_type(hint.__metadata__[0]) for hint in hints)
     return cast(Function, numba.njit(signature, cache=True, **_OPTIONS)(function))
+
+
+def _array_type(note: Any) -> Any:
+    """An array of records is annotated with their dtype."""
+    return numba.from_dtype(note)[::1] if isinstance(note, np.dtype) else note
 
 
 def subroutine(function: Function) -> Function:

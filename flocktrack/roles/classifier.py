@@ -14,13 +14,12 @@ from flocktrack.records.timer import Every
 from flocktrack.roles.cutting import Silhouette, palette_of
 from flocktrack.roles.history import History
 from flocktrack.roles.learning import MOST_HERDERS, Herder, learn_cast
-from flocktrack.roles.looks import FlockLook, are_streaks, looks_of, unlikeness
+from flocktrack.roles.looks import STRANGE, FlockLook, looks_of, unlikeness
 from flocktrack.roles.outsiders import MEMORY_S, Remainder, Track
-from flocktrack.roles.strangers import AWAITED, STRANGE, UNEXPECTED, Strangers, find_strange
+from flocktrack.roles.strangers import AWAITED, UNEXPECTED, Strangers, find_strange
 from flocktrack.settings.config import RobotSettings
 
 COAT_EVERY_S = 2.0
-LEAST = 0.3  # of an animal's area; a smaller body is one only if it is what is left in view of a larger
 
 
 class Roles(NamedTuple):
@@ -99,7 +98,7 @@ class RoleClassifier:
             places = tuple(None if body is None else complex(bodies.places[body]) for body in bodies.herders)
             return Roles(bodies.animals(self.flock.size) if self.flock else None, places)
         flock, looks, self._time = self.flock, looks_of(bodies), time_s
-        left = Remainder(time_s, bodies, looks, flock or self._guess_at_flock())
+        left = Remainder(time_s, bodies, looks, flock or self._guess_at_flock(), self._history)
         left.take_out([*self.herders, *self._strangers.tracks], self._coat)
         animals = self._animals_among(left) if flock else None
         herders = tuple(track.place + track.feet if track.seen_s == time_s else None for track in self.herders)
@@ -114,15 +113,14 @@ class RoleClassifier:
         time_s, bodies, flock, kept = left.time_s, left.bodies, left.flock, left.kept
         strange = find_strange(left) if self._search else np.zeros(len(kept), bool)
         kept &= (left.areas > flock.size.area / 2) | (left.off_colour < STRANGE)  # a scrap of another colour is none
-        centres, radii = bodies.outlines.centres[kept], bodies.outlines.radii[kept]
-        whole = (left.areas > LEAST * flock.size.area) & ~are_streaks(bodies, flock.size)
-        kept[kept] = self._history.update(time_s, centres, radii, whole[kept], strange[kept], flock)
+        kept &= self._history.update(time_s, bodies.outlines, kept, left.areas, strange, flock)
         probation = UNEXPECTED if self.herders or self._whole else AWAITED
         self.herders += self._strangers.review(time_s, flock, probation)[: MOST_HERDERS - len(self.herders)]
         if (strange := strange & ~kept).any():
             self._strangers.follow(left, strange)
         if not kept.any():
             return None
+        left.discount_foreign_hues()
         if bodies.interior and not left.cut and self._coating.take(time_s):
             self._coat = palette_of(bodies.interior(int((left.areas * kept).argmax())))
         return _animals(bodies, kept, left.areas, left.cut, flock)
@@ -152,4 +150,4 @@ def _animals(bodies: Bodies, kept: Array, areas: Array, cut: dict[int, Array], f
         outlines = Polygons.of([outlines[body][cut.get(body, np.s_[:])] for body in np.flatnonzero(kept).tolist()])
     elif not kept.all():
         outlines = outlines.select(kept)
-    return Animals(outlines, areas[kept], bodies.at_edge[kept], flock.size, single=bodies.single)
+    return Animals.of(outlines, areas[kept], bodies.at_edge[kept], flock.size, single=bodies.single)

@@ -1,13 +1,15 @@
 """Which bodies are animals, by where they came from. Flakes last a frame, and a bucket does not walk."""
 
 import math
+from typing import Annotated
 
 import numpy as np
 
 from flocktrack.records.arrays import Array
-from flocktrack.records.compiled import Bools, Floats, Matrix, Points, compiled, squared, subroutine
+from flocktrack.records.compiled import Bools, Floats, Points, compiled, squared, subroutine
 from flocktrack.records.frame import TIME_LAPSE_S
-from flocktrack.roles.looks import FlockLook
+from flocktrack.records.polygons import Polygons
+from flocktrack.roles.looks import FlockLook, are_streaks
 
 MEMORY_S = 3.0  # for which a body that has vanished may reappear where it was
 TOP_SPEED = 8.0  # body lengths a second
@@ -18,40 +20,81 @@ ARRIVING_S = 0.8  # for which a newcomer must last, if it is far from a close fl
 SETTLED_S = 1.0  # a newcomer that has not walked in this time is clutter, even when animals pass it
 PUT_DOWN = 0.45  # a thing of under this share of its carrier's radius has not walked there itself
 
-# A trace is a body of the last moments, as a row with these columns. Its anchor is where it first showed.
-X, Y, RADIUS, SEEN_S, ANCHOR_X, ANCHOR_Y, BORN_S, ANIMAL = range(8)
+LEAST = 0.3  # of an animal's area; a smaller body is one only if it is what is left in view of a larger
+SHARED = 1.4  # in the same: from this size on, a body may part into two
+
+# A trace is a body of the last moments. Its anchor is where it first showed.
+_TIMES = [(name, float) for name in ("born_s", "seen_s", "whole_s")]
+_TRACE = np.dtype(
+    [("centre", complex), ("anchor", complex), ("radius", float), ("share", float), *_TIMES, ("animal", bool)], True
+)
+Traces = Annotated[Array, _TRACE]
 
 
 class History:
     def __init__(self) -> None:
-        self._traces, self._time = np.zeros((0, ANIMAL + 1)), -math.inf
+        self._traces, self._time = np.zeros(0, _TRACE), -math.inf
+
+    @property
+    def animals(self) -> Array:
+        """Where they were in the last frame."""
+        return np.asarray(self._traces["centre"][self._traces["animal"] & (self._traces["seen_s"] == self._time)])
 
     def update(
-        self, time_s: float, centres: Array, radii: Array, whole: Array, strange: Array, flock: FlockLook
+        self, time_s: float, outlines: Polygons, chosen: Array, areas: Array, strange: Array, flock: FlockLook
     ) -> Array:
-        """Which of this frame's bodies are animals. Those that are not `whole` are too small for one.
+        """Which of the `chosen` bodies are animals.
 
         A body is an animal if one was just there, or vanished nearby. A whole one that is not `strange` may also have
         parted from an animal, have lasted a moment beside one, or have walked since it first showed.
         """
-        elapsed, self._time = time_s - self._time, time_s
-        afresh = elapsed > TIME_LAPSE_S
+        elapsed, self._time, size = time_s - self._time, time_s, flock.size
+        shares = areas * (1 / size.area)
+        whole = (shares > LEAST) & ~are_streaks(outlines, areas, size)
         self._traces, animals = _follow(
-            self._traces, centres, radii, whole, strange, time_s, elapsed, afresh, flock.size.length, flock.close
+            self._traces[: 0 if elapsed > TIME_LAPSE_S else None],
+            outlines.centres,
+            outlines.radii,
+            shares,
+            chosen,
+            whole,
+            strange,
+            time_s,
+            elapsed,
+            elapsed > TIME_LAPSE_S,
+            size.length,
+            flock.close,
         )
         return animals
 
 
 @subroutine
-def _apart(old: Array, trace: int, centre: complex) -> float:
-    return math.sqrt(squared(centre - complex(old[trace, X], old[trace, Y])))
+def _apart(first: complex, second: complex) -> float:
+    return math.sqrt(squared(first - second))
+
+
+@subroutine
+def _heirs(old: Array, centres: Array, shares: Array, chosen: Array) -> Array:
+    """For each trace, the nearest body. A flake is no heir to an animal that is there too, so size counts a little."""
+    heirs = np.full(len(old), -1)
+    for trace in range(len(old)):
+        least = math.inf
+        for body in range(len(centres)):
+            cost = squared(centres[body] - old[trace].centre) * (
+                1 if 3 * shares[body] > min(old[trace].share, 1) else 4
+            )
+            if chosen[body] and cost < least:
+                heirs[trace], least = body, cost
+    return heirs
 
 
 @compiled
 def _follow(
-    old: Matrix,
+    old: Traces,
     centres: Points,
     radii: Floats,
+    shares: Floats,
+    chosen: Bools,
     whole: Bools,
     strange: Bools,
     time_s: float,
@@ -60,60 +103,91 @@ def _follow(
     length: float,
     close: bool,
 ) -> tuple[Array, Array]:
-    """The traces after this frame, its own bodies first; and which of those are animals."""
-    count, reach = len(centres), length * (0.2 + TOP_SPEED * elapsed)
-    new, animals = np.zeros((count + len(old), ANIMAL + 1)), np.zeros(count, np.bool_)
-    clutter, taken = np.zeros(count, np.bool_), np.zeros(len(old), np.bool_)
+    """The traces after this frame, and which bodies are animals."""
+    new, animals = np.zeros(len(centres) + len(old), _TRACE), np.zeros(len(centres), np.bool_)
+    heirs, gone = _heirs(old, centres, shares, chosen), np.zeros(len(old), np.bool_)
+    clutter, reach, lately = (
+        np.zeros(len(centres), np.bool_),
+        length * (0.2 + TOP_SPEED * elapsed),
+        time_s - 1.5 * elapsed,
+    )
     known = present = found = plausibles = 0
-    for trace in range(len(old)):
-        known, present = (
-            known + (old[trace, ANIMAL] > 0),
-            present + (old[trace, ANIMAL] > 0 and old[trace, SEEN_S] >= time_s - 1.5 * elapsed),
-        )
-    for body in range(count):
-        centre, radius, plausible = centres[body], radii[body], whole[body] and not strange[body]
-        anchor, born_s, animal = complex(centre), time_s - SETTLED_S * (afresh and plausible), afresh and plausible
-        if len(old) and not afresh:
-            parent, step, nearest, hidden = 0, math.inf, math.inf, math.inf
-            for trace in range(len(old)):
-                apart = _apart(old, trace, centre)
-                if apart < step:
-                    parent, step = trace, apart
-                if old[trace, ANIMAL]:
-                    clear = apart - max(radius, old[trace, RADIUS])
-                    nearest = min(nearest, clear)
-                    if old[trace, SEEN_S] < time_s - 1.5 * elapsed:
-                        hidden = min(hidden, clear - HIDDEN_SPEED * length * (time_s - old[trace, SEEN_S]))
-            was, growth = old[parent], radius / old[parent, RADIUS]
-            followed = step < reach + max(radius, was[RADIUS]) and growth < 3
-            anchor = complex(was[ANCHOR_X], was[ANCHOR_Y]) if followed and growth > PUT_DOWN else anchor
-            walked = squared(centre - anchor) > (WALK * length) ** 2
-            age = time_s - was[BORN_S] if followed else 0.0
-            animal = nearest < 0 if whole[body] else was[ANIMAL] > 0 and step < reach / 2 and growth > 0.5
-            born_s = was[BORN_S] if followed or animal else time_s
-            animal |= hidden < length and (whole[body] or followed)
-            arrived = walked and age > (ARRIVING_S if close and known else FLEETING_S)
-            animal |= plausible and (arrived or nearest < reach + length * (age > FLEETING_S))
-            settled = not was[ANIMAL] and was[SEEN_S] - was[BORN_S] > SETTLED_S
-            clutter[body] = followed and settled and not walked and growth < 1.3
-            taken[parent] |= clutter[body]
-        animals[body], found, plausibles = animal, found + animal, plausibles + plausible
-        new[body, X], new[body, Y], new[body, RADIUS], new[body, SEEN_S] = centre.real, centre.imag, radius, time_s
-        new[body, ANCHOR_X], new[body, ANCHOR_Y], new[body, BORN_S] = anchor.real, anchor.imag, born_s
+    for was in old:
+        known, present = known + was.animal, present + (was.animal and was.seen_s >= lately)
+    for body in range(len(centres)):
+        now, plausible = new[body], chosen[body] and whole[body] and not strange[body]
+        now.centre = now.anchor = centres[body]
+        now.radius, now.share, now.seen_s, now.born_s = radii[body], shares[body], time_s, time_s
+        now.whole_s, plausibles = time_s if whole[body] else -math.inf, plausibles + plausible
+        if afresh:
+            now.born_s, animals[body] = time_s - SETTLED_S * plausible, plausible
+        if not (len(old) and chosen[body]):
+            continue
 
-    cut = 2 * found < present <= 1.5 * plausibles and present > 1  # they are all somewhere else
-    for body in range(count):
-        animals[body] = (animals[body] or (cut and whole[body] and not strange[body])) and not clutter[body]
-        new[body, ANIMAL] = animals[body]
-    for trace in range(0 if afresh else len(old)):
+        parent, step, nearest, parted, hidden, near = 0, math.inf, math.inf, False, math.inf, False
+        for trace in range(len(old)):
+            was = old[trace]
+            apart = _apart(now.centre, was.centre)
+            clear, sure = (
+                apart - max(now.radius, was.radius),
+                was.seen_s - was.born_s > FLEETING_S or was.share > SHARED,
+            )
+            if apart < step:
+                parent, step = trace, apart
+            if was.animal and was.seen_s < lately:
+                hidden = min(hidden, clear - length * HIDDEN_SPEED * (time_s - was.seen_s) * (clear > 0))
+                near = near or clear < length / 2
+            elif was.animal and clear < 2 * reach + length and sure:
+                nearest = min(nearest, clear)
+                parted |= clear < (reach if was.share > SHARED or heirs[trace] == body else 0)
+        was = old[parent]
+        growth = now.radius / was.radius
+        followed = step < reach + max(now.radius, was.radius) and growth < 3
+        if followed:
+            now.born_s, now.whole_s = was.born_s, max(now.whole_s, was.whole_s)
+            now.anchor = was.anchor if growth > PUT_DOWN else now.anchor
+        same = heirs[parent] == body and (0.6 < growth < 1.6 or step < was.radius)
+        if not (same or step < was.radius or (was.animal and max(was.share, now.share) > SHARED)):
+            now.born_s, now.anchor = time_s, now.centre  # one flake after another is no body that lasts
+        age, walked = time_s - now.born_s, _apart(now.centre, now.anchor) > WALK * length
+
+        if whole[body]:
+            animal = (
+                nearest < 0
+                or near
+                or (hidden < length and age > 0)
+                or (was.animal and step < max(now.radius, was.radius))
+            )
+        else:
+            remnant = step < reach / 2 and growth > 0.5 or (heirs[parent] == body and step < was.radius)
+            animal = (was.animal and remnant and time_s - now.whole_s < MEMORY_S) or (
+                hidden < length and age > (0 if near else 1.5 * elapsed)
+            )
+            escort = walked and age > 2 * FLEETING_S and nearest < 1.5 * length and not strange[body]
+            now.whole_s = max(now.whole_s, time_s - MEMORY_S / 2) if hidden < length or escort else now.whole_s
+            animal |= escort
+        arrived = walked and age > (ARRIVING_S if close and known else FLEETING_S)
+        animal |= plausible and (arrived or parted or (nearest < reach + length and age > FLEETING_S))
+        clutter[body] = (
+            followed and not was.animal and was.seen_s - was.born_s > SETTLED_S and not walked and growth < 1.3
+        )
+        gone[parent] |= clutter[body] or (animal and followed and heirs[parent] == body)
+        animals[body], found = animal, found + animal
+
+    # Where the footage has been cut, many are suddenly somewhere else.
+    cut, count = present - found > max(1, 0.3 * present) and 1.5 * (plausibles - found) >= present - found, 0
+    for body in range(len(centres)):
+        animals[body] = (animals[body] or (cut and chosen[body] and whole[body] and not strange[body])) and not clutter[
+            body
+        ]
+        new[count] = new[body]
+        new[count].animal, count = animals[body], count + chosen[body]
+    for trace in range(len(old)):
         # Clutter that an animal has covered is remembered too, so as to be known when it shows again.
-        lasted = old[trace, SEEN_S] - old[trace, BORN_S] > (3 * FLEETING_S if old[trace, ANIMAL] else SETTLED_S)
-        kept = time_s - old[trace, SEEN_S] < MEMORY_S and (lasted or not len(centres)) and not taken[trace]
-        for body in range(len(centres) if kept and old[trace, ANIMAL] else 0):
-            if animals[body] and _apart(old, trace, centres[body]) <= max(radii[body], old[trace, RADIUS]):
-                kept = False
-                break
-        for column in range(ANIMAL + 1 if kept else 0):
-            new[count, column] = old[trace, column]
-        count += kept
+        was = old[trace]
+        kept = time_s - was.seen_s < MEMORY_S and not gone[trace]
+        kept &= was.seen_s - was.born_s > (3 * FLEETING_S if was.animal else SETTLED_S)
+        for body in range(len(centres) if kept and was.animal else 0):
+            kept &= not animals[body] or _apart(was.centre, centres[body]) > max(radii[body], was.radius)
+        new[count], count = was, count + kept
     return new[:count], animals

@@ -1,19 +1,22 @@
 """Learning from a few frames what the animals look like, and which herders there are."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from flocktrack.records.arrays import Array
+from flocktrack.records.arrays import Array, as_complex
 from flocktrack.records.bodies import Bodies
 from flocktrack.records.sizes import BodySize, usual_size
 from flocktrack.roles.looks import (
+    APART,
     BULKY,
     COMPACT,
     LARGE,
     SMALL,
     SPECK,
+    STRANGE,
     FlockLook,
     are_bulky,
     are_streaks,
@@ -66,6 +69,9 @@ def learn_cast(
     bulky = table.bulky(size, rare := table.rare(size))
     odd = table.free & (rare | bulky | (table.areas < SMALL * size.area))
     apart = table.apart(table.free & ~odd, size)
+    if (core := table.free & ~odd & (apart < APART * size.length)).sum() > 3 * len(samples):
+        odd |= table.free & (unlikeness(table.looks[:, 1:], table.looks[core, 1:][:MOST_COATS]).min(1) > STRANGE)
+        apart = table.apart(table.free & ~odd, size)
     spaced = table.free & ~odd & np.isfinite(apart)
     among, worth = apart[spaced], table.areas[spaced].sum() / size.area
     shown_close = worth > min(FEWEST_SPACED, 3 * len(samples))
@@ -85,7 +91,7 @@ def learn_cast(
         table.free &= ~table.scraps_of(seen, size)
         frames = table.sample[seen]
         # One body can pass for two kinds as its looks vary, but it is never in one frame twice.
-        if _comes_and_goes(table, seen, size) or any(np.isin(frames, others).mean() < 0.5 for others in shown):
+        if _comes_and_goes(table, seen, apart, flock) or any(np.isin(frames, others).mean() < 0.5 for others in shown):
             continue
         shown.append(frames)
         distances = apart[seen][np.isfinite(apart[seen])]
@@ -96,6 +102,9 @@ def learn_cast(
     coats = coats[:: 1 + len(coats) // MOST_COATS]
     coats = coats[(unlikeness(coats, coats) < 1).sum(1) >= min(len(samples) / 4, len(coats) / 20)]
     flock = FlockLook(size, np.unique(np.round(coats * 3), axis=0) / 3, flock.spacing)
+    if len(hues := as_complex(table.looks[animals & (abs(table.areas / size.area - 1) < 0.4), 2:])) > 3:
+        middle = complex(np.median(hues.real), np.median(hues.imag))
+        flock = replace(flock, hues=(middle, float(np.quantile(abs(hues - middle), 0.8))))
     herders = [herder for _, herder in sorted(found, key=lambda pair: pair[0])]
     return Cast(flock, herders, [animals[rows] for rows in table.rows])
 
@@ -180,9 +189,11 @@ class _Sightings:
         return Herder(self.looks[seen], sample, int(seen[0]) - self.rows[sample].start)
 
 
-def _comes_and_goes(table: _Sightings, seen: Array, size: BodySize) -> bool:
+def _comes_and_goes(table: _Sightings, seen: Array, apart: Array, flock: FlockLook) -> bool:
     """Whether the body in these rows was there for one stretch only, as a visitor is, and not just among the flock."""
-    frames, totals = table.sample[seen], np.bincount(table.sample, table.areas, len(table.samples))
+    alike = unlikeness(table.looks, table.looks[seen]).min(1) < 1
+    frames = np.union1d(table.sample[seen], table.sample[alike & (apart > flock.outside)])
+    size, totals = flock.size, np.bincount(table.sample, table.areas, len(table.samples))
     if frames.min() == 0 or frames.max() == len(totals) - 1 or len(frames) < 0.7 * (np.ptp(frames) + 1):
         return False
     area, lacking = np.median(table.areas[seen]), np.median(totals[frames]) - np.median(np.delete(totals, frames))
@@ -202,16 +213,22 @@ def _likeliest_herder(
     size, looks = flock.size, table.looks
     bulky = bulky & (table.areas > (LARGE if insist or flock.close else BULKY) * size.area)
     outside = (apart > flock.outside) & (flock.close or insist)
-    streaks = np.concatenate([are_streaks(bodies, size) for bodies in table.samples])
+    streaks = np.concatenate([are_streaks(bodies.outlines, bodies.areas, size) for bodies in table.samples])
     suspect = odd & (bulky | outside) & ~(streaks | table.at_edge)
+    lone = suspect & outside & (table.totals(suspect) == 1)
     frames = len(np.unique(table.sample))
     needed = max(min(2, len(table.samples)), (PRESENT / 2 if insist else PRESENT) * frames)
     among = table.free & ~suspect & (table.areas > 0.4 * size.area) & (table.areas < LARGE * size.area)
     best, most = np.zeros(0, int), 0.0
     for row in np.flatnonzero(suspect)[:: 1 + suspect.sum() // MOST_TRIED]:
         unlike = unlikeness(looks, looks[row][None])[:, 0]
-        plain = table.nearest_in_each(looks[row], suspect, VARYING)
-        present = len(np.union1d(table.sample[plain], table.sample[odd & (unlike < 1)]))
+        # A small patterned body shows only in part, and its looks vary more. But alone out there, it is the same.
+        alike = suspect & (unlike < VARYING * (1 + lone))
+        plain = table.nearest_in_each(looks[row], alike, np.inf)
+        # Its like among the animals is itself, unless one is also there while it is plainly elsewhere.
+        inside = odd & ~suspect & (unlike < 1)
+        alike |= inside & (np.isin(table.sample[plain], table.sample[inside]).mean() < 0.3)
+        present = len(np.unique(table.sample[alike]))
         keeps_out = present >= needed and outside[plain].sum() >= max(
             min(2, frames),
             0.8 * frames if strict else OUTSIDE * present * (0.4 if table.areas[row] < size.area / 2 else 1),
@@ -221,11 +238,10 @@ def _likeliest_herder(
         stands_out &= steady > 0.4 * np.count_nonzero(table.free & (unlike < 0.5))  # a huddle is smooth only at times
         walks = insist or np.abs(table.centres[plain] - table.centres[row]).max() > size.length
         twins = np.count_nonzero(among & (unlike < 0.8)) - (present - len(plain))  # animals that look the same
+        aloof = np.count_nonzero(apart[plain] > 1.5 * flock.outside) > max(0.6 * frames, 3)
         weight = float(np.exp(-(unlike[plain] ** 2) / 2) @ (1 + outside[plain]))
         few = np.count_nonzero(suspect & (unlike < 1.5)) <= 2.5 * len(plain)  # flakes are many
-        likely = (keeps_out or stands_out) and walks and few and twins <= present / 2 and weight > most
-        if likely and (
-            insist or stands_out or _is_regular(table, suspect & (unlike < VARYING) | odd & (unlike < 1), size)
-        ):
+        likely = (keeps_out or stands_out) and walks and few and (twins <= present / 2 or aloof) and weight > most
+        if likely and (insist or stands_out or _is_regular(table, alike, size)):
             best, most = plain, weight
     return best

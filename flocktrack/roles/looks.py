@@ -8,10 +8,12 @@ import numpy as np
 from flocktrack.records.arrays import Array
 from flocktrack.records.bodies import Bodies
 from flocktrack.records.compiled import Floats, PaddedFloatRows, compiled
+from flocktrack.records.polygons import Polygons
 from flocktrack.records.sizes import BodySize
 
 AREA_STEP, COLOUR_STEP = 0.4, 30.0  # plain differences: in the logarithm of the area, and in colour
 SPECK, SMALL, LARGE, BULKY = 0.07, 0.7, 1.5, 2.2  # in animals' areas; two side by side stay below the last
+STRANGE = 1.2  # plain differences from every coat in the flock
 COMPACT = 0.945  # the compactness of one convex body
 CONVEX = 0.965
 STREAK = 4.5  # lengths per width, from which a small body is rain, unless the animals are as slender
@@ -48,12 +50,9 @@ def are_bulky(bodies: Bodies, least_area: float, animal_coloured: Array) -> Arra
     return np.asarray(bulky)
 
 
-def are_streaks(bodies: Bodies, size: BodySize) -> Array:
-    streaks = bodies.areas < SMALL * size.area
-    if streaks.any():
-        lengths, widths = bodies.outlines.axes.T
-        streaks &= lengths > max(STREAK, 1.5 * size.length / size.width) * widths
-    return np.asarray(streaks)
+def are_streaks(outlines: Polygons, areas: Array, size: BodySize) -> Array:
+    slender = outlines.axes[:, 0] > max(STREAK, 1.5 * size.length / size.width) * outlines.axes[:, 1]
+    return np.asarray(slender & (areas < SMALL * size.area))
 
 
 @compiled
@@ -73,6 +72,7 @@ class FlockLook:
     size: BodySize
     coats: Array  # (n, 3): the colour parts of looks that are common among the animals
     spacing: float  # from an animal's centre to its nearest neighbour's edge, which four in five do not exceed
+    hues: tuple[complex, float] = (0j, math.inf)  # the middle of single animals' chromas, and how far they lie from it
 
     @property
     def close(self) -> bool:

@@ -6,12 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from flocktrack.records.arrays import Array
+from flocktrack.records.arrays import Array, as_complex
 from flocktrack.records.bodies import Bodies
 from flocktrack.records.compiled import Bools, FloatRows, Floats, Points, compiled
 from flocktrack.records.timer import Every
 from flocktrack.roles.cutting import FOUND_BY_COLOUR, Silhouette, cut_out, is_distinct
-from flocktrack.roles.looks import AREA_STEP, LARGE, FlockLook, are_bulky, area_of, unlikeness
+from flocktrack.roles.history import History
+from flocktrack.roles.looks import AREA_STEP, COLOUR_STEP, LARGE, FlockLook, are_bulky, area_of, unlikeness
+from flocktrack.roles.stature import Stature
 
 MEMORY_S = 0.5  # for this long after losing it, a body is looked for where it was heading
 TOGETHER_S = 4.0  # for longer than this, two tracks on one body are one too many
@@ -19,6 +21,7 @@ LOOK_SMOOTHING = 0.1  # the share of each sighting
 VELOCITY_SMOOTHING_S = 0.1
 SILHOUETTE_EVERY_S, SEARCH_EVERY_S = 0.3, 0.15
 FRAGMENT = 0.4  # of an animal's area: less than this beside a herder is a part of it
+FOREIGN = 1.0  # plain differences in hue from the animals'
 NEARER = 0.02  # the cost of a body length from the flock
 ELSEWHERE, IMPOSSIBLE = 3.0, 1e6  # costs, beside 1 for a body at the limit of where the track could be
 
@@ -34,6 +37,7 @@ class Track:
     seen_s: float = -math.inf
     alone_s: float = -math.inf
     first_s: float = math.inf
+    stature: Stature = field(default_factory=Stature)
     outlining: Every = field(default_factory=lambda: Every(SILHOUETTE_EVERY_S))
     searching: Every = field(default_factory=lambda: Every(SEARCH_EVERY_S))
 
@@ -61,11 +65,11 @@ class Track:
             self.velocity += (step - self.velocity) * -math.expm1(-elapsed / VELOCITY_SMOOTHING_S)
         self.place, self.seen_s = place, time_s
 
-    def take(self, time_s: float, bodies: Bodies, look: Array, body: int) -> None:
-        """It has been seen alone, as that body."""
+    def take(self, time_s: float, bodies: Bodies, look: Array, body: int, animal_area: float = 0.0) -> None:
+        """It has been seen alone, as that body, among animals of that area."""
         self.recent = self.recent + (look - self.recent) * LOOK_SMOOTHING
         self.move(time_s, complex(bodies.outlines.centres[body]))
-        self.feet = complex(bodies.places[body]) - self.place
+        self.feet = self.stature.place(bodies, body, self.area / (animal_area or self.area)) - self.place
         self.alone_s, self.first_s = time_s, min(self.first_s, time_s)
         typical = abs(look[0] - self.recent[0]) < 0.5 or self.silhouette is None
         if bodies.interior and typical and self.outlining.take(time_s):
@@ -75,7 +79,8 @@ class Track:
 class Remainder:
     """What is left of a frame's bodies as the outsiders are taken out."""
 
-    def __init__(self, time_s: float, bodies: Bodies, looks: Array, flock: FlockLook) -> None:
+    def __init__(self, time_s: float, bodies: Bodies, looks: Array, flock: FlockLook, history: History) -> None:
+        self._history = history
         self.time_s, self.bodies, self.looks, self.flock = time_s, bodies, looks, flock
         self.kept, self.areas = np.ones(len(bodies), bool), bodies.areas.copy()
         self.cut: dict[int, Array] = {}  # for bodies that an outsider was in, which of their points are left
@@ -94,7 +99,24 @@ class Remainder:
         outlines = self.bodies.outlines
         animals = self.kept & (self.unlike < 1)
         animals[body] = False
-        return bool(outlines.distances(outlines.centres[body])[animals].min(initial=np.inf) > self.flock.outside)
+        if outlines.distances(centre := outlines.centres[body])[animals].min(initial=np.inf) <= self.flock.outside:
+            return False
+        apart = np.abs(self._history.animals - centre)  # of which only scraps may show; its own were no animals
+        return np.count_nonzero((apart > self.flock.size.length / 2) & (apart < 1.3 * self.flock.outside)) < 2
+
+    def discount_foreign_hues(self) -> None:
+        """What has a hue that no animal has, such as the glow of a lamp, adds nothing to the area of an outline."""
+        (middle, reach), interior = self.flock.hues, self.bodies.interior
+        for body in (self.areas > LARGE * self.flock.size.area).nonzero()[0].tolist():
+            if (
+                interior
+                and self.kept[body]
+                and abs(complex(*self.looks[body, 2:].tolist()) - middle) > reach + FOREIGN / 2
+            ):
+                hues = as_complex(interior(body).colours[:, 1:]) / COLOUR_STEP
+                self.areas[body] *= max(
+                    np.mean(abs(hues - middle) < reach + FOREIGN), self.flock.size.area / self.areas[body]
+                )
 
     def take_out(self, tracks: list[Track], coat: Array | None) -> None:
         """Move the tracks on to this frame. `coat` is the animals' palette."""
@@ -112,7 +134,7 @@ class Remainder:
         for _ in tracks:  # the surest first; so few seldom compete, and SciPy's solver takes long to import
             number, body = divmod(int(costs.argmin()), len(self.bodies))
             if costs[number, body] < IMPOSSIBLE:
-                tracks[number].take(self.time_s, self.bodies, self.looks[body], body)
+                tracks[number].take(self.time_s, self.bodies, self.looks[body], body, size.area)
                 self.kept[body], costs[number], costs[:, body] = False, IMPOSSIBLE, IMPOSSIBLE
         for track in tracks:
             if track.seen_s < self.time_s and coat is not None:
@@ -152,13 +174,22 @@ class Remainder:
             track.reach(self.time_s, size.length) + track.area**0.5 / 3,
             track.area + FRAGMENT * size.area,
         )
-        if least < ELSEWHERE or not track.herder:
+        if not track.herder:
             return costs
+        # Among the animals a scrap of one can pass for a small herder, so a body outside the flock is likelier.
+        best = int(costs.argmin())
+        if least < ELSEWHERE and (bulky[best] or self.areas[best] > size.area / 2 and self.off_colour[best] > 1):
+            return costs
+        if least < ELSEWHERE and (not self.flock.close or self.is_outside(best)):
+            return costs
+        costs[costs < ELSEWHERE] += ELSEWHERE + 1
         alike = (unlike < np.minimum(self.unlike - 0.3, 2)) | ((unlike < 3) & (self.unlike > 1.2))
         alike &= bodies.areas > 0.4 * area_of(track.looks).min()
         for body in np.flatnonzero(alike | (bulky & (unlike < 0.8))).tolist():
-            if bulky[body] or (self.off_colour[body] > 1 and unlike[body] < 1.5) or self.is_outside(body):
-                costs[body] = min(costs[body], ELSEWHERE + unlike[body])
+            if self.is_outside(body):
+                costs[body] = min(costs[body], ELSEWHERE + unlike[body] / 2)
+            elif bulky[body] or (self.off_colour[body] > 1 and unlike[body] < 1.5 and self.areas[body] > size.area / 2):
+                costs[body] = min(costs[body], ELSEWHERE + 1.5 + unlike[body])
         return costs
 
     def _cut_out(self, track: Track, coat: Array) -> None:
@@ -190,7 +221,7 @@ class Remainder:
                 track.silhouette, self.cut[host] = cut.silhouette, self.cut.get(host, True) & cut.left
                 self.areas[host] -= cut.share * bodies.areas[host]
                 if cut.share > 0.97 and self.kept[host] and self.unlike[host] > 1:  # it was alone after all
-                    track.take(self.time_s, bodies, self.looks[host], host)
+                    track.take(self.time_s, bodies, self.looks[host], host, size.area)
                 self.kept[host] &= self.cut[host].sum() >= 3 and self.areas[host] > FRAGMENT * size.area
                 return
 

@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from flocktrack.records.arrays import Array
-from flocktrack.roles.looks import BULKY, LARGE, FlockLook
+from flocktrack.roles.looks import BULKY, LARGE, STRANGE, FlockLook
 from flocktrack.roles.outsiders import Remainder, Track
 
-STRANGE = 1.2  # plain differences from every coat in the flock
 MOST_FOLLOWED = 3
 LEAST_FOLLOWED = 0.25  # of an animal's area
 FORGOTTEN_S = 2.0
