@@ -1,5 +1,6 @@
 """Carrying an animal across the moment in which a post hides it."""
 
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +10,9 @@ from flocktrack.records.bodies import Animals
 from flocktrack.records.polygons import Polygons
 
 HIDDEN_S = 1.2  # the longest for which an animal is carried on
-STEADY_S = 0.15  # frames further apart than this do not show where it was heading
 FADING = 0.1  # the share of the animals' area that is forgotten each second
+STEADY_S = 0.15  # frames further apart than this do not show where it was heading
+STRAY = 0.6  # body lengths by which the others may stray from their common motion meanwhile
 MOST = 0.3  # of the outlines may be carried; more than that is a failure of the view
 
 
@@ -19,6 +21,10 @@ class Hidden(NamedTuple):
     centre: complex
     area: float
     since_s: float
+    doubt: float = 0.0  # how far it may have strayed from the others' common motion
+
+    def moved(self, step: complex, doubt: float) -> "Hidden":
+        return self._replace(ring=self.ring + step, centre=self.centre + step, doubt=self.doubt + doubt)
 
 
 class Occlusions:
@@ -37,27 +43,27 @@ class Occlusions:
         if not (animals and last) or time_s - before > STEADY_S:
             self._hidden = []
             return animals
-        now, then = animals.outlines, last.outlines
+        now, then, size = animals.outlines, last.outlines, animals.size
         if not self._hidden:  # the most of the last moments, since an animal goes out of sight by degrees
             self._area = max(float(last.areas.sum()), self._area * (1 - FADING * (time_s - before)))
         if len(now) >= len(then) and not self._hidden:
             return animals
         offsets = now.centres - then.centres[:, None]
         steps = offsets[np.arange(len(then)), np.abs(offsets).argmin(1)]
-        step = complex(np.median(steps.real), np.median(steps.imag))
-        single = last.areas < 1.5 * animals.size.area
-        gone = np.flatnonzero(inside & single & (np.abs(steps - step) > animals.size.width))
+        step = complex(median(steps.real.tolist()), median(steps.imag.tolist()))
+        strays = np.abs(steps - step)
+        gone = np.flatnonzero(inside & (last.areas < 1.5 * size.area) & (strays > size.width))
         self._hidden += [Hidden(then[body], then.centres[body], last.areas[body], before) for body in gone.tolist()]
-        moved = (Hidden(ring + step, centre + step, area, since_s) for ring, centre, area, since_s in self._hidden)
-        self._hidden = [each for each in moved if time_s - each.since_s < HIDDEN_S and not _shows(each.centre, animals)]
+        doubt = float(np.sort(strays)[len(strays) // 2])
+        moved = (each.moved(step, doubt) for each in self._hidden if time_s - each.since_s < HIDDEN_S)
+        self._hidden = [each for each in moved if each.doubt < STRAY * size.length and not _shows(each.centre, animals)]
         # One that has only darted off, or joined another, is not missing from the total.
-        missing = round((self._area - animals.areas.sum()) / animals.size.area + 0.2)
-        self._hidden = self._hidden[: max(missing, 0)]
+        del self._hidden[max(round((self._area - animals.areas.sum()) / size.area + 0.2), 0) :]
         if not 0 < len(self._hidden) <= MOST * len(now) + 0.5:
             return animals
-        rings, _, areas, _ = zip(*self._hidden, strict=True)
-        at_edge = np.append(animals.at_edge, [False] * len(areas))
-        return Animals.of(Polygons.of([*now, *rings]), np.append(animals.areas, areas), at_edge, animals.size)
+        outlines = Polygons.of([*now, *(each.ring for each in self._hidden)])
+        areas = np.append(animals.areas, [each.area for each in self._hidden])
+        return Animals.of(outlines, areas, np.append(animals.at_edge, [False] * len(self._hidden)), size)
 
 
 def _shows(centre: complex, animals: Animals) -> bool:

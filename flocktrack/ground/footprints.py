@@ -20,6 +20,7 @@ from flocktrack.records.sizes import usual_size
 
 FEWEST_BODIES = 12
 SHAPE_DOUBT = 0.02  # how much more evenly another girth must size the bodies, to be believed over a round trunk
+MOST_LOST = 0.6  # of a silhouette's area, as its stretch is taken out
 BROAD = 1.6  # times an animal's radius
 TALL = 2.0  # a body that reaches this many times as far along the line of sight as across it stands at its near end
 
@@ -41,9 +42,15 @@ def to_ground(detections: Detections, ground: Ground, build: Build = Build()) ->
     outlines = silhouettes = _laid(detections.outlines, ground)
     places, areas = silhouettes.centres, silhouettes.areas * detections.weights
     if build.girth and len(outlines):
-        sweeps = ground.sights(outlines.points)
-        outlines = outlines.moved(_unstretched(outlines.points, outlines.normals(), sweeps, build.girth, build.radius))
-        places, areas = _feet(silhouettes, ground, build), areas / build.stretch(ground.sights(places))
+        sights, normals = ground.sights(places), outlines.normals()
+        outlines = outlines.moved(
+            _unstretched(
+                outlines.points, outlines.starts, normals, ground.sights(outlines.points), build.girth, build.radius
+            )
+        )
+        if (crossed := ~(outlines.axes[:, 1] > 0.25 * silhouettes.axes[:, 1])).any():  # legs alone, which have no trunk
+            outlines = outlines.moved(np.where(crossed.repeat(outlines.sizes), silhouettes.points, outlines.points))
+        places, areas = _feet(silhouettes, ground, build), areas / build.stretch(sights)
 
     def interior(body: int) -> Interior:
         assert detections.interior
@@ -90,14 +97,22 @@ def learn_build(samples: Sequence[Detections], ground: Ground) -> Build:
 
 
 @compiled
-def _unstretched(points: Points, normals: Points, sights: Points, girth: float, radius: float) -> Array:
+def _unstretched(points: Points, starts: Ints, normals: Points, sights: Points, girth: float, radius: float) -> Array:
     """Each point goes where it would if the body were round there, and the stretch were taken out of it."""
     moved = np.empty(len(points), np.complex64)
-    for i in range(len(points)):
-        sweep = girth * sights[i]
-        facing = (normals[i].conjugate() * sweep).real
-        reach = math.sqrt(radius**2 + facing**2)
-        moved[i] = points[i] + normals[i] * (radius - radius**2 / reach) - sweep * (facing / reach)
+    for body in range(len(starts) - 1):
+        area = loss = 0.0
+        for i in range(starts[body], starts[body + 1]):
+            sweep = girth * sights[i]
+            facing = (normals[i].conjugate() * sweep).real
+            reach = math.sqrt(radius**2 + facing**2)
+            moved[i] = normals[i] * (radius - radius**2 / reach) - sweep * (facing / reach)
+            before = points[i - 1 if i > starts[body] else starts[body + 1] - 1]
+            area += ((before - points[starts[body]]).conjugate() * (points[i] - before)).imag / 2
+            loss += (moved[i].conjugate() * (points[i] - before)).imag
+        share = min(1, MOST_LOST * abs(area) / (abs(loss) + 1e-30))  # a scrap would be turned inside out
+        for i in range(starts[body], starts[body + 1]):
+            moved[i] = points[i] + moved[i] * share
     return moved
 
 

@@ -78,7 +78,8 @@ class RoleClassifier:
         if (cast := learn_cast(samples, pointed, self._search and not told, self._insist, size, about)) is None:
             return []
         self.flock, self._whole, self._coating = cast.flock, self._whole or whole, Every(COAT_EVERY_S)
-        unconfirmed = self._recast([track for track in self.herders if track not in sure], cast.herders, samples)
+        room = 0 if self._whole and same_size else MOST_HERDERS  # a latecomer to a recording must pass as a stranger
+        unconfirmed = self._recast([track for track in self.herders if track not in sure], cast.herders, samples, room)
         if cast.herders and not (self._whole or same_size):  # a camera's first seconds can show false ones
             self.herders = [track for track in self.herders if track not in unconfirmed]
         chosen = [*zip(samples, cast.animals, strict=True)]
@@ -125,15 +126,19 @@ class RoleClassifier:
             self._coat = palette_of(bodies.interior(int((left.areas * kept).argmax())))
         return _animals(bodies, kept, left.areas, left.cut, flock)
 
-    def _recast(self, known: list[Track], learnt: Sequence[Herder], samples: Sequence[Bodies]) -> list[Track]:
-        """Give new looks to the `known` herders, who keep their order, and add any others. Returns those left over."""
+    def _recast(
+        self, known: list[Track], learnt: Sequence[Herder], samples: Sequence[Bodies], room: int
+    ) -> list[Track]:
+        """Give new looks to the `known` herders, who keep their order, and add others if there is `room`. Returns those left over."""
         for looks, sample, body in learnt:
             if known:
                 track = known.pop(int(unlikeness(looks[:1], np.array([each.recent for each in known])).argmin()))
                 track.looks, track.recent = looks, looks[0]
-            elif len(self.herders) < MOST_HERDERS:
+            elif len(self.herders) < room:
                 self.herders.append(track := Track(looks))
                 self._strangers = Strangers()  # it may have been one of them
+            else:
+                continue
             if interior := samples[sample].interior:
                 track.silhouette = Silhouette.of(interior(body))
         return known

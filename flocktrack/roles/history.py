@@ -12,9 +12,10 @@ from flocktrack.records.polygons import Polygons
 from flocktrack.roles.looks import FlockLook, are_streaks
 
 MEMORY_S = 3.0  # for which a body that has vanished may reappear where it was
+RECALL_S = 30.0  # over which the animals' area is forgotten
 TOP_SPEED = 8.0  # body lengths a second
 HIDDEN_SPEED = 1.0  # at which it is taken to go on meanwhile
-WALK = 0.6  # body lengths that a newcomer must go to be an animal
+WALK = 0.4  # body lengths that a newcomer must go to be an animal
 FLEETING_S = 0.15  # a flake or a glint lasts less than this
 ARRIVING_S = 0.8  # for which a newcomer must last, if it is far from a close flock
 SETTLED_S = 1.0  # a newcomer that has not walked in this time is clutter, even when animals pass it
@@ -34,11 +35,15 @@ Traces = Annotated[Array, _TRACE]
 class History:
     def __init__(self) -> None:
         self._traces, self._time = np.zeros(0, _TRACE), -math.inf
+        self._most, self._lacking = 0.0, False  # the animals' area of late, in that of one; and whether some is missing
 
-    @property
-    def animals(self) -> Array:
-        """Where they were in the last frame."""
-        return np.asarray(self._traces["centre"][self._traces["animal"] & (self._traces["seen_s"] == self._time)])
+    def had_animals(self, places: Array, reach: float) -> Array:
+        """Which places had an animal within `reach` in the last frame."""
+        return _animals_near(self._traces, self._time, places, 0.0, reach) > 0
+
+    def company(self, place: complex, least: float, most: float) -> int:
+        """How many animals were between those distances from a place in the last frame."""
+        return int(_animals_near(self._traces, self._time, np.array([place], np.complex64), least, most)[0])
 
     def update(
         self, time_s: float, outlines: Polygons, chosen: Array, areas: Array, strange: Array, flock: FlockLook
@@ -64,13 +69,26 @@ class History:
             elapsed > TIME_LAPSE_S,
             size.length,
             flock.close,
+            self._lacking,
         )
+        worth = float(shares.dot(animals))
+        self._most = max(worth, self._most * math.exp(-elapsed / RECALL_S))
+        self._lacking = worth < self._most - 0.5
         return animals
 
 
 @subroutine
 def _apart(first: complex, second: complex) -> float:
     return math.sqrt(squared(first - second))
+
+
+@compiled
+def _animals_near(traces: Traces, time_s: float, places: Points, least: float, most: float) -> Array:
+    counts = np.zeros(len(places), np.int64)
+    for trace in traces:
+        for i in range(len(places) if trace.animal and trace.seen_s == time_s else 0):
+            counts[i] += least**2 <= squared(places[i] - trace.centre) < most**2
+    return counts
 
 
 @subroutine
@@ -102,6 +120,7 @@ def _follow(
     afresh: bool,
     length: float,
     close: bool,
+    lacking: bool,
 ) -> tuple[Array, Array]:
     """The traces after this frame, and which bodies are animals."""
     new, animals = np.zeros(len(centres) + len(old), _TRACE), np.zeros(len(centres), np.bool_)
@@ -163,7 +182,7 @@ def _follow(
             animal = (was.animal and remnant and time_s - now.whole_s < MEMORY_S) or (
                 hidden < length and age > (0 if near else 1.5 * elapsed)
             )
-            escort = walked and age > 2 * FLEETING_S and nearest < 1.5 * length and not strange[body]
+            escort = (walked or lacking) and age > 2 * FLEETING_S and nearest < 1.5 * length and not strange[body]
             now.whole_s = max(now.whole_s, time_s - MEMORY_S / 2) if hidden < length or escort else now.whole_s
             animal |= escort
         arrived = walked and age > (ARRIVING_S if close and known else FLEETING_S)

@@ -11,8 +11,8 @@ from flocktrack.records.bodies import Bodies
 from flocktrack.records.compiled import Bools, FloatRows, Floats, Points, compiled
 from flocktrack.records.timer import Every
 from flocktrack.roles.cutting import FOUND_BY_COLOUR, Silhouette, cut_out, is_distinct
-from flocktrack.roles.history import History
-from flocktrack.roles.looks import AREA_STEP, COLOUR_STEP, LARGE, FlockLook, are_bulky, area_of, unlikeness
+from flocktrack.roles.history import TOP_SPEED, History
+from flocktrack.roles.looks import AREA_STEP, COLOUR_STEP, LARGE, SMALL, FlockLook, are_bulky, area_of, unlikeness
 from flocktrack.roles.stature import Stature
 
 MEMORY_S = 0.5  # for this long after losing it, a body is looked for where it was heading
@@ -31,6 +31,7 @@ class Track:
     looks: Array  # (n, 4): as it has been seen, the most typical first
     silhouette: Silhouette | None = None
     herder: bool = True  # a stranger is given less credit
+    doubted: bool = True  # it was last seen among the animals, where a part of one may have passed for it
     place: complex = 0j  # of the centre of its outline
     feet: complex = 0j  # where it stands, from there
     velocity: complex = 0j
@@ -80,7 +81,7 @@ class Remainder:
     """What is left of a frame's bodies as the outsiders are taken out."""
 
     def __init__(self, time_s: float, bodies: Bodies, looks: Array, flock: FlockLook, history: History) -> None:
-        self._history = history
+        self._history, self._owners = history, dict[int, Track]()
         self.time_s, self.bodies, self.looks, self.flock = time_s, bodies, looks, flock
         self.kept, self.areas = np.ones(len(bodies), bool), bodies.areas.copy()
         self.cut: dict[int, Array] = {}  # for bodies that an outsider was in, which of their points are left
@@ -95,14 +96,18 @@ class Remainder:
         feet = np.abs(self.bodies.places - self.bodies.outlines.centres)
         return np.asarray((feet > self.flock.size.width / 4) & (self.areas > 1.2 * self.flock.size.area))
 
+    @cached_property
+    def were_animals(self) -> Array:
+        return self._history.had_animals(self.bodies.outlines.centres, self.flock.size.width / 2)
+
     def is_outside(self, body: int) -> bool:
         outlines = self.bodies.outlines
         animals = self.kept & (self.unlike < 1)
         animals[body] = False
         if outlines.distances(centre := outlines.centres[body])[animals].min(initial=np.inf) <= self.flock.outside:
             return False
-        apart = np.abs(self._history.animals - centre)  # of which only scraps may show; its own were no animals
-        return np.count_nonzero((apart > self.flock.size.length / 2) & (apart < 1.3 * self.flock.outside)) < 2
+        # Of the animals only scraps may show. Its own pieces may have been taken for animals, and are left out.
+        return self._history.company(complex(centre), self.flock.size.length / 2, 1.3 * self.flock.outside) < 2
 
     def discount_foreign_hues(self) -> None:
         """What has a hue that no animal has, such as the glow of a lamp, adds nothing to the area of an outline."""
@@ -131,10 +136,15 @@ class Remainder:
                 / size.length
                 / np.arange(1, len(tracks) + 1)[:, None]
             )
+        if len(tracks) > 1:  # a stranger may be a piece of a herder, who then has the first claim
+            claimed = (costs[[track.herder and not track.doubted for track in tracks]] < ELSEWHERE + 1).any(0)
+            costs[[not track.herder for track in tracks]] += claimed * (ELSEWHERE + 1)
         for _ in tracks:  # the surest first; so few seldom compete, and SciPy's solver takes long to import
             number, body = divmod(int(costs.argmin()), len(self.bodies))
             if costs[number, body] < IMPOSSIBLE:
                 tracks[number].take(self.time_s, self.bodies, self.looks[body], body, size.area)
+                tracks[number].doubted = self.flock.close and not (self._is_distinct(body) or self.is_outside(body))
+                self._owners[body] = tracks[number]
                 self.kept[body], costs[number], costs[:, body] = False, IMPOSSIBLE, IMPOSSIBLE
         for track in tracks:
             if track.seen_s < self.time_s and coat is not None:
@@ -166,7 +176,7 @@ class Remainder:
             unlikeness(self.looks, track.looks),
             unlikeness(self.looks, track.recent[None]),
             self.unlike,
-            bulky,
+            self.were_animals & ~bulky,
             bulky | (track.herder or self.tall),
             bodies.outlines.centres,
             bodies.areas,
@@ -174,23 +184,28 @@ class Remainder:
             track.reach(self.time_s, size.length) + track.area**0.5 / 3,
             track.area + FRAGMENT * size.area,
         )
-        if not track.herder:
-            return costs
-        # Among the animals a scrap of one can pass for a small herder, so a body outside the flock is likelier.
-        best = int(costs.argmin())
-        if least < ELSEWHERE and (bulky[best] or self.areas[best] > size.area / 2 and self.off_colour[best] > 1):
-            return costs
-        if least < ELSEWHERE and (not self.flock.close or self.is_outside(best)):
+        if not track.herder or (least < ELSEWHERE and not track.doubted):
             return costs
         costs[costs < ELSEWHERE] += ELSEWHERE + 1
         alike = (unlike < np.minimum(self.unlike - 0.3, 2)) | ((unlike < 3) & (self.unlike > 1.2))
-        alike &= bodies.areas > 0.4 * area_of(track.looks).min()
-        for body in np.flatnonzero(alike | (bulky & (unlike < 0.8))).tolist():
+        if track.area < SMALL * size.area:  # more or less of a small body shows, but its colours stay
+            hues = unlikeness(self.looks[:, 1:], track.looks[:, 1:]).min(1)
+            alike |= (hues < 1.5) & (self.areas < 1.2 * size.area) & ~self.were_animals
+        alike = (alike & (bodies.areas > 0.4 * area_of(track.looks).min())) | (bulky & (unlike < 0.8))
+        if not track.doubted:
+            alike &= abs(bodies.outlines.centres - track.place) < size.length * (
+                2 + TOP_SPEED * (self.time_s - track.seen_s)
+            )
+        for body in np.flatnonzero(alike).tolist():
             if self.is_outside(body):
                 costs[body] = min(costs[body], ELSEWHERE + unlike[body] / 2)
-            elif bulky[body] or (self.off_colour[body] > 1 and unlike[body] < 1.5 and self.areas[body] > size.area / 2):
+            elif self._is_distinct(body) and unlike[body] < 1.5:
                 costs[body] = min(costs[body], ELSEWHERE + 1.5 + unlike[body])
         return costs
+
+    def _is_distinct(self, body: int) -> bool:
+        """Whether no part of an animal could pass for it."""
+        return bool(self.bulky[body] or (self.off_colour[body] > 1 and self.areas[body] > self.flock.size.area / 2))
 
     def _cut_out(self, track: Track, coat: Array) -> None:
         """Look for a track that is not alone: in the bodies where it was heading or, now and then, in the largest."""
@@ -215,9 +230,13 @@ class Remainder:
         else:
             return
         for host in hosts.tolist():
-            cut = cut_out(shape, coat, bodies.interior(host), bodies.outlines[host], expected, reach)
+            owner = self._owners[host].silhouette if host in self._owners else None
+            cut = cut_out(
+                shape, owner.palette if owner else coat, bodies.interior(host), bodies.outlines[host], expected, reach
+            )
             if cut and (track.herder or cut.score > FOUND_BY_COLOUR):
                 track.move(self.time_s, cut.place)
+                track.doubted = bool(self.kept[host])
                 track.silhouette, self.cut[host] = cut.silhouette, self.cut.get(host, True) & cut.left
                 self.areas[host] -= cut.share * bodies.areas[host]
                 if cut.share > 0.97 and self.kept[host] and self.unlike[host] > 1:  # it was alone after all
@@ -231,7 +250,7 @@ def _costs_nearby(
     from_looks: FloatRows,
     from_recent: FloatRows,
     from_flock: Floats,
-    bulky: Bools,
+    were_animals: Bools,
     allowed: Bools,
     centres: Points,
     areas: Floats,
@@ -248,6 +267,6 @@ def _costs_nearby(
         alike = areas[body] < largest and unlike[body] < min(from_flock[body] + 1, 3)
         if off < 1 and alike and (allowed[body] or from_flock[body] > 1):
             # If it may have been exchanged for an animal, a better body elsewhere is taken instead.
-            costs[body] = off + unlike[body] / 2 + 2 * ELSEWHERE * (from_flock[body] < 0.8 and not bulky[body])
+            costs[body] = off + unlike[body] / 2 + (2 * ELSEWHERE if from_flock[body] < 0.8 else 1) * were_animals[body]
             least = min(least, costs[body])
     return unlike, costs, least

@@ -7,9 +7,9 @@ import numpy as np
 
 from flocktrack.records.bodies import Bodies
 
-SIGHTINGS = 200  # that are remembered
-WHOLE = 0.8  # the quantile of its statures that is taken for the true one
-UPRIGHT = 0.4  # the share of sightings in which it must have looked tall
+SIGHTINGS = 500  # that are remembered
+WHOLE = 0.85  # the quantile of its statures that is taken for the true one
+UPRIGHT = 2.2  # a body is tall if it is this many times as high as the plane
 OBLIQUE = 0.4  # the least tangent of the line of sight from the vertical at which height shows
 BUILD = 0.35  # the height of a small four-legged body goes as this power of its area
 
@@ -24,15 +24,18 @@ class Stature:
 
     def place(self, bodies: Bodies, body: int, share: float) -> complex:
         """Now that it is seen as that body. Its area is usually that `share` of an animal's."""
-        place, centre = complex(bodies.places[body]), complex(bodies.outlines.centres[body])
+        place = complex(bodies.places[body])
         if bodies.sights is None or abs(sight := complex(bodies.sights(np.array(place)))) < OBLIQUE:
             return place
-        width = float(bodies.outlines.axes[body, 1]) / abs(sight)  # in units of height, as is its top
-        top = float(((bodies.outlines[body] - place) * (1 / sight)).real.max()) - width / 2
-        self._remember(top if ((centre - place) / sight).real > width / 4 else 0.0)
-        if not self._sorted[int((1 - UPRIGHT) * len(self._sorted))]:
-            return place + sight * bodies.height * max(1 - share**BUILD, 0)
-        return place + sight * (top - self._sorted[int(WHOLE * len(self._sorted))])
+        width = float(bodies.outlines.axes[body, 1]) / abs(sight)  # in units of height
+        heights = ((bodies.outlines[body] - place) * (1 / sight)).real
+        top = float(heights.max()) - width / 2
+        self._remember(top - float(heights.min()) - width / 2)
+        if (stature := self._sorted[int(WHOLE * len(self._sorted))]) > UPRIGHT * bodies.height > 0:
+            return place + sight * (top - stature + bodies.height)
+        if share < 1:
+            return complex(bodies.outlines.centres[body]) + sight * bodies.height * (1 - share**BUILD)
+        return place
 
     def _remember(self, stature: float) -> None:
         self._statures.append(stature)
