@@ -165,7 +165,8 @@ class Tracker:
     def _repeated(self, last: Result, frame: Frame) -> Result:
         """The last row again, unless the picture has frozen while the flock was on the move."""
         size, usual = self.flock_tracker.body_size, median(self._intervals)
-        moving = last.flock and size and not last.flock.speed < MOVING * size.length
+        speeds = np.hypot(*last.individuals.velocities.T) if last.individuals else np.zeros(1)
+        moving = size and not np.median(speeds) < MOVING * size.length / 2
         if moving and frame.time_s - last.time_s > max(FROZEN_S, 1.5 * usual):
             self.flock_tracker.herders.tag = None
             frozen = self.flock_tracker.update(frame.time_s, None, (*frame.flags, Flag.OBSCURED), frame.index)

@@ -55,7 +55,9 @@ class Shade(NamedTuple):
             OPPONENT / SIXTEENTHS,
             tolerance,
         )
-        if self.elsewhere and max(self.elsewhere.ratio) < DEEP:  # a half tone is a grey coat, or a shadow's rim
+        if self.elsewhere and sum(self.elsewhere.ratio) < DEEP * len(
+            self.elsewhere.ratio
+        ):  # a half tone is a grey coat, or a shadow's rim
             light &= dilated(deeper(depth, 0.55) & light, square(5)) | green
         return light, depth
 

@@ -227,7 +227,8 @@ def _likeliest_herder(
         plain = table.nearest_in_each(looks[row], alike, np.inf)
         # Its like among the animals is itself, unless one is also there while it is plainly elsewhere.
         inside = odd & ~suspect & (unlike < 1)
-        alike |= inside & (np.isin(table.sample[plain], table.sample[inside]).mean() < 0.3)
+        hosts = table.sample[inside]
+        alike |= inside & (np.isin(table.sample[plain], hosts).mean() < 0.3 and len(hosts) <= 1.3 * len(set(hosts)))
         present = len(np.unique(table.sample[alike]))
         keeps_out = present >= needed and outside[plain].sum() >= max(
             min(2, frames),
@@ -236,11 +237,16 @@ def _likeliest_herder(
         steady = np.count_nonzero(bulky[plain] & (abs(looks[plain, 0] - looks[row, 0]) < 0.5))
         stands_out = steady >= (max(needed / 2, min(2, frames)) if table.areas[row] > BULKY * size.area else 2 * needed)
         stands_out &= steady > 0.4 * np.count_nonzero(table.free & (unlike < 0.5))  # a huddle is smooth only at times
-        walks = insist or np.abs(table.centres[plain] - table.centres[row]).max() > size.length
+        strides = np.abs(np.diff(table.centres[plain], append=table.centres[plain[0]])) > size.length / 2
+        walks = insist or (strides.any() if stands_out else strides.sum() > max(0.5 * len(plain), 1))  # unlike a bucket
         twins = np.count_nonzero(among & (unlike < 0.8)) - (present - len(plain))  # animals that look the same
         aloof = np.count_nonzero(apart[plain] > 1.5 * flock.outside) > max(0.6 * frames, 3)
         weight = float(np.exp(-(unlike[plain] ** 2) / 2) @ (1 + outside[plain]))
-        few = np.count_nonzero(suspect & (unlike < 1.5)) <= 2.5 * len(plain)  # flakes are many
+        kin = suspect & (unlikeness(looks[:, 1:], looks[row, 1:][None])[:, 0] < 1.5) & (bulky == bulky[row])
+        kin &= ~table.scraps_of(np.flatnonzero(kin), size)
+        few = np.count_nonzero(kin) <= (2.5 if stands_out or _is_regular(table, kin, size) else 1.5) * len(
+            plain
+        )  # flakes are many
         likely = (keeps_out or stands_out) and walks and few and (twins <= present / 2 or aloof) and weight > most
         if likely and (insist or stands_out or _is_regular(table, alike, size)):
             best, most = plain, weight

@@ -94,11 +94,11 @@ class Remainder:
     @cached_property
     def tall(self) -> Array:
         feet = np.abs(self.bodies.places - self.bodies.outlines.centres)
-        return np.asarray((feet > self.flock.size.width / 4) & (self.areas > 1.2 * self.flock.size.area))
+        return np.asarray((feet > self.flock.size.width / 3) & (self.areas > 0.8 * self.flock.size.area))
 
     @cached_property
     def were_animals(self) -> Array:
-        return self._history.had_animals(self.bodies.outlines.centres, self.flock.size.width / 2)
+        return self._history.animals_near(self.bodies.outlines.centres, self.flock.size.width / 2) > 0
 
     def is_outside(self, body: int) -> bool:
         outlines = self.bodies.outlines
@@ -107,7 +107,9 @@ class Remainder:
         if outlines.distances(centre := outlines.centres[body])[animals].min(initial=np.inf) <= self.flock.outside:
             return False
         # Of the animals only scraps may show. Its own pieces may have been taken for animals, and are left out.
-        return self._history.company(complex(centre), self.flock.size.length / 2, 1.3 * self.flock.outside) < 2
+        return bool(
+            self._history.animals_near(centre[None], 1.3 * self.flock.outside, self.flock.size.length / 2)[0] < 2
+        )
 
     def discount_foreign_hues(self) -> None:
         """What has a hue that no animal has, such as the glow of a lamp, adds nothing to the area of an outline."""
