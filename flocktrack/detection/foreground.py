@@ -64,14 +64,14 @@ def find_foreground(region: Region, background: Background, thresholds: Threshol
     if region.doubt is not None:
         doubt = region.doubt * brightness(ground[within(region.box)]) * (0.8 / WEAK_SPREADS)
         spread, corner = np.maximum(spread[within(region.box)], doubt), (0, 0)
-    changed, seeds = _threshold(
+    changed, edges, seeds = _threshold(
         contrast, eroded(contrast, _NEAR), spread, *corner, thresholds.weak, thresholds.strong, region.noise
     )
     if not np.count_nonzero(seeds):
         return Foreground(seeds, seeds, seeds, contrast, changed)
     mask = thresholds.shade.remove(difference, ground, left, top, changed, width_px) if thresholds.shade else changed
     peaks = dilated(contrast, _NEAR)
-    seeded = dilated(seeds, square(REACH * width_px)) if width_px else changed
+    seeded = dilated(edges, square(REACH * width_px)) if width_px else changed
     full = min(VIVID * thresholds.strong, _brightest(rows_of(ground), channels, *region.box) / 2)
     mask, vivid = _trim(mask, contrast, peaks, dilated(peaks, square(width_px)), seeds, seeded, thresholds.strong, full)
     mask = smooth(mask, vivid, width_px)
@@ -81,24 +81,20 @@ def find_foreground(region: Region, background: Background, thresholds: Threshol
 @compiled
 def _threshold(
     contrast: Bytes, lowest: Bytes, spread: FloatRows, left: int, top: int, weak: float, strong: float, noise: float
-) -> tuple[Array, Array]:
-    """The masks `changed` and `seeds`. `lowest` is the least contrast near each pixel."""
-    changed, seeds = np.empty(contrast.shape, np.uint8), np.empty(contrast.shape, np.uint8)
-    sharp, floor = np.float32(SHARP * strong), np.float32(noise)
+) -> tuple[Array, Array, Array]:
+    """The masks `changed` and `seeds`, and that of sharp edges between. `lowest` is the least contrast near each pixel."""
+    changed, edges, seeds = np.empty_like(contrast), np.empty_like(contrast), np.empty_like(contrast)
+    low, high, floor = np.float32(weak), np.float32(strong), np.float32(noise)
     for y in range(len(contrast)):
-        levels, lows, spreads, above_weak, above_strong = (
-            contrast[y],
-            lowest[y],
-            spread[top + y, left:],
-            changed[y],
-            seeds[y],
-        )
+        levels, lows, spreads = contrast[y], lowest[y], spread[top + y, left:]
+        above_weak, on_edge, above_strong = changed[y], edges[y], seeds[y]
         for x in range(len(levels)):
             level, unit = np.float32(levels[x]), max(spreads[x], floor)
-            above_weak[x] = 255 * (level > max(np.float32(weak), np.float32(WEAK_SPREADS) * unit))
-            steep = level - np.float32(lows[x]) > sharp
-            above_strong[x] = 255 * (steep & (level > max(np.float32(strong), np.float32(STRONG_SPREADS) * unit)))
-    return changed, seeds
+            rise, sure = level - np.float32(lows[x]), level > np.float32(STRONG_SPREADS) * unit
+            above_weak[x] = 255 * (level > max(low, np.float32(WEAK_SPREADS) * unit))
+            on_edge[x] = 255 * (sure & (rise > min(np.float32(1.2) * low, np.float32(SHARP) * high)))
+            above_strong[x] = 255 * (sure & (level > high) & (rise > np.float32(SHARP) * high))
+    return changed, edges, seeds
 
 
 @compiled

@@ -8,7 +8,7 @@ import cv2
 from flocktrack.detection.background import surroundings
 from flocktrack.detection.blobs import Blob, fill, ownership
 from flocktrack.detection.differences import distance
-from flocktrack.detection.morphology import dilated, disc, gradient
+from flocktrack.detection.morphology import dilated, disc, gradient, opened
 from flocktrack.detection.pictures import within
 from flocktrack.detection.segmenter import Segmenter, by_region
 from flocktrack.records.arrays import Array
@@ -25,7 +25,11 @@ def heal_ghosts(segmenter: Segmenter, blobs: Sequence[Blob]) -> list[Blob]:
         # Below that, it is a line under a cloud, which keeps a part of the background's step.
         if ghosts := [*compress(together, abs(owned) < GHOSTLY)]:
             _, rim, seen, held = _against_surroundings(segmenter, ghosts)
-            bare = rim & cv2.compare(seen, held, cv2.CMP_LT) & ~dilated(fill(others, window.box), disc(5))
+            # A line that a cloud has dimmed is nearer its surroundings too, so away from a trunk it must be quite gone.
+            width = segmenter.width_px(window.box)
+            trunks = dilated(opened(cv2.compare(held, segmenter.thresholds.weak, cv2.CMP_GT), width), disc(5 + width))
+            barer = cv2.compare(seen, held, cv2.CMP_LT) & trunks | cv2.compare(seen, held // 3, cv2.CMP_LE)
+            bare = rim & barer & ~dilated(fill(others, window.box), disc(5))
             segmenter.background.blend(window.seen, window.box, bare, 1)
         bodies += others
     return bodies

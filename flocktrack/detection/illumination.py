@@ -162,8 +162,8 @@ def _open_ground(ratio: Array, ground: Array) -> Array:
     """The cells of large smooth patches. Light varies softly; bodies are small and fenced in by sharp edges."""
     soft = cv2.blur(ratio, (3, 3))
     roughness = _misfits(ratio, soft, 1, ground) / (brightness(ground) + np.float32(20))
-    usual = np.sort(roughness[::5, ::5], axis=None)
-    rough = (roughness > min(max(0.02, 5 * float(usual[len(usual) // 3])), ROUGHEST)).view(np.uint8)
+    few = np.sort(roughness[::5, ::5], axis=None)
+    rough = (roughness > min(max(0.02, 5 * float(few[len(few) // 3])), ROUGHEST)).view(np.uint8)
     if ratio.ndim == 3:  # sun and sky differ from red to blue, and not towards magenta
         tint = magenta(soft)
         rough |= np.abs(tint / _median(tint) - 1) > MAGENTA
@@ -172,6 +172,6 @@ def _open_ground(ratio: Array, ground: Array) -> Array:
     sizes[0] = 0
     large = sizes >= OPEN_SHARE * rough.size
     if sizes[large].sum() < rough.size / 4:  # a flock that fills the picture leaves the ground in scraps
-        gain = brightness(ratio)
-        return np.asarray(np.abs(gain / _median(gain) - 1) < 0.1)
+        usual = np.median(ratio[::3, ::3], axis=(0, 1)) * np.ones_like(ratio)
+        return np.asarray(_misfits(ratio, usual, 1, ground) < 0.12 * brightness(ground) + 2)
     return large.take(labels)

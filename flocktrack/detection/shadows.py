@@ -20,7 +20,7 @@ GREEN, OLIVE = 8, 4  # levels by which grass has more green than blue, and may h
 DEEP = 0.5  # the ratio to the ground below which shade is far from any half tone
 SUNLIT = 10.0  # the widest tolerance for a patch of sun, which a pale coat resembles
 DIM = 110  # on ground with less green than this, colours differ less, and the tolerance shrinks with them
-BLACK = 0.22  # of the lit ground: no shade is darker
+BLACK = 0.15  # of the lit ground: no shade is darker
 FULL_DEPTH = 100
 
 
@@ -125,7 +125,7 @@ def _is_grass(blue: float, green: float, red: float, seen_blue: float, seen_gree
     )
     if seen_green > green:
         return kept > 0.85 and abs(reddened) < 0.2
-    return seen_green > BLACK * green and 0.5 < kept < 1.15 and -0.2 < reddened < 0.03
+    return seen_green > BLACK * green and 0.2 < kept < 1.15 and -0.2 < reddened < 0.03
 
 
 @compiled

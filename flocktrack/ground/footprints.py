@@ -142,6 +142,6 @@ def _near_ends(
             left, right = min(left, offset.imag), max(right, offset.imag)
         across = (right - left) / 2
         beyond = -near - height * abs(sights[body]) - across
-        if (far - near > 2 * TALL * across and beyond > 0) or (across > BROAD * radius and compactness[body] > 0.94):
+        if beyond > 0 and (far - near > 2 * TALL * across or (across > BROAD * radius and compactness[body] > 0.94)):
             places[body] -= away * beyond
     return places

@@ -47,7 +47,8 @@ def usual_size(
     axes, sizes = np.concatenate([samples[number].axes for number in filled]), np.log(each)
     nearness = np.exp(-0.5 * ((sizes[:: 1 + len(sizes) // MOST_COMPARED, None] - sizes) / ALIKE) ** 2)
     vote = vote * nearness[(nearness @ vote).argmax()]
-    length, width, area = (weighted_quantile(values, vote, 0.5) for values in (*axes.T, each))
+    width, area = (weighted_quantile(values, vote, 0.5) for values in (axes[:, 1], each))
+    length = weighted_quantile(axes[:, 0], vote, 0.65)  # bending, and facing the camera, only ever shorten a body
     for _ in range(3):  # bent and ragged animals count towards the area, too
         area = float(each[(each > 0.6 * area) & (each < 1.55 * area)].mean())
     length = max(length, 0.3 * area**0.5)  # taking the stretch out of a scrap can leave it no extent

@@ -14,7 +14,7 @@ from flocktrack.records.timer import Every
 from flocktrack.roles.cutting import Silhouette, palette_of
 from flocktrack.roles.history import History
 from flocktrack.roles.learning import MOST_HERDERS, Herder, learn_cast
-from flocktrack.roles.looks import STRANGE, FlockLook, looks_of, unlikeness
+from flocktrack.roles.looks import SMALL, STRANGE, FlockLook, looks_of, unlikeness
 from flocktrack.roles.outsiders import MEMORY_S, Remainder, Track
 from flocktrack.roles.strangers import AWAITED, UNEXPECTED, Strangers, find_strange
 from flocktrack.settings.config import RobotSettings
@@ -113,7 +113,9 @@ class RoleClassifier:
     def _animals_among(self, left: Remainder) -> Animals | None:
         time_s, bodies, flock, kept = left.time_s, left.bodies, left.flock, left.kept
         strange = find_strange(left) if self._search else np.zeros(len(kept), bool)
-        kept &= (left.areas > flock.size.area / 2) | (left.off_colour < STRANGE)  # a scrap of another colour is none
+        kept &= (left.areas > SMALL * flock.size.area) | (
+            left.off_colour < STRANGE
+        )  # a scrap of another colour is none
         kept &= self._history.update(time_s, bodies.outlines, kept, left.areas, strange, flock)
         probation = UNEXPECTED if self.herders or self._whole else AWAITED
         self.herders += self._strangers.review(time_s, flock, probation)[: MOST_HERDERS - len(self.herders)]

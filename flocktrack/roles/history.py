@@ -176,7 +176,7 @@ def _follow(
         arrived = walked and age > (ARRIVING_S if close and known else FLEETING_S)
         now.animal |= now.plausible and (arrived or source < reach or (nearest < reach + length and age > FLEETING_S))
 
-        left_behind = close and now.share < CARRIED and BESIDE * length < other < math.inf and not lacking
+        left_behind = now.share < (CARRIED if close and not lacking else LEAST) and BESIDE * length < other < math.inf
         if followed and not walked and time_s - now.anchored_s > SETTLED_S and now.radius < 1.3 * was.radius:
             clutter[body] = left_behind or not was.animal
         gone[parent] |= clutter[body] or (now.animal and followed and heir)

@@ -83,7 +83,13 @@ def learn_cast(
     shown: list[Array] = []
     while search and len(found) + len(pointed) < MOST_HERDERS:
         seen = _likeliest_herder(
-            table, odd & table.free, bulky, apart, flock, insist and not found and not pointed, strict
+            table,
+            odd & table.free,
+            bulky,
+            apart,
+            flock,
+            insist and not found and not pointed,
+            0.8 if strict else PRESENT * bool(found),
         )
         if not len(seen):
             break
@@ -207,9 +213,12 @@ def _is_regular(table: _Sightings, alike: Array, size: BodySize) -> bool:
 
 
 def _likeliest_herder(
-    table: _Sightings, odd: Array, bulky: Array, apart: Array, flock: FlockLook, insist: bool, strict: bool
+    table: _Sightings, odd: Array, bulky: Array, apart: Array, flock: FlockLook, insist: bool, least_outside: float
 ) -> Array:
-    """The rows at which one herder was plainly seen; none if no body behaves as one."""
+    """The rows at which one herder was plainly seen; none if no body behaves as one.
+
+    Unless it is bulky, it must be outside the flock in the share `least_outside` of the frames.
+    """
     size, looks = flock.size, table.looks
     bulky = bulky & (table.areas > (LARGE if insist or flock.close else BULKY) * size.area)
     outside = (apart > flock.outside) & (flock.close or insist)
@@ -232,7 +241,8 @@ def _likeliest_herder(
         present = len(np.unique(table.sample[alike]))
         keeps_out = present >= needed and outside[plain].sum() >= max(
             min(2, frames),
-            0.8 * frames if strict else OUTSIDE * present * (0.4 if table.areas[row] < size.area / 2 else 1),
+            least_outside * frames,
+            OUTSIDE * present * (0.4 if table.areas[row] < size.area / 2 else 1),
         )
         steady = np.count_nonzero(bulky[plain] & (abs(looks[plain, 0] - looks[row, 0]) < 0.5))
         stands_out = steady >= (max(needed / 2, min(2, frames)) if table.areas[row] > BULKY * size.area else 2 * needed)

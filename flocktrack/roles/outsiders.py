@@ -31,7 +31,7 @@ class Track:
     looks: Array  # (n, 4): as it has been seen, the most typical first
     silhouette: Silhouette | None = None
     herder: bool = True  # a stranger is given less credit
-    doubted: bool = True  # it was last seen among the animals, where a part of one may have passed for it
+    doubted: bool = True  # something else may have passed for it when it was last seen
     place: complex = 0j  # of the centre of its outline
     feet: complex = 0j  # where it stands, from there
     velocity: complex = 0j
@@ -145,7 +145,7 @@ class Remainder:
             number, body = divmod(int(costs.argmin()), len(self.bodies))
             if costs[number, body] < IMPOSSIBLE:
                 tracks[number].take(self.time_s, self.bodies, self.looks[body], body, size.area)
-                tracks[number].doubted = self.flock.close and not (self._is_distinct(body) or self.is_outside(body))
+                tracks[number].doubted = self._is_doubtful(tracks[number], body)
                 self._owners[body] = tracks[number]
                 self.kept[body], costs[number], costs[:, body] = False, IMPOSSIBLE, IMPOSSIBLE
         for track in tracks:
@@ -205,6 +205,12 @@ class Remainder:
                 costs[body] = min(costs[body], ELSEWHERE + 1.5 + unlike[body])
         return costs
 
+    def _is_doubtful(self, track: Track, body: int) -> bool:
+        """Whether the track may have been taken over by this body, which is a part of an animal or a patch of light."""
+        if track.area > LARGE * self.flock.size.area:
+            return not self.bulky[body]
+        return self.flock.close and not (self._is_distinct(body) or self.is_outside(body))
+
     def _is_distinct(self, body: int) -> bool:
         """Whether no part of an animal could pass for it."""
         return bool(self.bulky[body] or (self.off_colour[body] > 1 and self.areas[body] > self.flock.size.area / 2))
@@ -238,7 +244,7 @@ class Remainder:
             )
             if cut and (track.herder or cut.score > FOUND_BY_COLOUR):
                 track.move(self.time_s, cut.place)
-                track.doubted = bool(self.kept[host])
+                track.doubted = bool(self.kept[host]) and track.area < LARGE * size.area
                 track.silhouette, self.cut[host] = cut.silhouette, self.cut.get(host, True) & cut.left
                 self.areas[host] -= cut.share * bodies.areas[host]
                 if cut.share > 0.97 and self.kept[host] and self.unlike[host] > 1:  # it was alone after all
