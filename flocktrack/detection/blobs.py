@@ -8,10 +8,10 @@ import numpy as np
 from msgspec import Struct
 
 from flocktrack.detection.foreground import Foreground, Region
-from flocktrack.detection.parts import find_parts, sums_over, trace
-from flocktrack.detection.pictures import Box, as_colours, channels_of, rows_of, within
+from flocktrack.detection.parts import find_parts, trace
+from flocktrack.detection.pictures import OPPONENT, Box, as_colours, rows_of, within
 from flocktrack.records.arrays import Array, as_complex, as_pairs
-from flocktrack.records.compiled import Bytes, FloatRows, IntRows, compiled
+from flocktrack.records.compiled import Bytes, FloatRows, IntRows, Matrix, compiled
 from flocktrack.records.detections import Interior
 from flocktrack.records.polygons import Polygons
 
@@ -54,60 +54,59 @@ def find_blobs(
 
     `pixel_areas` is the area of a pixel in each square of `cell` pixels a side, and 0 outside the arena.
     """
-    runs, parts = find_parts(foreground.mask)
-    left, top, channels = region.box[0], region.box[1], channels_of(region.seen)
-    kept, areas = _bodies(runs, parts, foreground.seeds, foreground.vivid, left, top, least_area, pixel_areas, cell)
-    if not len(kept):
+    mask, seeds, vivid, contrast, _ = foreground
+    (runs, parts), (left, top, _, _) = find_parts(mask), region.box
+    sums = _sums(runs, len(parts), seeds, vivid, contrast, rows_of(region.seen))
+    parts, measures = _bodies(parts, sums, OPPONENT, left, top, least_area, pixel_areas, cell)
+    if not len(parts):
         return []
-    colours = sums_over(runs, len(parts), rows_of(region.seen), channels).take(kept, 0)
-    contrasts = sums_over(runs, len(parts), foreground.contrast, 1).take(kept)
-    points, starts, enclosed = trace(foreground.mask, parts := parts.take(kept, 0), left, top)
-    colours = as_colours(colours / parts[:, 4:5]).tolist()
-    ends = pairwise(starts.tolist())
-    each = zip(ends, parts.tolist(), enclosed.tolist(), areas.tolist(), colours, contrasts.tolist(), strict=True)
+    points, starts, enclosed = trace(mask, parts, left, top)
+    each = zip(pairwise(starts.tolist()), parts.tolist(), enclosed.tolist(), measures.tolist(), strict=True)
     return [
-        Blob(
-            points[a:b],
-            (left + x, top + y, left + u, top + v),
-            n,
-            n / whole,
-            area,
-            colour,
-            total / n,
-            region,
-            foreground,
-        )
-        for (a, b), (x, y, u, v, n, _), whole, area, colour, total in each
+        Blob(points[a:b], (left + x, top + y, left + u, top + v), n, n / whole, area, colour, level, region, foreground)
+        for (a, b), (x, y, u, v, n, _), whole, (area, level, *colour) in each
         if whole - (b - a) / 2 >= 3  # its contour encloses something
     ]
 
 
 @compiled
+def _sums(runs: IntRows, count: int, seeds: Bytes, vivid: Bytes, contrast: Bytes, seen: Bytes) -> Array:
+    """For each part, the totals of these three, and then of blue, green and red. Grey stands for all of those."""
+    sums, step = np.zeros((count, 6)), np.uintp(seen.size > seeds.size)
+    for run in range(len(runs)):
+        y, sharp, bold, level, blue, green, red = np.uintp(runs[run, 0]), 0, 0, 0, 0, 0, 0
+        for x in range(np.uintp(runs[run, 1]), np.uintp(runs[run, 2])):
+            sharp, bold, level, i = sharp + seeds[y, x], bold + vivid[y, x], level + contrast[y, x], x + (x + x) * step
+            blue, green, red = blue + seen[y, i], green + seen[y, i + step], red + seen[y, i + step + step]
+        for column, total in enumerate((sharp, bold, level, blue, green, red)):
+            sums[runs[run, 3], column] += total
+    return sums
+
+
+@compiled
 def _bodies(
-    runs: IntRows,
     parts: IntRows,
-    seeds: Bytes,
-    vivid: Bytes,
+    sums: Matrix,
+    opponent: FloatRows,
     left: int,
     top: int,
     least_area: float,
     pixel_areas: FloatRows,
     cell: float,
 ) -> tuple[Array, Array]:
-    """The numbers of the parts that count, and their areas."""
-    marks = np.zeros((len(parts), 2), np.uint8)
-    for run in range(len(runs)):
-        y, part = runs[run, 0], runs[run, 3]
-        for x in range(np.uintp(runs[run, 1]), np.uintp(runs[run, 2])):
-            marks[part, 0] |= seeds[y, x]
-            marks[part, 1] |= vivid[y, x]
-    kept, areas, count = np.empty(len(parts), np.int64), np.empty(len(parts)), 0
+    """The parts that count; and for each its area, contrast and colour."""
+    kept, measures, count = np.empty(parts.shape, np.int32), np.zeros((len(parts), 5)), 0
     for part in range(len(parts) - 1, -1, -1):
         x, y = left + (parts[part, 0] + parts[part, 2]) // 2, top + (parts[part, 1] + parts[part, 3]) // 2
         area = parts[part, 4] * pixel_areas[int(y / cell), int(x / cell)]
-        if area > least_area and marks[part, 0 if area > FRAGMENT * least_area else 1]:
-            kept[count], areas[count], count = part, area, count + 1
-    return kept[:count], areas[:count]
+        if area > least_area and sums[part, 0 if area > FRAGMENT * least_area else 1]:
+            measures[count, 0], measures[count, 1] = area, sums[part, 2] / parts[part, 4]
+            for i in range(9):
+                measures[count, 2 + i // 3] += opponent[i // 3, i % 3] * sums[part, 3 + i % 3] / parts[part, 4]
+            for i in range(parts.shape[1]):
+                kept[count, i] = parts[part, i]
+            count += 1
+    return kept[:count], measures[:count]
 
 
 def fill(blobs: Sequence[Blob], box: Box) -> Array:

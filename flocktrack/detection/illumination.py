@@ -28,6 +28,7 @@ MAGENTA = 0.12  # the most by which a change of daylight alters `magenta`
 SMOOTHING = np.full(5, 1 / 5, np.float32)  # over cells
 BANDED = 0.01  # the step in gain from one row of cells to the next, from which lamps are taken to flicker
 SUNNY = 0.75  # the quantile of a place's light over time that is taken for its light without cloud
+EVEN = 0.025  # gains within this of 1 are not worth undoing
 UNEVEN = 0.1  # the least share by which the light must be in doubt for that to matter
 
 
@@ -78,6 +79,9 @@ class Light:
 
     def undo(self, window: Array, box: Box) -> Array:
         """A window of the frame, in the background's light."""
+        least, most = self._range(self.gains, box)
+        if 1 - EVEN < least and most < 1 + EVEN and not self.haze:
+            return window
         rows = level(rows_of(window), rows_of(self.gains), channels_of(window), self.cell, box[0], box[1], self.haze)
         return rows.reshape(window.shape)
 
@@ -86,8 +90,17 @@ class Light:
 
         The edge of a shadow is sharper than the cells are.
         """
+        least, most = self._range(self._brightness, box)
+        if most < (1 + UNEVEN) * least:
+            return None
         cells, most = unevenness(self._brightness, self.cell, *box)
         return enlarge(cells, self.cell, *box) if most > UNEVEN else None
+
+    def _range(self, gains: Array, box: Box) -> tuple[float, float]:
+        """Over the cells round a window."""
+        cell, (left, top, right, bottom) = self.cell, box
+        cells = gains[max(top // cell - 1, 0) : bottom // cell + 2, max(left // cell - 1, 0) : right // cell + 2]
+        return cv2.minMaxLoc(rows_of(cells))[:2]  # type: ignore[no-any-return, unused-ignore]
 
     @cached_property
     def _brightness(self) -> Array:

@@ -59,20 +59,6 @@ def find_parts(mask: Bytes) -> tuple[Array, Array]:
 
 
 @compiled
-def sums_over(runs: IntRows, parts: int, picture: Bytes, channels: int) -> Array:
-    """(parts, channels): the total of a picture over each part. Its channels lie side by side in its rows."""
-    sums = np.zeros((parts, channels))
-    for run in range(len(runs)):
-        row = picture[runs[run, 0], runs[run, 1] * channels : runs[run, 2] * channels]
-        for channel in range(channels):
-            total = 0
-            for i in range(channel, len(row), channels):
-                total += row[np.uintp(i)]
-            sums[runs[run, 3], channel] += total
-    return sums
-
-
-@compiled
 def trace(mask: Bytes, parts: IntRows, left: int, top: int) -> tuple[Array, Array, Array]:
     """The parts' outer contours by Moore's method: (n, 2) pixels from `left` and `top`, where each contour starts among
     them, and how many pixels each encloses."""

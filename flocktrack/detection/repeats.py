@@ -35,8 +35,9 @@ class Repeats:
         """Remember a frame that is no repeat."""
         if blobs:
             left, top, right, bottom = zip(*(blob.box for blob in blobs), strict=True)
+            step = min(2 + (max(bottom) - min(top)) // 100, 5) * scale  # a few rows of each body will do
             self._window = (
-                slice(min(top) * scale, max(bottom) * scale, 1 + scale),
+                slice(min(top) * scale, max(bottom) * scale, step),
                 slice(min(left) * scale, max(right) * scale),
             )
             self._pixels = frame.grey[self._window].copy()

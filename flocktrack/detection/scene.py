@@ -80,7 +80,9 @@ def _learn(material: Material, scale: int) -> SceneModel:
         if animals := study.appearance:
             fitting = 1 << max(0, int(np.log2(animals.size.width / animals.pixel / WORKING_WIDTH + 1e-9)))
             material = material._replace(about=animals.size.area if animals.flock and animals.bodies > 1.5 else None)
-            study = study if fitting == study.form.scale else Study(material, Format(fitting, colour))
+            if fitting != study.form.scale:
+                del study  # and its pictures, before the next are made
+                study = Study(material, Format(fitting, colour))
     study.finish()
     poses = [sample.pose for sample in material.samples]
     return SceneModel(study.form, study.segmenter, study.appearance, poses, study.found, study.lookalikes)

@@ -21,7 +21,8 @@ from flocktrack.records.compiled import FloatRows, compiled
 from flocktrack.records.frame import TIME_LAPSE_S
 from flocktrack.records.timer import Every
 
-SCAN_EVERY_S = 0.1
+SCAN_EVERY_S, RESTFUL_S = 0.1, 0.2  # the second is for a steady light
+STEADY = 0.04  # the most by which a steady light changes anywhere from scan to scan
 LOST_S = 0.2
 HEAL_EVERY_S = 0.4
 BLEND_EVERY_S, BLEND = 10.0, 0.4  # the share of a frame that each turn blends into the background
@@ -42,7 +43,7 @@ class Scan(NamedTuple):
 class Subtraction:
     """Keeps the light and its own copy of the background up to date, and finds each picture's blobs.
 
-    Only windows round the last blobs are looked at closely. Ten times a second a sparse grid follows the light and
+    Only windows round the last blobs are looked at closely. Five to ten times a second a sparse grid follows the light and
     finds newcomers. It is placed differently each time, so that small bodies cannot slip through.
     """
 
@@ -113,6 +114,8 @@ class Subtraction:
             # Light that has changed too fast to follow looks like a crowd of new bodies, and is measured afresh.
             if not (start and odd > 1.2 * self._odd_cells + unlike.size / 200):
                 break
+        steady = start and cv2.norm(*(each.field[2::4, 2::4] for each in (light, start)), cv2.NORM_INF) < STEADY
+        self._scanning.seconds = RESTFUL_S if steady else SCAN_EVERY_S
         self._light, self._odd_cells = light, odd if self._light and not start else min(self._odd_cells + 2, odd)
         ours, theirs = (cv2.mean(grid[::2])[: channels_of(grid)] for grid in (seen, ground))
         dark = _is_black(ours, theirs) or STRONG_SPREADS * light.noise > 1.2 * self._contrast

@@ -24,6 +24,7 @@ SOFT = 0.72  # shade that keeps more of the light than this is not cast by the s
 USUAL_SHADE = (0.58, 0.52, 0.48)  # blue, green and red; on green ground, until the sun has been seen
 TEXTURED = 0.3  # the correlation with the ground's texture from which a tone is shade
 DISPLACED = 0.25  # the share of the bodies and shadows that one displacement must pair
+DISPLACED_ON_GREEN = 0.18  # where dark patches that are no shadows are rarer
 HALO = 0.45  # of the bodies' contrast
 COLOURFUL = 15.0  # the chroma from which ground is not grey, in opponent levels
 
@@ -122,7 +123,8 @@ def _weigh(shade: Shade, patches: Sequence[Patch]) -> tuple[bool, complex]:
         return False, 0j
     offset, paired = _displacement(patches, bodies, shadows)
     halo = shaded.mean() < HALO * solid.mean() and len(shaded) < 2 * len(solid)
-    return paired > DISPLACED or halo or _texture_kept(patches, shadows) > TEXTURED, offset * (paired > DISPLACED)
+    enough = DISPLACED if shade.elsewhere else DISPLACED_ON_GREEN
+    return paired > enough or halo or _texture_kept(patches, shadows) > TEXTURED, offset * (paired > DISPLACED)
 
 
 def _texture_kept(patches: Sequence[Patch], shadows: Sequence[Array]) -> float:

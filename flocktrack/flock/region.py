@@ -23,7 +23,7 @@ def boundary(points: Array, links: Sequence[Link], radius: float, neck: float, c
     """
     ring, feet = _along_arcs(_roll_disc(points, radius), radius, count)
     if links:
-        _stop_at_links(ring, feet, links, neck)
+        return _stopped_at_links(ring, feet, np.array([link[1:] for link in links], np.complex64).ravel(), neck)
     return ring
 
 
@@ -79,15 +79,20 @@ def _along_arcs(touched: Points, radius: float, count: int) -> tuple[Array, Arra
     return ring, feet
 
 
-def _stop_at_links(ring: Array, feet: Array, links: Sequence[Link], neck: float) -> None:
-    """Pull back each point of `ring` whose sag, from its foot on the chord, has gone through a link."""
-    starts, ends = np.array([link[1:] for link in links], np.complex64).T[:, :, None]
-    spans = ends - starts + 1e-9 * neck
-    foot, tip = (feet - starts) / spans, (ring - starts) / spans  # now each link runs from 0 to 1
-    half_neck = 0.5 * neck / np.abs(spans)
-    sag = tip.imag - foot.imag + 1e-20
-    share, slack = -foot.imag / sag, half_neck / np.abs(sag)
-    place = foot.real + np.minimum(np.maximum(share, 0), 1) * (tip.real - foot.real)
-    # A link counts a little past its ends, to meet the next one across the body between them.
-    allowed = np.where((share > -slack) & (np.abs(place - 0.5) < 0.5 + 5 * half_neck), share - slack, 1).min(0)
-    ring[:] = feet + (ring - feet) * np.minimum(np.maximum(allowed, 0), 1)
+@compiled
+def _stopped_at_links(ring: Points, feet: Points, ends: Points, neck: float) -> Array:
+    """Pull back each point of `ring` whose sag, from its foot on the chord, has gone through a link between two `ends`."""
+    stopped = np.empty(len(ring), np.complex64)
+    for i in range(len(ring)):
+        allowed = 1.0
+        for link in range(0, len(ends), 2):
+            span = ends[link + 1] - ends[link] + 1e-9 * neck
+            turn = span.conjugate() * (1 / squared(span))  # makes the link run from 0 to 1
+            foot, sag = (feet[i] - ends[link]) * turn, (ring[i] - feet[i]) * turn + 1e-20j
+            half_neck, share = 0.5 * neck * math.sqrt(squared(turn)), -foot.imag / sag.imag
+            slack, place = half_neck / abs(sag.imag), foot.real + min(max(share, 0), 1) * sag.real
+            # A link counts a little past its ends, to meet the next one across the body between them.
+            if share > -slack and abs(place - 0.5) < 0.5 + 5 * half_neck:
+                allowed = min(allowed, max(share - slack, 0))
+        stopped[i] = feet[i] + (ring[i] - feet[i]) * allowed
+    return stopped
