@@ -10,6 +10,7 @@ from flocktrack.detection.differences import distance
 from flocktrack.detection.morphology import SQUARE, gradient
 from flocktrack.detection.pictures import Box, brightness, quantile, spread_over, within
 from flocktrack.records.arrays import Array
+from flocktrack.records.frame import halved
 
 MEDIAN, GUSTS = (0.5, 0.67), (0.85, 1.44)  # quantiles of a distance, and how many standard deviations each is
 EDGE_SLACK = 0.06  # of the step to a neighbouring pixel: what compression and a trace of sway do to an edge
@@ -22,13 +23,13 @@ class Background(NamedTuple):
     spread: Array  # float32, one value a pixel, in grey levels
 
     @classmethod
-    def of(cls, ground: Array, pictures: Sequence[Array], bodies: Sequence[Array] | None = None) -> Self:
-        """With the spread of `pictures` about `ground`, leaving out what the half-size masks `bodies` mark in each.
+    def of(cls, ground: Array, halves: Sequence[Array], bodies: Sequence[Array] | None = None) -> Self:
+        """With the spread of some half-size pictures about `ground`, leaving out what the masks `bodies` mark in each.
 
         Without those it is taken from the median, which passing animals do not reach, nor the odd gust in the weeds.
         """
-        small = _half(ground)
-        distances = [distance(_half(picture), small, _FINE) for picture in pictures]
+        small = halved(ground)
+        distances = [distance(half, small, _FINE) for half in halves]
         if bodies:
             distances = [cv2.subtract(unlike, mask) for unlike, mask in zip(distances, bodies, strict=True)]
         share, deviations = GUSTS if bodies else MEDIAN
@@ -36,7 +37,7 @@ class Background(NamedTuple):
         if bodies:  # weeds sway further now and then
             spread = cv2.max(spread, 0.8 * cv2.dilate(spread, np.ones((5, 5), np.uint8)))
         spread = cv2.resize(np.maximum(spread, np.median(spread[::4, ::4])), ground.shape[1::-1])
-        return cls(ground, np.maximum(spread, _least_spread(ground)))
+        return cls(ground, np.maximum(spread, _least_spread(ground), out=spread))
 
     @property
     def noise(self) -> float:
@@ -59,11 +60,6 @@ def surroundings(ground: Array, hidden: Array, width_px: float) -> Array:
     return spread_over(ground, ~hidden, (2 * max(ground.shape) + 1, 2 * round(width_px) + 5)).astype(np.uint8)
 
 
-def _half(picture: Array) -> Array:
-    """Smoothed about as much as differences are before they are judged."""
-    return np.asarray(cv2.resize(picture, (-(-picture.shape[1] // 2), -(-picture.shape[0] // 2))))
-
-
 def _least_spread(ground: Array) -> Array:
     edges = gradient(brightness(ground), SQUARE)
-    return np.maximum(edges * np.float32(EDGE_SLACK), LEAST_SPREAD)
+    return np.asarray(cv2.LUT(edges, np.maximum(np.arange(256, dtype=np.float32) * EDGE_SLACK, LEAST_SPREAD)))

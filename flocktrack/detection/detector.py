@@ -12,7 +12,7 @@ from flocktrack.detection.repeats import Repeats
 from flocktrack.detection.scene import MEASURED, SceneModel, learn_scene
 from flocktrack.detection.stabilising import AT_REST
 from flocktrack.detection.study import Material, Sample
-from flocktrack.detection.subtraction import HEAL_EVERY_S, Subtraction
+from flocktrack.detection.subtraction import Subtraction
 from flocktrack.records.detections import Detections, Status, Survey
 from flocktrack.records.frame import Frame
 from flocktrack.records.timer import Every
@@ -77,7 +77,8 @@ class BackgroundDetector:
         self._boxes, self._relighting = [blob.box for blob in bodies] or self._boxes, False
         self._repeats.watch(frame, bodies, scene.form.scale)
         status, survey, self._survey = Status.SEEN if len(bodies) == len(blobs) else Status.OBSCURED, self._survey, None
-        status = Status.OBSCURED if frame.time_s - self._relit_s < HEAL_EVERY_S else status  # its ghosts have yet to go
+        if frame.time_s - self._relit_s < SAMPLES * SHORTEST_S:  # the new ground is still partly a guess
+            status = Status.OBSCURED
         shown = bodies if scene.appearance else []
         found = detections_of(shown, subtraction.segmenter, pose, self._camera.offset, status, survey)
         if status is Status.SEEN or not scene.appearance:
@@ -144,7 +145,7 @@ class BackgroundDetector:
             self._samples = [*self._samples[-3:], sample._replace(frame=sample.frame.copy())]
             if len(self._samples) > 3 and (ground := relit(self._subtraction.segmenter, self._samples, self._boxes)):
                 self._relearn(scene, self._samples[1:], ground, True)
-                self._relighting, self._relit_s = False, sample.frame.time_s
+                self._relighting, self._relit_s, self._sampling = False, sample.frame.time_s, Every(SHORTEST_S)
 
     def _relearn(self, old: SceneModel, samples: Sequence[Sample], ground: Frame | None, same_size: bool) -> None:
         size = old.appearance.size if old.appearance and same_size else None

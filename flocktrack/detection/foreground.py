@@ -42,11 +42,6 @@ class Region(NamedTuple):
     noise: float = 0.0  # the least spread; undoing a dim light magnifies the sensor's noise
     doubt: Array | None = None  # the share by which the light may be off at each pixel
 
-    def crop(self, box: Box) -> "Region":
-        """A part of a region that is the whole picture."""
-        doubt = None if self.doubt is None else self.doubt[within(box)]
-        return Region(box, self.seen[within(box)].copy(), self.noise, doubt)
-
 
 class Foreground(NamedTuple):
     mask: Array  # of bodies, 0 or 255

@@ -7,6 +7,7 @@ import numpy as np
 
 from flocktrack.detection.background import surroundings
 from flocktrack.detection.differences import distance
+from flocktrack.detection.levelled import Levelled
 from flocktrack.detection.morphology import closed, dilated, disc, opened
 from flocktrack.detection.pictures import Box, within
 from flocktrack.detection.segmenter import Segmenter
@@ -17,16 +18,18 @@ PLAIN = 16.0  # grey levels by which a body at least differs from the ground rou
 LEAST_REACH, GROWTH = 6, 1.4  # of the windows that are tried: in pixels, and from one to the next
 
 
-def lift(segmenter: Segmenter, first: Array, pixels: Sequence[complex]) -> None:
+def lift(segmenter: Segmenter, first: Levelled, pixels: Sequence[complex]) -> None:
     """Paint over the thing at each of these pixels of the frame, unless the `first` picture shows a body there."""
+    if not pixels:
+        return
     background, size = segmenter.background, segmenter.size
     ground, hidden, reaches = background.ground.copy(), np.zeros(size[::-1], np.uint8), []
     for pixel in pixels:
         x, y = round(pixel.real / segmenter.scale), round(pixel.imag / segmenter.scale)
         if not (0 <= x < size[0] and 0 <= y < size[1]):
             continue
-        near = within(windows([(x, y, x + 1, y + 1)], 2, size)[0])
-        if np.median(distance(first[near], ground[near])) < PLAIN and (thing := _thing_at(ground, x, y)):
+        (near,) = windows([(x, y, x + 1, y + 1)], 2, size)
+        if np.median(distance(first.window(near), ground[within(near)])) < PLAIN and (thing := _thing_at(ground, x, y)):
             box, mask = thing
             width = 2 * float(cv2.distanceTransform(mask, cv2.DIST_L2, 3).max())
             hidden[within(box)] |= dilated(mask, disc(5 + width / 3))

@@ -10,6 +10,7 @@ from scipy.ndimage import gaussian_filter
 from flocktrack.detection.background import surroundings
 from flocktrack.detection.blobs import Blob, fill
 from flocktrack.detection.differences import distance
+from flocktrack.detection.levelled import Levelled
 from flocktrack.detection.morphology import SQUARE, dilated, disc, eroded, opened
 from flocktrack.detection.pictures import Box, as_colours, mean_colour, quantile, within
 from flocktrack.detection.segmenter import Segmenter, by_region
@@ -90,15 +91,15 @@ class Thing(NamedTuple):
 
 
 def clear_stirring(
-    segmenter: Segmenter, coats: Coats, pictures: Sequence[Array], coated: Sequence[Array]
+    segmenter: Segmenter, coats: Coats, pictures: Sequence[Levelled], coated: Sequence[Array]
 ) -> list[tuple[float, float]]:
     """Take out of the background whatever has the animals' colours, and stirs in `pictures` or is pointed out.
 
-    The masks `coated` mark those colours. Returns the pixels, in the frame, of the things that never stir.
+    The half-size masks `coated` mark those colours. Returns the pixels, in the frame, of the things that never stir.
     """
     background, strong, still = segmenter.background, segmenter.thresholds.strong, []
     before = background.ground.copy()
-    often = quantile(coated, 1 - OFTEN) & segmenter.arena
+    often = cv2.resize(quantile(coated, 1 - OFTEN), segmenter.size, interpolation=cv2.INTER_NEAREST) & segmenter.arena
     seeds = opened(often, 0.9 * segmenter.width_px(segmenter.arena_box))
     contours = cv2.findContours(seeds, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     for contour in sorted(contours, key=cv2.contourArea, reverse=True)[:MOST_THINGS]:
@@ -116,9 +117,7 @@ def clear_stirring(
             continue
         if not thing.mask.any() or np.linalg.norm(coats.means - colour, axis=1).min() > strong:
             continue  # a path that they often take, or a thing with the colour of only a part of them
-        bare = thing.uncovered(
-            [(each[within(box)], mask[within(box)]) for each, mask in zip(pictures, coated, strict=True)]
-        )
+        bare = thing.uncovered([(seen, coats.mask(seen)) for seen in (each.window(box) for each in pictures)])
         if bare is not None:
             background.blend(bare, box, dilated(thing.mask, disc(5)), 1)
         elif cv2.countNonZero(thing.mask) > LOOKALIKE * width**2:

@@ -1,7 +1,7 @@
 """Finding the blobs of one picture, by looking closely only where something may be."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,11 +12,13 @@ from flocktrack.detection.background import Background
 from flocktrack.detection.blobs import Blob, find_blobs
 from flocktrack.detection.differences import distance
 from flocktrack.detection.foreground import Region, Thresholds, find_foreground
-from flocktrack.detection.illumination import Light, cell_size
+from flocktrack.detection.illumination import cell_size
+from flocktrack.detection.levelled import Levelled
 from flocktrack.detection.morphology import dilated, square
-from flocktrack.detection.pictures import Box, Picture, grid_of
+from flocktrack.detection.pictures import Box, grid_of
 from flocktrack.detection.windows import boxes_round, windows
 from flocktrack.records.arrays import Array
+from flocktrack.records.frame import halved
 from flocktrack.records.view import View
 
 LEAST_PIXELS = 8
@@ -84,30 +86,31 @@ class Segmenter:
     def _arena_cells(self) -> Array:
         return np.asarray(dilated(grid_of(self.arena, self.cell, self.cell // 2, self.cell // 2), square(3)))
 
-    def segment(self, picture: Picture, light: Light, near: Iterable[Box], tries: int = 4) -> list[Blob]:
+    def segment(self, picture: Levelled, near: Iterable[Box], tries: int = 4) -> list[Blob]:
         """The blobs in and about the boxes. A window that turns out to cut one is made larger, so many times."""
         blobs: list[Blob] = []
         near, done = list(near), dict[Box, list[Blob]]()
         margin = 3 + round(MARGIN * self.width_px(near[0])) if near else 0
         boxes = windows(near, margin, self.size)
         for attempt in range(tries):
-            done = {box: done[box] if box in done else self.blobs_in(region(picture, light, box)) for box in boxes}
+            done = {box: done[box] if box in done else self.blobs_in(picture.region(box)) for box in boxes}
             blobs = [blob for found in done.values() for blob in found]
             if not (cut := [blob.box for blob in blobs if self._is_cut(blob)]):
                 break
             boxes = windows(boxes + windows(cut, (margin + self.cell) * 2 ** (attempt + 1), self.size), 0, self.size)
         return blobs
 
-    def search(self, whole: Region) -> list[Blob]:
-        """The blobs of a whole picture that is in the background's light, wherever they are."""
+    def search(self, pictures: Iterable[Levelled]) -> Iterator[list[Blob]]:
+        """The blobs of each whole picture, wherever they are."""
         width = self.width_px(self.arena_box)
-        step = max(2, int(width / 3))
-        limits = cv2.max(cv2.convertScaleAbs(grid_of(self.background.spread, step), alpha=6), self.thresholds.strong)
-        unlike = distance(grid_of(whole.seen, step), grid_of(self.background.ground, step))
-        marked = cv2.compare(unlike, limits, cv2.CMP_GT) & grid_of(self.arena, step)
-        side = 5 + 2 * round(max(2 * width, 8) / step)
-        boxes = windows(boxes_round(dilated(marked, square(side)), step), 0, self.size)
-        return [blob for box in boxes for blob in self.blobs_in(whole.crop(box)) if blob.pixels >= LEAST_PIXELS]
+        step = max(1, int(width / 6))  # in pictures of half the size
+        around = square(5 + 2 * round(max(width, 4) / step))
+        ground, spread, arena = (grid_of(halved(each), step) for each in (*self.background, self.arena))
+        limits = cv2.max(cv2.convertScaleAbs(spread, alpha=6), self.thresholds.strong)
+        for picture in pictures:
+            marked = cv2.compare(distance(grid_of(picture.half, step), ground), limits, cv2.CMP_GT) & arena
+            boxes = windows(boxes_round(dilated(marked, around), 2 * step), 0, self.size)
+            yield [blob for box in boxes for blob in self.blobs_in(picture.region(box)) if blob.pixels >= LEAST_PIXELS]
 
     def blobs_in(self, window: Region) -> list[Blob]:
         foreground = find_foreground(window, self.background, self.thresholds, self.width_px(window.box))
@@ -117,13 +120,6 @@ class Segmenter:
         """Whether it reaches its window's edge where the picture goes on."""
         (left, top, right, bottom), (a, b, c, d) = blob.box, blob.region.box
         return 0 < a == left or 0 < b == top or right == c < self.size[0] or bottom == d < self.size[1]
-
-
-def region(picture: Picture, light: Light, box: Box) -> Region:
-    doubt = light.doubt(box)
-    if (hidden := picture.hidden(box)) is not None:
-        doubt = np.maximum(hidden, 0 if doubt is None else doubt, dtype=np.float32)
-    return Region(box, light.undo(picture.window(box), box), light.noise, doubt)
 
 
 def by_region(blobs: Sequence[Blob]) -> list[list[Blob]]:

@@ -20,7 +20,7 @@ GREEN, OLIVE = 8, 4  # levels by which grass has more green than blue, and may h
 DEEP = 0.5  # the ratio to the ground below which shade is far from any half tone
 SUNLIT = 10.0  # the widest tolerance for a patch of sun, which a pale coat resembles
 DIM = 110  # on ground with less green than this, colours differ less, and the tolerance shrinks with them
-BLACK = 0.15  # of the lit ground: no shade is darker
+BLACK = 0.22  # of the lit ground: no shade is darker
 FULL_DEPTH = 100
 
 
@@ -54,6 +54,7 @@ class Shade(NamedTuple):
             lines,
             OPPONENT / SIXTEENTHS,
             tolerance,
+            1 / SIXTEENTHS,
         )
         if self.elsewhere and sum(self.elsewhere.ratio) < DEEP * len(
             self.elsewhere.ratio
@@ -125,7 +126,7 @@ def _is_grass(blue: float, green: float, red: float, seen_blue: float, seen_gree
     )
     if seen_green > green:
         return kept > 0.85 and abs(reddened) < 0.2
-    return seen_green > BLACK * green and 0.2 < kept < 1.15 and -0.2 < reddened < 0.03
+    return seen_green > BLACK * green and 0.5 < kept < 1.15 and -0.2 < reddened < 0.03
 
 
 @compiled
@@ -139,6 +140,7 @@ def _explain(
     lines: FloatRows,
     weights: FloatRows,
     tolerance: float,
+    unit: float,
 ) -> tuple[Array, Array, Array]:
     """The mask of light, its depth, and the mask of green ground. A grey pixel is read as three equal channels."""
     light, depth = np.zeros(changed.shape, np.uint8), np.zeros(changed.shape, np.uint8)
@@ -163,7 +165,7 @@ def _explain(
             if tone and not explained:
                 blue, green, red = np.float32(lit[b]), np.float32(lit[g]), np.float32(lit[r])
                 explained = _is_grass(
-                    blue, green, red, blue + moved[b] / 16, green + moved[g] / 16, red + moved[r] / 16
+                    blue, green, red, blue + moved[b] * unit, green + moved[g] * unit, red + moved[r] * unit
                 )
             light[y, x] = 255 * explained
             depth[y, x], on_green[y, x] = np.int32(max(along, np.float32(0)) * FULL_DEPTH), 255 * tone

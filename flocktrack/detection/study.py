@@ -16,12 +16,13 @@ from flocktrack.detection.blobs import Blob
 from flocktrack.detection.differences import distance
 from flocktrack.detection.ghosts import heal_ghosts, heal_mixed
 from flocktrack.detection.illumination import Light, cell_size, common_light
+from flocktrack.detection.levelled import Levelled, median_of
 from flocktrack.detection.morphology import CROSS, dilated, eroded, square
 from flocktrack.detection.perspective import with_perspective
-from flocktrack.detection.pictures import Format, Picture, quantile, within
+from flocktrack.detection.pictures import Format, Picture, within
 from flocktrack.detection.pointing import lift
 from flocktrack.detection.resting import Coats, clear_stirring
-from flocktrack.detection.segmenter import Segmenter, by_region, region
+from flocktrack.detection.segmenter import Segmenter, by_region
 from flocktrack.detection.stabilising import AT_REST
 from flocktrack.detection.sunlight import Patch, learn_shade
 from flocktrack.records.arrays import Array
@@ -61,10 +62,10 @@ class Study:
         empty, cell = Picture(material.empty, form) if material.empty else None, cell_size(pictures[0].size)
         grids = [picture.grid(cell, cell // 2, cell // 2) for picture in pictures]
         reference = empty.grid(cell, cell // 2, cell // 2) if empty else common_light(grids, cell)
-        lit = zip(pictures, (Light.measure(grid, reference, cell) for grid in grids), strict=True)
-        self._regions = [region(picture, light, (0, 0, *picture.size)) for picture, light in lit]
-        self._levelled = [each.seen for each in self._regions]
-        background = Background.of(empty.window().copy() if empty else quantile(self._levelled), self._levelled)
+        lights = (Light.measure(grid, reference, cell) for grid in grids)
+        self._levelled = [*map(Levelled, pictures, lights)]
+        self._halves = [each.half for each in self._levelled]
+        background = Background.of(empty.window() if empty else median_of(self._levelled), self._halves)
         if empty:  # an animal that rests on it throughout would pass for restless ground
             background = background._replace(spread=np.minimum(background.spread, 2 * background.noise))
         thresholds = chosen_over(FAINTEST, material.chosen)._replace(width=material.size.width if material.size else 0)
@@ -92,11 +93,12 @@ class Study:
         ]
         if any(sure):
             coats = Coats.learn(sure, ground, segmenter.arena)
-            coated = [coats.mask(picture) for picture in self._levelled]
+            coated = [coats.mask(half) for half in self._halves]
             self.lookalikes = clear_stirring(segmenter, coats, self._levelled, coated)
             lift(segmenter, self._levelled[0], segmenter.view.still)
-            bodies = [self._bodies(*pair) for pair in zip(self._levelled, coated, strict=True)]
-            self.segmenter = replace(segmenter, background=Background.of(ground, self._levelled, bodies))
+            small = halved(ground)
+            bodies = [self._bodies(half, small, mask) for half, mask in zip(self._halves, coated, strict=True)]
+            self.segmenter = replace(segmenter, background=Background.of(ground, self._halves, bodies))
         self.found = self._look()
         self._adopt(measure_appearance(self.segmenter, self.found, self._material.size, animals.size.area) or animals)
         self.found = self._look()
@@ -104,9 +106,9 @@ class Study:
     def _find_whole_bodies(self, first: Appearance) -> None:
         """Heal the ghosts, take out the shadows, and measure what is left."""
         self._adopt(first, gently=self._material.size is None)
-        for each in self._regions[::-1]:
-            heal_mixed(self.segmenter, self.segmenter.search(each))
-        bodies = [heal_ghosts(self.segmenter, self.segmenter.search(each)) for each in self._regions[::-1]]
+        for blobs in self.segmenter.search(self._levelled[::-1]):
+            heal_mixed(self.segmenter, blobs)
+        bodies = [heal_ghosts(self.segmenter, blobs) for blobs in self.segmenter.search(self._levelled[::-1])]
         patches = [self._busiest(blobs) for blobs in bodies if blobs]
         shade = learn_shade(patches, self.segmenter.background.noise) if patches else None
         self.segmenter = replace(self.segmenter, thresholds=self.segmenter.thresholds._replace(shade=shade))
@@ -124,7 +126,7 @@ class Study:
         self.appearance, self.segmenter = animals, replace(self.segmenter, thresholds=thresholds)
 
     def _look(self) -> list[list[Blob]]:
-        return [self.segmenter.search(each) for each in self._regions]
+        return [*self.segmenter.search(self._levelled)]
 
     def _busiest(self, blobs: Sequence[Blob]) -> Patch:
         blob = max(by_region(blobs), key=lambda each: sum(blob.area for blob in each))[0]
@@ -132,11 +134,11 @@ class Study:
         ground = segmenter.background.ground[within(box)].copy()
         return Patch(blob.region.seen, ground, blob.foreground.changed, segmenter.width_px(box))
 
-    def _bodies(self, picture: Array, coated: Array) -> Array:
-        """A generous half-size mask of what has the animals' colours, or differs all over, as weeds do not."""
+    def _bodies(self, picture: Array, ground: Array, coated: Array) -> Array:
+        """From half-size pictures, a generous mask of what has the animals' colours, or differs all over, as weeds do not."""
         segmenter = self.segmenter
         side = int(segmenter.width_px(segmenter.arena_box) / 4) | 1
-        unlike = distance(halved(picture), halved(segmenter.background.ground)) > segmenter.thresholds.strong
+        unlike = distance(picture, ground) > segmenter.thresholds.strong
         thick = eroded(unlike.view(np.uint8) * 255, square(max(side, 3)))
-        coats = eroded(halved(coated), CROSS)
+        coats = eroded(coated, CROSS)
         return dilated(thick | coats, square(2 * side + 3))

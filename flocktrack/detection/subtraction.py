@@ -12,10 +12,10 @@ from flocktrack.detection.blobs import Blob, fill
 from flocktrack.detection.foreground import STRONG_SPREADS, WEAK_SPREADS
 from flocktrack.detection.ghosts import heal_ghosts, undo_mistakes
 from flocktrack.detection.illumination import Light
+from flocktrack.detection.levelled import Levelled
 from flocktrack.detection.morphology import SQUARE, dilated, disc, eroded, square
 from flocktrack.detection.pictures import Box, Picture, brightness, channels_of
 from flocktrack.detection.scene import SceneModel
-from flocktrack.detection.segmenter import region
 from flocktrack.records.arrays import Array
 from flocktrack.records.compiled import FloatRows, compiled
 from flocktrack.records.frame import TIME_LAPSE_S
@@ -66,16 +66,16 @@ class Subtraction:
         self._light = None if lapsed else self._light
         blobs = None
         if not self._scanning.take(time_s) and self._light and self._light.bands is None and not self.scan.dark:
-            blobs = segmenter.segment(picture, self._light, known, tries=2)
+            blobs = segmenter.segment(Levelled(picture, self._light), known, tries=2)
         if blobs is None or not 0.85 * area <= _area(blobs) <= 1.2 * area:
-            light = self._scan(picture)
+            levelled = Levelled(picture, self._scan(picture))
             if self.scan.dark:
                 self.blobs, self._time = [], -math.inf
                 return []
-            blobs = [] if lapsed else segmenter.segment(picture, light, known + self.scan.boxes)
+            blobs = [] if lapsed else segmenter.segment(levelled, known + self.scan.boxes)
             if lapsed or _area(blobs) < 0.7 * area:  # they may be anywhere
-                near = [blob.box for blob in segmenter.search(region(picture, light, (0, 0, *picture.size)))]
-                blobs = segmenter.segment(picture, light, near)
+                near = [blob.box for blob in next(segmenter.search([levelled]))]
+                blobs = segmenter.segment(levelled, near)
         # Just after a ghost, every frame is checked: more of it shows as its animal walks off.
         if self._healing.take(time_s) or time_s - self._healed_s < 2 * HEAL_EVERY_S:
             bodies = undo_mistakes(segmenter, heal_ghosts(segmenter, blobs), self._original)
@@ -127,7 +127,7 @@ class Subtraction:
         """Blend the frame into the background, except for bodies, whatever differs round them, and edges of light."""
         assert self._light
         segmenter, box = self.segmenter, (0, 0, *picture.size)
-        window, busy = region(picture, self._light, box), fill(self.blobs, box)
+        window, busy = Levelled(picture, self._light).region(box), fill(self.blobs, box)
         for blob in self.blobs:
             left, top, right, bottom = blob.region.box
             busy[top:bottom, left:right] = 255

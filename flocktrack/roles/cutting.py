@@ -13,7 +13,7 @@ from flocktrack.roles.looks import COLOUR_STEP
 PALETTE = 16  # colours
 MOST_POINTS, MOST_PLACES = 400, 100
 # A match scores 1 where the ellipse is full of the herder's colours and a band round it is not, and a half if both are.
-FOLLOWED, FOUND_BY_COLOUR, FOUND_BY_SHAPE = 0.3, 0.5, 0.65
+BEHIND_ANOTHER, FOLLOWED, FOUND_BY_COLOUR, FOUND_BY_SHAPE = 0.08, 0.3, 0.5, 0.65
 BAND = -0.55  # the weight of that band, which is from 1.1 to 1.25 of the way to the edge, with soft sides
 _SHARES = np.linspace(0.1, 0.9, PALETTE)
 _STEPS = ((np.arange(-3, 4) + 1j * np.arange(-3, 4)[:, None]).ravel() / 3).astype(np.complex64)
@@ -59,9 +59,12 @@ def is_distinct(herder: Silhouette, coat: Array) -> bool:
 
 
 def cut_out(
-    herder: Silhouette, coat: Array, host: Interior, ring: Array, near: complex | None, reach: float
+    herder: Silhouette, coat: Array, host: Interior, ring: Array, near: complex | None, reach: float, least: float
 ) -> Cut | None:
-    """Find the herder in `host`, whose outline is `ring`: within `reach` of `near`, or else anywhere."""
+    """Find the herder in `host`, whose outline is `ring`: within `reach` of `near`, or else anywhere.
+
+    Near, a match must have the score `least`.
+    """
     chosen = np.flatnonzero(np.abs(host.points - (near or 0)) < (np.inf if near is None else reach + herder.length))
     if len(chosen) < 4:
         return None
@@ -87,7 +90,7 @@ def cut_out(
     shapes = (herder._replace(axis=herder.axis * complex(np.exp(1j * turn))) for turn in turns)
     _, place, shape = max((best_of(shape, places) for shape in shapes), key=lambda match: match[0])
     score, place, _ = best_of(shape, place + step * _STEPS[::2])
-    if score < (FOLLOWED if near is not None else FOUND_BY_COLOUR if distinct else FOUND_BY_SHAPE):
+    if score < (least if near is not None else FOUND_BY_COLOUR if distinct else FOUND_BY_SHAPE):
         return None
     ours = (shape.depth(points - place) < (1.6 if distinct else 1.3)) & (likeness > 0.5 * distinct)
     left = ~ours[np.abs(ring[:, None] - points).argmin(1)] | (np.abs(ring - place) > shape.length)

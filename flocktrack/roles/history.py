@@ -16,6 +16,7 @@ RECALL_S = 30.0  # over which the animals' total area is forgotten
 FLEETING_S = 0.15  # a flake or a glint lasts less than this
 ARRIVING_S = 0.8  # for which a newcomer must last, if it is far from a close flock
 SETTLED_S = 1.0  # a newcomer that has not walked in this time is clutter, even when animals pass it
+LINE = 0.45  # of an animal's width: a long body that is thinner on average is a line on the ground
 # In body lengths, and those a second:
 TOP_SPEED = 8.0
 HIDDEN_SPEED = 1.0  # at which a vanished animal is taken to go on
@@ -44,6 +45,7 @@ class History:
         """Which of the `chosen` bodies are animals. One that is `strange` does not become one."""
         elapsed, self._time, size = time_s - self._time, time_s, flock.size
         shares, streaks = areas * (1 / size.area), are_streaks(outlines, areas, size)
+        streaks |= (outlines.radii > 1.5 * size.length) & (areas < (2 * LINE * size.width) * outlines.radii)
         new = _traces_of(outlines.centres, outlines.radii, shares, chosen, streaks, strange, time_s)
         if elapsed > TIME_LAPSE_S:
             new["animal"], new["born_s"][new["plausible"]] = new["plausible"], time_s - SETTLED_S

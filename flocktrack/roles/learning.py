@@ -133,7 +133,8 @@ class _Sightings:
         """In each sample, the row that is most like `look`, if it is within `reach`."""
         unlike = unlikeness(self.looks, look[None])[:, 0]
         rows = np.flatnonzero(among & (unlike < reach))
-        rows = rows[unlike[rows].argsort()]
+        off_colour = unlikeness(self.looks[rows, 1:], look[None, 1:])[:, 0]  # surer than size, as a part may be hidden
+        rows = rows[(unlike[rows] + 2 * off_colour).argsort()]
         return np.asarray(rows[np.unique(self.sample[rows], return_index=True)[1]])
 
     def alike(self, worth: Array) -> Array:

@@ -17,7 +17,6 @@ STRANGE = 1.2  # plain differences from every coat in the flock
 COMPACT = 0.945  # the compactness of one convex body
 CONVEX = 0.965
 STREAK = 4.5  # lengths per width, from which a small body is rain, unless the animals are as slender
-LINE = 0.45  # of an animal's width: a long body that is thinner on average is a line on the ground
 APART = 1.3  # body lengths from the nearest animal, at which a body is outside a close flock
 CLOSE = 2.0  # a flock whose animals are further apart than this, in body lengths, has no outside
 
@@ -53,8 +52,7 @@ def are_bulky(bodies: Bodies, least_area: float, animal_coloured: Array) -> Arra
 
 def are_streaks(outlines: Polygons, areas: Array, size: BodySize) -> Array:
     slender = outlines.axes[:, 0] > max(STREAK, 1.5 * size.length / size.width) * outlines.axes[:, 1]
-    lines = (outlines.radii > 1.5 * size.length) & (areas < (2 * LINE * size.width) * outlines.radii)
-    return np.asarray(slender & (areas < SMALL * size.area) | lines)
+    return np.asarray(slender & (areas < SMALL * size.area))
 
 
 @compiled

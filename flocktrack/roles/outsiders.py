@@ -10,7 +10,7 @@ from flocktrack.records.arrays import Array, as_complex
 from flocktrack.records.bodies import Bodies
 from flocktrack.records.compiled import Bools, FloatRows, Floats, Points, compiled
 from flocktrack.records.timer import Every
-from flocktrack.roles.cutting import FOUND_BY_COLOUR, Silhouette, cut_out, is_distinct
+from flocktrack.roles.cutting import BEHIND_ANOTHER, FOLLOWED, FOUND_BY_COLOUR, Silhouette, cut_out, is_distinct
 from flocktrack.roles.history import TOP_SPEED, History
 from flocktrack.roles.looks import AREA_STEP, COLOUR_STEP, LARGE, SMALL, FlockLook, are_bulky, area_of, unlikeness
 from flocktrack.roles.stature import Stature
@@ -227,7 +227,7 @@ class Remainder:
         ):
             return
         if track.area < 0.25 * size.area and self.time_s - track.alone_s > TOGETHER_S / 2:
-            return  # so small a shape fits a dark face or a patch of coat as well
+            hosts = hosts[~self.kept[hosts]]  # so small a shape fits a dark face or a patch of coat as well
         if expected is not None:
             hosts = hosts[self.kept[hosts] | (self.time_s - track.alone_s < TOGETHER_S)]
             apart = np.abs(bodies.outlines.centres[hosts] - expected) - bodies.outlines.radii[hosts]
@@ -239,9 +239,8 @@ class Remainder:
             return
         for host in hosts.tolist():
             owner = self._owners[host].silhouette if host in self._owners else None
-            cut = cut_out(
-                shape, owner.palette if owner else coat, bodies.interior(host), bodies.outlines[host], expected, reach
-            )
+            palette, least = (owner.palette, BEHIND_ANOTHER) if owner else (coat, FOLLOWED)
+            cut = cut_out(shape, palette, bodies.interior(host), bodies.outlines[host], expected, reach, least)
             if cut and (track.herder or cut.score > FOUND_BY_COLOUR):
                 track.move(self.time_s, cut.place)
                 track.doubted = bool(self.kept[host]) and track.area < LARGE * size.area

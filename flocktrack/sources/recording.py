@@ -14,9 +14,9 @@ from flocktrack.errors import FlocktrackError
 from flocktrack.records.frame import Frame
 from flocktrack.sources.prefetch import Prefetch
 
-QUEUE_BYTES = 70_000_000
+QUEUE_BYTES = 20_000_000
 QUEUE_FRAMES = 10  # more would push the decoder's pictures out of the processor's cache
-SAMPLE_BYTES = 32_000_000  # big pictures get fewer samples...
+SAMPLE_BYTES = 28_000_000  # big pictures get fewer samples...
 FRAMES_PER_SAMPLE = 250  # ...and so do short clips...
 FEWEST_SAMPLES = 13  # ...down to this many
 TIME_TOLERANCE_S = 1e-6
@@ -94,7 +94,7 @@ class Recording:
 
     def _read_ahead(self) -> Prefetch[Frame]:
         frame_bytes = 1.5 * self.size[0] * self.size[1]  # a view of the luma keeps the colour planes alive too
-        capacity = max(1, min(QUEUE_FRAMES, int(QUEUE_BYTES / frame_bytes)))
+        capacity = max(3, min(QUEUE_FRAMES, int(QUEUE_BYTES / frame_bytes)))
         frames = Prefetch(self._footage.frames(self._start, self._end, self.sample), capacity)
         self._stop_decoding = weakref.finalize(self, frames.close)
         return frames

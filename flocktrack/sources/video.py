@@ -123,9 +123,12 @@ class Video:
 
         sampling = self._sampling()
         plan = sampling.plan([self._ticks_at(time_s) for time_s in times]) if times else []
-        with ThreadPoolExecutor(self._cores) as pool:
-            shares = np.array_split(plan, min(self._cores, len(plan))) if plan else []
-            return list(chain.from_iterable(pool.map(fetch, shares)))
+        if not plan:
+            return []
+        ours, *others = np.array_split(plan, min(self._cores, len(plan)))
+        with ThreadPoolExecutor(self._cores) as pool:  # what this thread's decoder frees, its caller can use again
+            rest = pool.map(fetch, others)
+            return [*fetch(ours), *chain.from_iterable(rest)]
 
     def frame_at(self, time_s: float) -> Frame:
         target = self._ticks_at(time_s)
