@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
@@ -17,7 +17,7 @@ from flocktrack.detection.scene import SceneModel
 from flocktrack.errors import FlocktrackError
 from flocktrack.flock.motion import MOVING
 from flocktrack.flock.tables import TableTracker
-from flocktrack.flock.tracker import FlockTracker, ModelLike, with_shape
+from flocktrack.flock.tracker import FlockTracker, ModelLike, own_model, with_shape
 from flocktrack.ground.arena import view_of
 from flocktrack.ground.footprints import Build, learn_build, to_ground
 from flocktrack.ground.plane import Ground
@@ -29,7 +29,7 @@ from flocktrack.robot.tags import TagReader
 from flocktrack.settings.calibration import load_calibration
 from flocktrack.settings.config import Config, ConfigLike, load_config
 from flocktrack.shape.convention import Convention
-from flocktrack.shape.model import ShapeModel, TooFewShapes
+from flocktrack.shape.model import ShapeModel
 from flocktrack.sources import IMAGE_SUFFIXES, Source, SourceLike, open_source, read_still
 from flocktrack.sources.recording import Recording
 from flocktrack.sources.tracks import open_input
@@ -118,12 +118,9 @@ class Tracker:
         bodies = None if blind else to_ground(found, self.ground, self.build)
         if bodies and not isinstance(self.detector, BackgroundDetector):
             bodies = replace(bodies, cropped=False)  # it knows nothing of the arena
-        self.flock_tracker.herders.ground = self.ground
-        if self.tags:
-            self.flock_tracker.herders.tag = self.tags.sight(frame, found, self.ground, self._last)
-        result = self.flock_tracker.update(
-            frame.time_s, bodies, frame.flags + _FLAGS.get(found.status, ()), frame.index
-        )
+        tag = self.tags.sight(frame, found, self.ground, self._last) if self.tags else None
+        flags = frame.flags + _FLAGS.get(found.status, ())
+        result = self.flock_tracker.update(frame.time_s, bodies, flags, frame.index, tag=tag)
         if self._last:
             self._intervals.append(frame.time_s - self._last.time_s)
         self._last = replace(result, view=result.view if blind else found.sway, unix_time_s=frame.unix_time_s)
@@ -141,7 +138,7 @@ class Tracker:
             )
         config, flock = self.config, self.flock_tracker
         self.ground = Ground(self.calibration, (width, height), config.body_height, config.calibration or "")
-        flock.unit, flock.handedness = self.ground.unit, self.ground.handedness
+        flock.film_on(self.ground)
         flock.learn_model = frame.sample is None if self.learn_model is None else self.learn_model
         if self.model:
             self.model.check(config.outline.landmarks, self.convention, "this run")
@@ -158,6 +155,7 @@ class Tracker:
             if self.build.girth and not self.ground.body_height and self.ground.camera:
                 height = min(HEIGHT_PER_GIRTH * self.build.girth, self.ground.camera.height / 2)
                 self.ground = Ground(self.calibration, self.ground.size, float(f"{height:.2g}"))
+                self.flock_tracker.film_on(self.ground)
                 self.build = learn_build(survey.samples, self.ground)
         samples = [to_ground(each, self.ground, self.build) for each in (now, *survey.samples)]
         self.flock_tracker.learn(samples[1:], survey.whole, (time_s, samples[0]), survey.same_size, survey.about)
@@ -168,7 +166,6 @@ class Tracker:
         speeds = np.hypot(*last.individuals.velocities.T) if last.individuals else np.zeros(1)
         moving = size and not np.median(speeds) < MOVING * size.length / 2
         if moving and frame.time_s - last.time_s > max(FROZEN_S, 1.5 * usual):
-            self.flock_tracker.herders.tag = None
             frozen = self.flock_tracker.update(frame.time_s, None, (*frame.flags, Flag.OBSCURED), frame.index)
             return replace(frozen, unix_time_s=frame.unix_time_s)
         flags = tuple(dict.fromkeys((*frame.flags, *(flag for flag in last.flags if flag not in _EVENTS))))
@@ -200,12 +197,9 @@ def track(
     with open_input(source, config, start=start, end=end) as opened:
         tracker, pairs = tracking(opened, config, model, learn_model=False)
         results = [result for _, result in pairs]
-    if model is None:
-        with suppress(TooFewShapes):
-            sound = [result.flock.landmarks for result in results if result.flock and UNSOUND.isdisjoint(result.flags)]
-            own = ShapeModel.train(np.array(sound), convention=tracker.convention)
-            return [with_shape(result, own) for result in results]
-    return results
+    sound = [result.flock.landmarks for result in results if result.flock and UNSOUND.isdisjoint(result.flags)]
+    own = None if model else own_model(sound, tracker.convention)
+    return [with_shape(result, own) for result in results] if own else results
 
 
 @contextmanager

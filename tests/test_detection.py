@@ -7,17 +7,19 @@ import pytest
 from flocktrack import Frame, learn_scene
 from flocktrack.detection.background import Background
 from flocktrack.detection.blobs import find_blobs, ownership
+from flocktrack.detection.differences import difference_of
 from flocktrack.detection.foreground import Region, Thresholds, find_foreground
 from flocktrack.detection.ghosts import heal_ghosts
 from flocktrack.detection.illumination import Light
-from flocktrack.detection.morphology import smooth
-from flocktrack.detection.pictures import Format, Picture, quantile, smoothed_difference
+from flocktrack.detection.pictures import Format, Picture, quantile
 from flocktrack.detection.repeats import Repeats
 from flocktrack.detection.segmenter import Segmenter
 from flocktrack.detection.shadows import Shade, Tone
+from flocktrack.detection.smoothing import smooth
 from flocktrack.detection.stabilising import AT_REST, Stabiliser
 from flocktrack.detection.subtraction import Subtraction
 from flocktrack.detection.windows import windows
+from flocktrack.records.frame import halved
 from flocktrack.records.view import View
 
 GRASS, WIDTH = (60, 140, 90), 12
@@ -36,7 +38,7 @@ def blobs(seen, ground, spread=None, levels=LEVELS):
     height, width = ground.shape[:2]
     background = Background(ground, np.ones((height, width), np.float32) if spread is None else spread)
     region = Region((0, 0, width, height), seen)
-    return find_blobs(region, find_foreground(region, background, levels, WIDTH), 15, np.ones((1, 1)), 1000)
+    return find_blobs(region, find_foreground(region, background, levels, WIDTH), 15, np.ones((1, 1), np.float32), 1000)
 
 
 def texture(seed, shape=(360, 480)):
@@ -68,7 +70,7 @@ def test_restless_ground_needs_a_larger_difference():
     pictures = [ground.copy() for _ in range(12)]
     for picture in pictures:
         picture[30:60, 10:50] += np.uint8(rng.choice([15, 30, 45]))
-    spread = Background.of(ground, pictures).spread
+    spread = Background.of(ground, [*map(halved, pictures)]).spread
     seen = body(body(ground, (30, 45), (100, 180, 130)), (90, 45), (100, 180, 130))
     assert [blob.box[0] > 60 for blob in blobs(seen, ground, spread)] == [True]
     assert len(blobs(seen, ground)) == 2
@@ -100,8 +102,8 @@ def test_shade_of_any_depth_is_removed_and_a_black_animal_is_not(depth):
 def test_shade_is_judged_however_few_pixels_have_changed(count):
     seen, changed = lawn(), np.zeros((90, 120), np.uint8)
     seen[0, :count], changed[0, :count] = np.multiply(GRASS, 0.5), 255
-    difference = smoothed_difference(seen, lawn(), blur=False)
-    assert np.array_equal(Shade(Tone((0.5,) * 3, 8), None).explains(difference, lawn(), changed)[0], changed)
+    difference = difference_of(seen, lawn(), blur=False)
+    assert np.array_equal(Shade(Tone((0.5,) * 3, 8), None).explains(difference, lawn(), 0, 0, changed)[0], changed)
 
 
 def test_a_ghost_does_not_own_its_outline():

@@ -35,7 +35,7 @@ def scattered(seed, spread=1.0):
 
 def roles_of(bodies, unit=1):
     size = BodySize(0.5 * unit, 0.22 * unit, 0.086 * unit**2)
-    return Roles(Animals(bodies, bodies.areas, np.zeros(len(bodies), bool), size), ())
+    return Roles(Animals.of(bodies, bodies.areas, np.zeros(len(bodies), bool), size), ())
 
 
 def observe(bodies, gap=1.5, unit=1):

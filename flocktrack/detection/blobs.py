@@ -11,7 +11,7 @@ from flocktrack.detection.foreground import Foreground, Region
 from flocktrack.detection.parts import find_parts, trace
 from flocktrack.detection.pictures import OPPONENT, Box, as_colours, rows_of, within
 from flocktrack.records.arrays import Array, as_complex, as_pairs
-from flocktrack.records.compiled import Bytes, FloatRows, IntRows, Matrix, compiled
+from flocktrack.records.compiled import Bytes, FloatRows, IntRows, Matrix, compiled, index
 from flocktrack.records.detections import Interior
 from flocktrack.records.polygons import Polygons
 
@@ -72,10 +72,10 @@ def find_blobs(
 @compiled
 def _sums(runs: IntRows, count: int, seeds: Bytes, vivid: Bytes, contrast: Bytes, seen: Bytes) -> Array:
     """For each part, the totals of these three, and then of blue, green and red. Grey stands for all of those."""
-    sums, step = np.zeros((count, 6)), np.uintp(seen.size > seeds.size)
+    sums, step = np.zeros((count, 6)), index(seen.size > seeds.size)
     for run in range(len(runs)):
-        y, sharp, bold, level, blue, green, red = np.uintp(runs[run, 0]), 0, 0, 0, 0, 0, 0
-        for x in range(np.uintp(runs[run, 1]), np.uintp(runs[run, 2])):
+        y, sharp, bold, level, blue, green, red = index(runs[run, 0]), 0, 0, 0, 0, 0, 0
+        for x in range(index(runs[run, 1]), index(runs[run, 2])):
             sharp, bold, level, i = sharp + seeds[y, x], bold + vivid[y, x], level + contrast[y, x], x + (x + x) * step
             blue, green, red = blue + seen[y, i], green + seen[y, i + step], red + seen[y, i + step + step]
         for column, total in enumerate((sharp, bold, level, blue, green, red)):

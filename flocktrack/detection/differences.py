@@ -4,7 +4,7 @@ import numpy as np
 
 from flocktrack.detection.pictures import OPPONENT, channels_of, rows_of
 from flocktrack.records.arrays import Array
-from flocktrack.records.compiled import Bytes, FloatRows, Shorts, compiled
+from flocktrack.records.compiled import Bytes, FloatRows, Shorts, compiled, f32, i16, i32
 
 SIXTEENTHS = 16  # differences are whole numbers of these parts of a grey level
 
@@ -35,7 +35,7 @@ def _subtract(seen: Bytes, ground: Bytes, channels: int, left: int, top: int, bl
     for y in range(height):
         row, ours, theirs = raw[y], seen[y], ground[top + y, left * channels :]
         for x in range(width):
-            row[x] = (np.int16(ours[x]) - np.int16(theirs[x])) * np.int16(1 if blur else SIXTEENTHS)
+            row[x] = (i16(ours[x]) - i16(theirs[x])) * i16(1 if blur else SIXTEENTHS)
     if not blur:
         return raw
     sums = np.empty(width + 2 * channels, np.int16)
@@ -53,15 +53,15 @@ def _subtract(seen: Bytes, ground: Bytes, channels: int, left: int, top: int, bl
 
 @compiled
 def _norm(difference: Shorts, channels: int, opponent: FloatRows, gain: float) -> Array:
-    flat, size = difference.ravel(), np.float32(gain)
+    flat, size = difference.ravel(), f32(gain)
     result = np.empty(len(flat) // channels, np.uint8)
     if channels == 1:
         for i in range(len(result)):
-            result[i] = np.int32(min(abs(np.float32(flat[i])) * size + np.float32(0.5), np.float32(255)))
+            result[i] = i32(min(abs(f32(flat[i])) * size + f32(0.5), f32(255)))
         return result.reshape(len(difference), -1)
     (a, b, c), (d, e, f), (g, h, k) = opponent[0], opponent[1], opponent[2]
     for i in range(len(result)):
-        blue, green, red = np.float32(flat[3 * i]), np.float32(flat[3 * i + 1]), np.float32(flat[3 * i + 2])
+        blue, green, red = f32(flat[3 * i]), f32(flat[3 * i + 1]), f32(flat[3 * i + 2])
         y, u, v = a * blue + b * green + c * red, d * blue + e * green + f * red, g * blue + h * green + k * red
-        result[i] = np.int32(min(np.sqrt(y * y + u * u + v * v) * size + np.float32(0.5), np.float32(255)))
+        result[i] = i32(min(np.sqrt(y * y + u * u + v * v) * size + f32(0.5), f32(255)))
     return result.reshape(len(difference), -1)

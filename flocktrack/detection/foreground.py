@@ -11,7 +11,7 @@ from flocktrack.detection.pictures import Box, brightness, channels_of, rows_of,
 from flocktrack.detection.shadows import Shade
 from flocktrack.detection.smoothing import smooth
 from flocktrack.records.arrays import Array
-from flocktrack.records.compiled import Bytes, FloatRows, compiled
+from flocktrack.records.compiled import Bytes, FloatRows, compiled, f32, u8
 
 WEAK_SPREADS, STRONG_SPREADS = 3.0, 5.5  # the least thresholds, in each pixel's own spread
 # A body's true edge is at half its contrast, but a contour runs half a pixel inside the pixels that it encloses.
@@ -19,7 +19,8 @@ EDGE = 0.3
 VIVID = 1.6  # times the strong threshold; or half the ground's own level, as a black body can differ by no more
 HALO = 1.3  # times the strong threshold: glow and soft shade beside a vivid body stay below this
 SHARP = 0.7  # times the strong threshold: a body's edge rises by this in two pixels, and a patch of light's does not
-REACH = 3.0  # in widths: the side of the square round a seed in which weak pixels count
+FAINT_EDGE = 1.2  # times the weak threshold: so does the edge of a faint body
+REACH = 3.0  # in widths, as a robot is: the side of the square round an edge in which weak pixels count
 CLEAR = 4.5  # the weak threshold over the noise, from which a picture needs no blurring
 _NEAR = square(5)
 
@@ -77,18 +78,18 @@ def find_foreground(region: Region, background: Background, thresholds: Threshol
 def _threshold(
     contrast: Bytes, lowest: Bytes, spread: FloatRows, left: int, top: int, weak: float, strong: float, noise: float
 ) -> tuple[Array, Array, Array]:
-    """The masks `changed` and `seeds`, and that of sharp edges between. `lowest` is the least contrast near each pixel."""
+    """The masks of changed pixels, of sharp edges and of seeds. `lowest` is the least contrast near each pixel."""
     changed, edges, seeds = np.empty_like(contrast), np.empty_like(contrast), np.empty_like(contrast)
-    low, high, floor = np.float32(weak), np.float32(strong), np.float32(noise)
+    low, high, floor = f32(weak), f32(strong), f32(noise)
     for y in range(len(contrast)):
         levels, lows, spreads = contrast[y], lowest[y], spread[top + y, left:]
         above_weak, on_edge, above_strong = changed[y], edges[y], seeds[y]
         for x in range(len(levels)):
-            level, unit = np.float32(levels[x]), max(spreads[x], floor)
-            rise, sure = level - np.float32(lows[x]), level > np.float32(STRONG_SPREADS) * unit
-            above_weak[x] = 255 * (level > max(low, np.float32(WEAK_SPREADS) * unit))
-            on_edge[x] = 255 * (sure & (rise > min(np.float32(1.2) * low, np.float32(SHARP) * high)))
-            above_strong[x] = 255 * (sure & (level > high) & (rise > np.float32(SHARP) * high))
+            level, unit = f32(levels[x]), max(spreads[x], floor)
+            rise, sure = level - f32(lows[x]), level > f32(STRONG_SPREADS) * unit
+            above_weak[x] = 255 * (level > max(low, f32(WEAK_SPREADS) * unit))
+            on_edge[x] = 255 * (sure & (rise > min(f32(FAINT_EDGE) * low, f32(SHARP) * high)))
+            above_strong[x] = 255 * (sure & (level > high) & (rise > f32(SHARP) * high))
     return changed, edges, seeds
 
 
@@ -103,11 +104,11 @@ def _trim(
     """
     kept, vivid = np.empty(mask.size, np.uint8), np.empty(mask.size, np.uint8)
     marks, levels, near, far, sharp = mask.ravel(), contrast.ravel(), peaks.ravel(), around.ravel(), seeds.ravel()
-    reached, halo, bold = seeded.ravel(), np.float32(HALO * strong / EDGE), np.float32(full)
+    reached, halo, bold = seeded.ravel(), f32(HALO * strong / EDGE), f32(full)
     for i in range(len(kept)):
-        level, peak = np.float32(levels[i]), max(np.float32(near[i]), min(np.float32(far[i]), halo))
-        solid = np.uint8(255 * (level > bold))
-        kept[i] = marks[i] & (solid | reached[i]) & np.uint8(255 * (level > np.float32(EDGE) * peak + np.float32(0.5)))
+        level, peak = f32(levels[i]), max(f32(near[i]), min(f32(far[i]), halo))
+        solid = u8(255 * (level > bold))
+        kept[i] = marks[i] & (solid | reached[i]) & u8(255 * (level > f32(EDGE) * peak + f32(0.5)))
         vivid[i] = kept[i] & sharp[i] & solid
     return kept.reshape(mask.shape), vivid.reshape(mask.shape)
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from flocktrack.records.arrays import Array
-from flocktrack.records.compiled import Bytes, FloatRows, compiled, subroutine
+from flocktrack.records.compiled import Bytes, FloatRows, compiled, f32, i32, i64, index, subroutine
 
 DARKEST = 12  # below this grey level, ratios are noise
 FOLLOWED = 0.08  # the most by which the light is taken to have changed since the last look
@@ -15,9 +15,9 @@ SEEPING = 4  # cells
 
 @compiled
 def ratios(seen: Bytes, ground: Bytes, haze: float) -> Array:
-    ours, theirs, result, darkest = seen.ravel(), ground.ravel(), np.empty(seen.size, np.float32), np.float32(DARKEST)
+    ours, theirs, result, darkest = seen.ravel(), ground.ravel(), np.empty(seen.size, np.float32), f32(DARKEST)
     for i in range(len(result)):
-        result[i] = max(np.float32(ours[i]) - np.float32(haze), darkest) / max(np.float32(theirs[i]), darkest)
+        result[i] = max(f32(ours[i]) - f32(haze), darkest) / max(f32(theirs[i]), darkest)
     return result.reshape(seen.shape)
 
 
@@ -28,8 +28,8 @@ def misfits(
     """Each cell's distance from the ground, if the gains are `step` times `field`."""
     shown, gains, levels, apart = ratio.ravel(), field.ravel(), ground.ravel(), np.empty(ratio.size, np.float32)
     for i in range(len(apart)):
-        off = shown[i] / (gains[i] * np.float32(step)) - np.float32(1)
-        apart[i] = off * max(np.float32(levels[i]), np.float32(DARKEST))
+        off = shown[i] / (gains[i] * f32(step)) - f32(1)
+        apart[i] = off * max(f32(levels[i]), f32(DARKEST))
     result = np.empty(len(apart) // channels, np.float32)
     if channels == 1:
         for i in range(len(result)):
@@ -94,7 +94,7 @@ def shown_gains(
 def _between(pixel: int, cell: int, cells: int) -> tuple[int, int, float]:
     """The two cells whose middles a pixel lies between, and its share of the way."""
     place = min(max((pixel + 0.5) / cell - 0.5, 0), cells - 1)
-    return int(place), min(int(place) + 1, cells - 1), np.float32(place - int(place))
+    return int(place), min(int(place) + 1, cells - 1), f32(place - int(place))
 
 
 @subroutine
@@ -105,10 +105,10 @@ def _across(cells: Array, channels: int, cell: int, left: int, top: int, right: 
     for x in range(right - left):
         before, after, share = _between(left + x, cell, cells.shape[1] // channels)
         for channel in range(channels):
-            a, b = np.uintp(before * channels + channel), np.uintp(after * channels + channel)
+            a, b = index(before * channels + channel), index(after * channels + channel)
             for y in range(len(rows)):
-                row = np.uintp(first + y)
-                rows[y, np.uintp(x * channels + channel)] = cells[row, a] + share * (cells[row, b] - cells[row, a])
+                row = index(first + y)
+                rows[y, index(x * channels + channel)] = cells[row, a] + share * (cells[row, b] - cells[row, a])
     return rows, first
 
 
@@ -121,8 +121,8 @@ def level(window: Bytes, gains: FloatRows, channels: int, cell: int, left: int, 
         before, after, share = _between(top + y, cell, len(gains))
         above, below, seen, out = rows[before - first], rows[after - first], window[y], result[y]
         for x in range(len(out)):
-            lit = (np.float32(seen[x]) - np.float32(haze)) / (above[x] + share * (below[x] - above[x]))
-            out[x] = np.int32(min(max(lit + np.float32(0.5), np.float32(0)), np.float32(255)))
+            lit = (f32(seen[x]) - f32(haze)) / (above[x] + share * (below[x] - above[x]))
+            out[x] = i32(min(max(lit + f32(0.5), f32(0)), f32(255)))
     return result
 
 
@@ -130,7 +130,7 @@ def level(window: Bytes, gains: FloatRows, channels: int, cell: int, left: int, 
 def enlarge(cells: FloatRows, cell: int, left: int, top: int, right: int, bottom: int) -> Array:
     """One value a cell, interpolated at a window's pixels."""
     result = np.empty((bottom - top, right - left), np.float32)
-    rows, first = _across(cells, np.int64(1), cell, left, top, right, bottom)
+    rows, first = _across(cells, i64(1), cell, left, top, right, bottom)
     for y in range(len(result)):
         before, after, share = _between(top + y, cell, len(cells))
         above, below, out = rows[before - first], rows[after - first], result[y]

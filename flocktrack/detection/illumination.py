@@ -80,7 +80,7 @@ class Light:
     def undo(self, window: Array, box: Box) -> Array:
         """A window of the frame, in the background's light."""
         least, most = self._range(self.gains, box)
-        if 1 - EVEN < least and most < 1 + EVEN and not self.haze:
+        if least > 1 - EVEN and most < 1 + EVEN and not self.haze:
             return window
         rows = level(rows_of(window), rows_of(self.gains), channels_of(window), self.cell, box[0], box[1], self.haze)
         return rows.reshape(window.shape)

@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 
 from flocktrack.records.arrays import Array
-from flocktrack.records.compiled import Bytes, Ints, compiled, subroutine
+from flocktrack.records.compiled import Bytes, Ints, compiled, i64, index, subroutine, u8
 
 OPENING = 0.5  # the diameter of the disc that must fit in a trunk, in an animal's widths
 
@@ -61,7 +61,7 @@ SQUARE, CROSS = square(3), disc(3)
 @subroutine
 def _greatest(first: int, second: int, third: int, flip: int) -> int:
     """With a `flip` of 255 it is the least."""
-    return max(np.uint8(first ^ flip), np.uint8(second ^ flip), np.uint8(third ^ flip)) ^ flip
+    return max(u8(first ^ flip), u8(second ^ flip), u8(third ^ flip)) ^ flip
 
 
 @subroutine
@@ -84,16 +84,16 @@ def _widened(rows: Array, width: int, step: int, flip: int) -> Array:
     for first in range(0, len(rows), width):  # the ends of a row must not see the next row
         for x in range(step):
             inwards = min(x + step, width - 1)
-            left, right = np.uintp(first + x), np.uintp(first + width - 1 - x)
-            result[left] = _greatest(rows[left], rows[left], rows[np.uintp(first + inwards)], flip)
-            result[right] = _greatest(rows[right], rows[right], rows[np.uintp(first + width - 1 - inwards)], flip)
+            left, right = index(first + x), index(first + width - 1 - x)
+            result[left] = _greatest(rows[left], rows[left], rows[index(first + inwards)], flip)
+            result[right] = _greatest(rows[right], rows[right], rows[index(first + width - 1 - inwards)], flip)
     return result
 
 
 @compiled
 def _dilate(picture: Bytes, element: Ints, erode: bool) -> Array:
     """Each widening doubles the reach, and so does each step down the element's widest rows."""
-    (height, width), flip, across, down = picture.shape, np.uint8(255 * erode), 0, 0
+    (height, width), flip, across, down = picture.shape, u8(255 * erode), 0, 0
     rows = result = picture.ravel()
     for rise in range(min(len(element), height) - 1, -1, -1):
         while across < min(element[rise], width - 1):
@@ -105,4 +105,4 @@ def _dilate(picture: Bytes, element: Ints, erode: bool) -> Array:
                 rows, down = _joined(rows, rows, step * width, flip), down + step
             break
         result = _joined(result, rows, rise * width, flip)
-    return _joined(result, rows, np.int64(0), flip).reshape(height, width)
+    return _joined(result, rows, i64(0), flip).reshape(height, width)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from flocktrack.records.arrays import Array
-from flocktrack.records.compiled import Bytes, IntRows, compiled, subroutine
+from flocktrack.records.compiled import Bytes, IntRows, compiled, i64, index, subroutine
 
 _ACROSS, _DOWN = (1, 1, 0, -1, -1, -1, 0, 1), (0, -1, -1, -1, 0, 1, 1, 1)  # to a pixel's neighbours, anticlockwise
 
@@ -28,12 +28,12 @@ def find_parts(mask: Bytes) -> tuple[Array, Array]:
         row, x, first = mask[y], 0, count
         words = row[: width & ~7].view(np.uint64)
         while x < width:
-            while x < width and not row[np.uintp(x)]:
+            while x < width and not row[index(x)]:
                 x += 1
-                while not x & 7 and x >> 3 < len(words) and not words[np.uintp(x >> 3)]:  # eight at a time
+                while not x & 7 and x >> 3 < len(words) and not words[index(x >> 3)]:  # eight at a time
                     x += 8
             start = x
-            while x < width and row[np.uintp(x)]:
+            while x < width and row[index(x)]:
                 x += 1
             if x > start:
                 runs[count, 0], runs[count, 1], runs[count, 2], runs[count, 3] = y, start, x, count
@@ -68,7 +68,7 @@ def trace(mask: Bytes, parts: IntRows, left: int, top: int) -> tuple[Array, Arra
     points, count = np.empty((most, 2), np.int32), 0
     starts, enclosed = np.zeros(len(parts) + 1, np.int64), np.zeros(len(parts))
     for part in range(len(parts)):
-        x, y, way, first_way, twice = np.int64(parts[part, 5]), np.int64(parts[part, 1]), 7, -1, 0
+        x, y, way, first_way, twice = i64(parts[part, 5]), i64(parts[part, 1]), 7, -1, 0
         while True:
             for turn in range(6, 14):
                 onwards = (way + turn) & 7

@@ -5,7 +5,17 @@ import math
 import numpy as np
 
 from flocktrack.records.arrays import Array
-from flocktrack.records.compiled import FloatRows, Floats, IntRows, Ints, Matrix, PaddedBytes, compiled, subroutine
+from flocktrack.records.compiled import (
+    FloatRows,
+    Floats,
+    IntRows,
+    Ints,
+    Matrix,
+    PaddedBytes,
+    compiled,
+    index,
+    subroutine,
+)
 
 SIDE = 12  # samples along a patch
 AGREEMENT = 0.6  # samples
@@ -25,7 +35,7 @@ def read_patches(grey: PaddedBytes, centres: IntRows, step: int, pose: Matrix) -
                 across, down = (column - SIDE // 2) * step, (row - SIDE // 2) * step
                 x, y = u + pose[0, 0] * across + pose[0, 1] * down, v + pose[1, 0] * across + pose[1, 1] * down
                 if 0 <= x < width - 1 and 0 <= y < height - 1:
-                    left, top, one = np.uintp(x), np.uintp(y), np.uintp(1)
+                    left, top, one = index(x), index(y), index(1)
                     upper = grey[top, left] * (1 + left - x) + grey[top, left + one] * (x - left)
                     lower = grey[top + one, left] * (1 + left - x) + grey[top + one, left + one] * (x - left)
                     patches[patch, row * SIDE + column] = upper + (lower - upper) * (y - top)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from flocktrack.records.arrays import Array
-from flocktrack.records.compiled import Bytes, FloatRows, PaddedBytes, compiled
+from flocktrack.records.compiled import Bytes, FloatRows, PaddedBytes, compiled, f32, i32, index
 from flocktrack.records.frame import NEUTRAL, Frame, halved, split_colour
 
 CHROMA_WEIGHT = 2.0  # a step in Cb or Cr counts as this many grey levels: light and shade hardly change them
@@ -101,14 +101,14 @@ def _coloured(
         blues, reds, cb_out, cr_out = blue[row], red[row], cb[y * width :], cr[y * width :]
         for x in range(width):
             cb_out[x], cr_out[x] = blues[columns[x]], reds[columns[x]]
-    result, luma, low, high = np.empty(3 * grey.size, np.uint8), grey.ravel(), np.float32(0), np.float32(255)
+    result, luma, low, high = np.empty(3 * grey.size, np.uint8), grey.ravel(), f32(0), f32(255)
     to_blue, blue_green, red_green, to_red = to_bgr[0, 1], to_bgr[1, 1], to_bgr[1, 2], to_bgr[2, 2]
     for i in range(len(luma)):
-        level = np.float32(luma[i]) + np.float32(0.5)
-        u, v = np.float32(cb[i]) - np.float32(neutral), np.float32(cr[i]) - np.float32(neutral)
-        result[3 * i] = np.int32(min(max(level + to_blue * u, low), high))
-        result[3 * i + 1] = np.int32(min(max(level + blue_green * u + red_green * v, low), high))
-        result[3 * i + 2] = np.int32(min(max(level + to_red * v, low), high))
+        level = f32(luma[i]) + f32(0.5)
+        u, v = f32(cb[i]) - f32(neutral), f32(cr[i]) - f32(neutral)
+        result[3 * i] = i32(min(max(level + to_blue * u, low), high))
+        result[3 * i + 1] = i32(min(max(level + blue_green * u + red_green * v, low), high))
+        result[3 * i + 2] = i32(min(max(level + to_red * v, low), high))
     return result.reshape(height, width, 3)
 
 
@@ -155,7 +155,7 @@ def _every(rows: Bytes, cell: int, left: int, top: int, width: int, height: int)
         source, target = rows[top + y * cell, 3 * left :], grid[y]
         for x in range(width):
             for channel in range(3):
-                target[3 * x + channel] = source[np.uintp(3 * x * cell + channel)]
+                target[3 * x + channel] = source[index(3 * x * cell + channel)]
     return grid
 
 

@@ -13,7 +13,7 @@ from flocktrack.detection.differences import SIXTEENTHS
 from flocktrack.detection.morphology import dilated, opened, square
 from flocktrack.detection.pictures import OPPONENT, channels_of, rows_of
 from flocktrack.records.arrays import Array
-from flocktrack.records.compiled import Bytes, FloatRows, Shorts, compiled, subroutine
+from flocktrack.records.compiled import Bytes, FloatRows, Shorts, compiled, f32, i32, i64, index, subroutine
 
 GREEN, OLIVE = 8, 4  # levels by which grass has more green than blue, and may have less green than red
 
@@ -95,7 +95,7 @@ def are_green(colours: Bytes) -> Array:
     """For (n, 3) BGR."""
     green = np.empty(len(colours), np.bool_)
     for i in range(len(colours)):
-        green[i] = _is_green(np.int64(colours[i, 0]), np.int64(colours[i, 1]), np.int64(colours[i, 2]))
+        green[i] = _is_green(i64(colours[i, 0]), i64(colours[i, 1]), i64(colours[i, 2]))
     return green
 
 
@@ -144,31 +144,31 @@ def _explain(
 ) -> tuple[Array, Array, Array]:
     """The mask of light, its depth, and the mask of green ground. A grey pixel is read as three equal channels."""
     light, depth = np.zeros(changed.shape, np.uint8), np.zeros(changed.shape, np.uint8)
-    on_green, step = np.zeros(changed.shape, np.uint8), np.uintp(channels // 3)
+    on_green, step = np.zeros(changed.shape, np.uint8), index(channels // 3)
     for y in range(len(changed)):
         marks, moved, lit = changed[y], difference[y], ground[top + y, left * channels :]
         for x in range(len(marks)):
             if not marks[x]:
                 continue
-            b = np.uintp(x * channels)
+            b = index(x * channels)
             g, r = b + step, b + step + step
-            tone = np.uintp(len(lines) > 1 and _is_green(np.int64(lit[b]), np.int64(lit[g]), np.int64(lit[r])))
+            tone = index(len(lines) > 1 and _is_green(i64(lit[b]), i64(lit[g]), i64(lit[r])))
             ours = _opponent(weights, moved[b], moved[g], moved[r])
             line = _opponent(weights, lit[b] * lines[tone, 0], lit[g] * lines[tone, 1], lit[r] * lines[tone, 2])
             along = ours[0] * line[0] + ours[1] * line[1] + ours[2] * line[2]
-            along /= line[0] * line[0] + line[1] * line[1] + line[2] * line[2] + np.float32(1)
-            along = min(max(along, -np.float32(tone)), np.float32(1))  # on green, a patch of sun too
+            along /= line[0] * line[0] + line[1] * line[1] + line[2] * line[2] + f32(1)
+            along = min(max(along, -f32(tone)), f32(1))  # on green, a patch of sun too
             first, second, third = ours[0] - along * line[0], ours[1] - along * line[1], ours[2] - along * line[2]
-            allowed = np.float32(tolerance if along >= 0 else min(tolerance, SUNLIT))
-            allowed *= min(max(lit[g] * np.float32(1 / DIM), np.float32(0.6)), np.float32(1))
+            allowed = f32(tolerance if along >= 0 else min(tolerance, SUNLIT))
+            allowed *= min(max(lit[g] * f32(1 / DIM), f32(0.6)), f32(1))
             explained = first * first + second * second + third * third <= allowed * allowed
             if tone and not explained:
-                blue, green, red = np.float32(lit[b]), np.float32(lit[g]), np.float32(lit[r])
+                blue, green, red = f32(lit[b]), f32(lit[g]), f32(lit[r])
                 explained = _is_grass(
                     blue, green, red, blue + moved[b] * unit, green + moved[g] * unit, red + moved[r] * unit
                 )
             light[y, x] = 255 * explained
-            depth[y, x], on_green[y, x] = np.int32(max(along, np.float32(0)) * FULL_DEPTH), 255 * tone
+            depth[y, x], on_green[y, x] = i32(max(along, f32(0)) * FULL_DEPTH), 255 * tone
     return light, depth, on_green
 
 

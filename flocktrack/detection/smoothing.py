@@ -5,7 +5,7 @@ import numpy as np
 from flocktrack.detection.morphology import OPENING, closed, dilated, disc, opened, rectangle, square
 from flocktrack.detection.parts import find_parts
 from flocktrack.records.arrays import Array
-from flocktrack.records.compiled import Bytes, IntRows, compiled
+from flocktrack.records.compiled import Bytes, IntRows, compiled, index
 
 SLENDER = 0.62  # a body of which the opening leaves less than this share has no trunk
 LONG_LEGS = 1.2  # widths; a body that the opening shortens by more is a person
@@ -38,7 +38,7 @@ def _with_vivid_parts(
     found = np.zeros((len(parts), 4), np.int64)  # vivid pixels, pixels of trunk, and the trunk's last and first row
     for run in range(len(runs)):
         y, part, trunk = runs[run, 0], runs[run, 3], 0
-        for x in range(np.uintp(runs[run, 1]), np.uintp(runs[run, 2])):
+        for x in range(index(runs[run, 1]), index(runs[run, 2])):
             found[part, 0] |= vivid[y, x]
             trunk += trunks[y, x] > 0
         if trunk:

@@ -135,7 +135,7 @@ class Study:
         return Patch(blob.region.seen, ground, blob.foreground.changed, segmenter.width_px(box))
 
     def _bodies(self, picture: Array, ground: Array, coated: Array) -> Array:
-        """From half-size pictures, a generous mask of what has the animals' colours, or differs all over, as weeds do not."""
+        """A generous mask of what has the animals' colours, or differs all over, as weeds do not. All are half size."""
         segmenter = self.segmenter
         side = int(segmenter.width_px(segmenter.arena_box) / 4) | 1
         unlike = distance(picture, ground) > segmenter.thresholds.strong

@@ -17,7 +17,7 @@ from flocktrack.detection.morphology import SQUARE, dilated, disc, eroded, squar
 from flocktrack.detection.pictures import Box, Picture, brightness, channels_of
 from flocktrack.detection.scene import SceneModel
 from flocktrack.records.arrays import Array
-from flocktrack.records.compiled import FloatRows, compiled
+from flocktrack.records.compiled import FloatRows, compiled, f32
 from flocktrack.records.frame import TIME_LAPSE_S
 from flocktrack.records.timer import Every
 
@@ -43,7 +43,7 @@ class Scan(NamedTuple):
 class Subtraction:
     """Keeps the light and its own copy of the background up to date, and finds each picture's blobs.
 
-    Only windows round the last blobs are looked at closely. Five to ten times a second a sparse grid follows the light and
+    Only windows round the last blobs are looked at closely. Several times a second a sparse grid follows the light and
     finds newcomers. It is placed differently each time, so that small bodies cannot slip through.
     """
 
@@ -146,10 +146,10 @@ def _compare(
 ) -> tuple[Array, int]:
     """The mask of the cells that may be on a body, and how many are beyond the `tolerance`."""
     distances, tolerances, units = unlike.ravel(), tolerance.ravel(), spread.ravel()
-    marked, odd, least = np.empty(unlike.size, np.uint8), 0, np.float32(max(strong, 1.2 * spreads * noise))
+    marked, odd, least = np.empty(unlike.size, np.uint8), 0, f32(max(strong, 1.2 * spreads * noise))
     for i in range(len(marked)):
-        odd += distances[i] > max(tolerances[i], np.float32(4 * noise))
-        marked[i] = 255 * (distances[i] > max(least, np.float32(spreads) * units[i]))
+        odd += distances[i] > max(tolerances[i], f32(4 * noise))
+        marked[i] = 255 * (distances[i] > max(least, f32(spreads) * units[i]))
     return marked.reshape(unlike.shape), odd
 
 

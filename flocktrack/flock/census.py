@@ -19,14 +19,18 @@ class Census:
     def __init__(self) -> None:
         self._numbers: deque[float] = deque(maxlen=round(RECALL_S / EVERY_S))
         self._counting = Every(EVERY_S)
+        self._foreign = 0.0
         self._usual, self._odd_s, self._exit_s = 0.0, math.inf, -math.inf
 
-    def is_off(self, time_s: float, animals: Animals | None, at_exit: Array) -> bool:
-        """`at_exit` says which animals are where they could leave the view or the arena, or have just come in."""
+    def is_off(self, time_s: float, animals: Animals | None, at_exit: Array, foreign: float) -> bool:
+        """`at_exit` says which animals are where they could leave the view or the arena, or have just come in.
+
+        The `foreign` ones may be parts of whatever hides the others.
+        """
         number = float(np.maximum(animals.areas / animals.size.area, 1).sum()) if animals else 0.0
         # Separate bodies of the right size are animals that have stirred at last. A surplus in one outline is not.
         swollen = animals is not None and number >= MOST * self._usual + 1 and number > 1.5 * len(animals.areas)
-        off = swollen or number < FEWEST * self._usual
+        off = swollen or number - foreign < FEWEST * (self._usual - self._foreign)
         self._odd_s = min(self._odd_s, time_s) if off else math.inf
         if animals and (at_exit.any() if not off else number > self._usual and (at_exit & (animals.counts < 4)).any()):
             self._exit_s = time_s
@@ -42,5 +46,5 @@ class Census:
             self._numbers.clear()
         if self._counting.take(time_s) or off:
             self._numbers.append(number)
-            self._usual = median(self._numbers)
+            self._usual, self._foreign = median(self._numbers), foreign if off else (self._foreign + foreign) / 2
         return False

@@ -11,7 +11,7 @@ import numpy as np
 
 from flocktrack.flock.groups import Link
 from flocktrack.records.arrays import Array
-from flocktrack.records.compiled import Points, compiled, squared
+from flocktrack.records.compiled import Points, compiled, index, squared
 
 STEP = 0.25  # in radians, the most by which the disc turns at a time
 
@@ -40,7 +40,7 @@ def _roll_disc(points: Points, radius: float) -> Array:
         if squared(disc - listed_at) > (STEP * radius) ** 2:  # only the points near the disc need looking at
             listed_at, nearby = disc, 0
             for point in points:
-                near[np.uintp(nearby)] = point
+                near[index(nearby)] = point
                 nearby += squared(point - disc) < (radius * (1 + 2 * STEP)) ** 2
         onwards, disc = at, at + (disc - at) * turn
         for point in near[:nearby]:  # turn it back for each point that it has run over
@@ -81,7 +81,7 @@ def _along_arcs(touched: Points, radius: float, count: int) -> tuple[Array, Arra
 
 @compiled
 def _stopped_at_links(ring: Points, feet: Points, ends: Points, neck: float) -> Array:
-    """Pull back each point of `ring` whose sag, from its foot on the chord, has gone through a link between two `ends`."""
+    """Pull back each point whose sag, from its foot on the chord, has gone through the link between two `ends`."""
     stopped = np.empty(len(ring), np.complex64)
     for i in range(len(ring)):
         allowed = 1.0

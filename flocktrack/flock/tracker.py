@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -13,12 +14,14 @@ from flocktrack.flock.headcount import Headcount
 from flocktrack.flock.herders import Herders
 from flocktrack.flock.occlusions import Occlusions
 from flocktrack.ground.arena import depth_in
+from flocktrack.ground.plane import Ground
 from flocktrack.records.arrays import Array
 from flocktrack.records.bodies import Animals, Bodies
 from flocktrack.records.flags import UNSOUND, Flag
 from flocktrack.records.results import Flock, Result
 from flocktrack.records.sizes import BodySize
 from flocktrack.records.timer import Every
+from flocktrack.robot.tags import Tag
 from flocktrack.roles.classifier import RoleClassifier, Roles
 from flocktrack.roles.looks import COMPACT
 from flocktrack.settings.config import ConfigLike, load_config
@@ -29,6 +32,7 @@ from flocktrack.storage.runfile import Handedness
 
 MODEL_LEARNING_S = 30.0
 GAP_S = 0.5  # a longer pause, which is also far longer than usual, is a gap in the footage
+REMEASURED = 0.15  # a change in the logarithm of an animal's area, after which counting starts afresh
 SAMPLES, LONGEST_S = 12, 60.0  # for learning from its own frames: how many are kept, and how far apart at most
 
 ModelLike = ShapeModel | StrPath | None
@@ -57,7 +61,7 @@ class FlockTracker:
         )
         self.unit, self.handedness = unit, handedness
         self.roles: RoleClassifier | None = None
-        self.herders = Herders(self.config.robot)
+        self._herders = Herders(self.config.robot)
         self.most_animals = 0  # in any of the frames from which it has learnt
         self._gap_length = 0.0  # of an animal, when the gap was measured
         self._bounded = bool(self.config.arena or self.config.ignore)
@@ -85,6 +89,10 @@ class FlockTracker:
         """How far learning a model has come, from 0 to 1; None if none is being learnt."""
         return min(1.0, self._learnt_s / MODEL_LEARNING_S) if self.learn_model and not self.model else None
 
+    def film_on(self, ground: Ground) -> None:
+        """The bodies will be those that a camera sees on this ground, and in its unit."""
+        self.unit, self.handedness, self._herders = ground.unit, ground.handedness, Herders(self.config.robot, ground)
+
     def learn(
         self,
         samples: Sequence[Bodies],
@@ -102,15 +110,23 @@ class FlockTracker:
         self._learn([*map(self._in_arena, samples)], whole, now, same_size, about)
 
     def update(
-        self, time_s: float, bodies: Bodies | None, flags: Iterable[Flag] = (), index: int | None = None
+        self,
+        time_s: float,
+        bodies: Bodies | None,
+        flags: Iterable[Flag] = (),
+        index: int | None = None,
+        *,
+        tag: Tag | None = None,
     ) -> Result:
         """The result for one moment. `bodies` is None if the arena could not be seen, and `flags` then say why."""
-        result = self._measure(time_s, bodies, flags, index)
+        result = self._measure(time_s, bodies, flags, index, tag)
         if self._past and self.model and self.model.forecast:
             return replace(result, forecast=self.model.forecast.of_result(self._past, result))
         return result
 
-    def _measure(self, time_s: float, bodies: Bodies | None, flags: Iterable[Flag], index: int | None) -> Result:
+    def _measure(
+        self, time_s: float, bodies: Bodies | None, flags: Iterable[Flag], index: int | None, tag: Tag | None
+    ) -> Result:
         flags, index = [*flags], self._count if index is None else index
         self._count += 1
         if self._is_after_gap(time_s) or Flag.AFTER_GAP in flags:
@@ -118,7 +134,7 @@ class FlockTracker:
             flags += [Flag.AFTER_GAP] * bool(self._follower)
         if bodies is None:
             self._forget()
-            return Result(index, time_s, tuple(dict.fromkeys(flags)), herders=self.herders.by_tag_alone(time_s))
+            return Result(index, time_s, tuple(dict.fromkeys(flags)), herders=self._herders.by_tag_alone(time_s, tag))
         bodies = self._in_arena(bodies)
         if self._sampling and len(bodies) and self._sampling.take(time_s):
             self._samples = [*self._samples[1 - SAMPLES :], bodies]
@@ -126,20 +142,20 @@ class FlockTracker:
             self._learn(self._samples, False, (time_s, bodies))
         if self.roles is None:
             return Result(
-                index, time_s, (*dict.fromkeys(flags), Flag.NO_FLOCK), herders=self.herders.by_tag_alone(time_s)
+                index, time_s, (*dict.fromkeys(flags), Flag.NO_FLOCK), herders=self._herders.by_tag_alone(time_s, tag)
             )
         origin = self._origin or 0j
         self._follower = self._follower or FlockFollower(self.config.outline, origin)
-        roles = self.herders.roles(time_s, local := bodies.about(origin), self.roles)
+        roles = self._herders.roles(time_s, local := bodies.about(origin), self.roles, tag)
         at_exit = self._at_exit(roles.animals, origin)
         if bodies.ids is None:  # whoever gives ids knows who is missing
-            flags += [Flag.OBSCURED] * self._census.is_off(time_s, roles.animals, at_exit)
+            flags += [Flag.OBSCURED] * self._census.is_off(time_s, roles.animals, at_exit, roles.foreign)
         if not bodies.single:
             flags += [Flag.OBSCURED] * self._may_be_a_robot(roles)
             animals = self._occlusions.complete(time_s, roles.animals, at_exit | (Flag.OBSCURED in flags))
             roles = roles._replace(animals=animals and self._headcount.counted(time_s, animals, bool(at_exit.any())))
         flock, herders, observed, individuals = self._follower.update(time_s, roles, self.gap)
-        flags, herders = flags + observed, self.herders.facing(time_s, local, herders)
+        flags, herders = flags + observed, self._herders.facing(time_s, local, herders, tag)
         if flock and self.learn_model and not self.model:
             self._learn_shape(flock, flags)
         count = len(individuals.ids) if individuals else 0
@@ -161,7 +177,10 @@ class FlockTracker:
             self.roles = RoleClassifier(self.config.robot, starts)
         if now:
             self.roles.point_out(now[0], now[1].about(origin))
+        known = self.body_size
         animals = self.roles.learn([bodies.about(origin) for bodies in samples], whole, same_size, about)
+        if known and self.body_size and abs(math.log(self.body_size.area / known.area)) > REMEASURED:
+            self._census, self._headcount = Census(), Headcount()  # their numbers were in another unit
         self.most_animals = max([self.most_animals, *(int(each.counts.sum()) for each in animals)])
         # A gap that was measured on fragments, or on the robot alone, goes with the size on which it rested.
         size, before = self.body_size, self._gap_length
@@ -208,13 +227,16 @@ class FlockTracker:
             self._outlines.append(flock.landmarks)
             self._learnt_s += self._usual_step if self._usual_step > 0 else 0
         if self._learnt_s >= MODEL_LEARNING_S:
-            try:
-                self.model = ShapeModel.train(np.array(self._outlines), convention=self.convention)
-                self._outlines = []
-                return
-            except TooFewShapes:
-                self._outlines = self._outlines[-2:]
-        flags.append(Flag.LEARNING_MODEL)
+            self.model, self._outlines = own_model(self._outlines, self.convention), self._outlines[-2:]
+        if not self.model:
+            flags.append(Flag.LEARNING_MODEL)
+
+
+def own_model(outlines: Sequence[Array], convention: Convention) -> ShapeModel | None:
+    """A run's own, from the landmarks of its sound frames; None if they are too few."""
+    with suppress(TooFewShapes):
+        return ShapeModel.train(np.array(outlines), convention=convention)
+    return None
 
 
 def with_shape(result: Result, model: ShapeModel) -> Result:

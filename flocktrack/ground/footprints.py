@@ -56,7 +56,11 @@ def to_ground(detections: Detections, ground: Ground, build: Build = Build()) ->
         assert detections.interior
         pixels, colours, area = detections.interior(body)
         scale = silhouettes.areas[body] / detections.outlines.areas[body]
-        return Interior(as_complex(ground.to_local(as_pairs(pixels))), colours, float(area * scale))
+        return Interior(
+            as_complex(ground.to_local(as_pairs(np.asarray(pixels, np.complex64)))),
+            np.asarray(colours, np.float32),
+            float(area * scale),
+        )
 
     rest = detections.colours, detections.at_edge, detections.herders, detections.interior and interior
     return Bodies(

@@ -4,7 +4,9 @@ They are compiled when their file is first imported, and kept on disk until that
 changes in other files, so a compiled function takes what it needs from those as arguments.
 """
 
+import sys
 from collections.abc import Callable
+from functools import cache
 from typing import Annotated, Any, TypeVar, cast, get_type_hints
 
 import numba
@@ -28,6 +30,14 @@ Doubles = Annotated[Array, types.Array(types.float64, 1, "C", readonly=True)]
 Points = Annotated[Array, types.Array(types.complex64, 1, "C", readonly=True)]
 FinePoints = Annotated[Array, types.Array(types.complex128, 1, "C", readonly=True)]
 
+# Casts. Unless told, Numba works in 64 bits, of which a vector instruction holds fewer.
+f32: Any = np.float32
+u8: Any = np.uint8
+i16: Any = np.int16
+i32: Any = np.int32
+i64: Any = np.int64  # also keeps a subroutine from being compiled anew for each constant that it is given
+index: Any = np.uintp  # cannot be negative, so that no check for counting from the end is made
+
 _SCALARS = {bool: types.boolean, int: types.int64, float: types.float64, complex: types.complex128}
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
@@ -38,7 +48,16 @@ def compiled(function: Function) -> Function:
     """For the types with which its arguments are annotated: numbers, and the arrays above."""
     hints = [hint for name, hint in get_type_hints(function, include_extras=True).items() if name != "return"]
     signature = tuple(_SCALARS.get(hint) or _array_type(hint.__metadata__[0]) for hint in hints)
-    return cast(Function, numba.njit(signature, cache=True, **_OPTIONS)(function))
+    dispatcher = numba.njit(signature, cache=True, **_OPTIONS)(function)
+    if dispatcher.stats.cache_misses:
+        _explain_the_wait()
+    return cast(Function, dispatcher)
+
+
+@cache
+def _explain_the_wait() -> None:
+    if sys.stderr and sys.stderr.isatty():
+        print("flocktrack is compiling its inner loops. This happens once, after installing.", file=sys.stderr)
 
 
 def _array_type(note: Any) -> Any:
@@ -48,7 +67,8 @@ def _array_type(note: Any) -> Any:
 
 def subroutine(function: Function) -> Function:
     """Called only by compiled functions of the same file, and compiled with them."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
+    return cast(Function, numba.njit(**options)(function))
 
 
 @subroutine

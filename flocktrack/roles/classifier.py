@@ -15,17 +15,19 @@ from flocktrack.roles.cutting import Silhouette, palette_of
 from flocktrack.roles.history import History
 from flocktrack.roles.learning import MOST_HERDERS, Herder, learn_cast
 from flocktrack.roles.looks import SMALL, STRANGE, FlockLook, looks_of, unlikeness
-from flocktrack.roles.outsiders import MEMORY_S, Remainder, Track
+from flocktrack.roles.outsiders import FOREIGN, MEMORY_S, Remainder, Track
 from flocktrack.roles.strangers import AWAITED, UNEXPECTED, Strangers, find_strange
 from flocktrack.settings.config import RobotSettings
 
 COAT_EVERY_S = 2.0
+EARLY_S = 1.5  # for so long after a camera's first row, more herders may be learnt
 
 
 class Roles(NamedTuple):
     animals: Animals | None
     herders: tuple[complex | None, ...]  # the place of each that has been known in this run, if it is in view
     touching: bool = False  # one of them, or a stranger, touches an animal
+    foreign: float = 0.0  # how many of the animals' worth has no colour of the flock's
 
 
 class RoleClassifier:
@@ -39,7 +41,7 @@ class RoleClassifier:
         self._starts, self._pointed = list(starts), 0
         self._strangers = Strangers()
         self._history, self._whole = History(), False
-        self._time = -math.inf
+        self._time, self._began_s = -math.inf, math.inf
         self._coat: Array | None = None
         self._coating = Every(COAT_EVERY_S)
 
@@ -78,7 +80,9 @@ class RoleClassifier:
         if (cast := learn_cast(samples, pointed, self._search and not told, self._insist, size, about)) is None:
             return []
         self.flock, self._whole, self._coating = cast.flock, self._whole or whole, Every(COAT_EVERY_S)
-        room = 0 if self._whole and same_size else MOST_HERDERS  # a latecomer to a recording must pass as a stranger
+        # Frames from a few seconds cannot tell a latecomer from a visitor, so it must pass as a stranger.
+        late = same_size if self._whole else bool(self.herders) and self._time - self._began_s > EARLY_S
+        room = 0 if late else MOST_HERDERS
         unconfirmed = self._recast([track for track in self.herders if track not in sure], cast.herders, samples, room)
         if cast.herders and not (self._whole or same_size):  # a camera's first seconds can show false ones
             self.herders = [track for track in self.herders if track not in unconfirmed]
@@ -99,11 +103,13 @@ class RoleClassifier:
             places = tuple(None if body is None else complex(bodies.places[body]) for body in bodies.herders)
             return Roles(bodies.animals(self.flock.size) if self.flock else None, places)
         flock, looks, self._time = self.flock, looks_of(bodies), time_s
+        self._began_s = min(self._began_s, time_s)
         left = Remainder(time_s, bodies, looks, flock or self._guess_at_flock(), self._history)
         left.take_out([*self.herders, *self._strangers.tracks], self._coat)
         animals = self._animals_among(left) if flock else None
         herders = tuple(track.place + track.feet if track.seen_s == time_s else None for track in self.herders)
-        return Roles(animals, herders, any(left.kept[body] for body in left.cut))
+        foreign = float(left.areas.dot(left.kept & (left.off_colour > FOREIGN))) / left.flock.size.area
+        return Roles(animals, herders, any(left.kept[body] for body in left.cut), foreign)
 
     def _guess_at_flock(self) -> FlockLook:
         """While only herders that were pointed out have been seen, their size sets the scale."""
@@ -131,7 +137,10 @@ class RoleClassifier:
     def _recast(
         self, known: list[Track], learnt: Sequence[Herder], samples: Sequence[Bodies], room: int
     ) -> list[Track]:
-        """Give new looks to the `known` herders, who keep their order, and add others if there is `room`. Returns those left over."""
+        """Give new looks to the `known` herders, who keep their order, and add others while there is `room`.
+
+        Returns the known ones that are left over.
+        """
         for looks, sample, body in learnt:
             if known:
                 track = known.pop(int(unlikeness(looks[:1], np.array([each.recent for each in known])).argmin()))

@@ -1,7 +1,7 @@
 """Which bodies are animals, by where they came from. Flakes last a frame, and a bucket does not walk."""
 
 import math
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -28,10 +28,11 @@ CARRIED = 0.6  # a smaller one may be a thing that is put down
 SHARED = 1.4  # a larger one may part into two
 
 # A trace is a body of the last moments. Its anchor is where it first showed, or parted from a larger one.
-_FIELDS = dict.fromkeys(("centre", "anchor"), complex)
+_FIELDS: dict[str, type] = dict.fromkeys(("centre", "anchor"), complex)
 _FIELDS |= dict.fromkeys(("radius", "share", "born_s", "anchored_s", "whole_s", "seen_s"), float)
 _TRACE = np.dtype([*_FIELDS.items(), ("whole", bool), ("plausible", bool), ("animal", bool)], align=True)
 Traces = Annotated[Array, _TRACE]
+Trace = Any  # one of them; compiled code reads its fields as attributes
 
 
 class History:
@@ -89,12 +90,12 @@ def _traces_of(
 
 
 @subroutine
-def _apart(first: Array, second: Array) -> float:
+def _apart(first: Trace, second: Trace) -> float:
     return math.sqrt(squared(first.centre - second.centre))
 
 
 @subroutine
-def _nearest(trace: Array, others: Array, by_size: bool) -> int:
+def _nearest(trace: Trace, others: Array, by_size: bool) -> int:
     """With `by_size`, a flake counts as twice as far as it is from an animal."""
     found, least = -1, math.inf
     for i in range(len(others)):
@@ -106,7 +107,7 @@ def _nearest(trace: Array, others: Array, by_size: bool) -> int:
 
 
 @subroutine
-def _inherit(now: Array, was: Array, heir: bool, reach: float) -> bool:
+def _inherit(now: Trace, was: Trace, heir: bool, reach: float) -> bool:
     """Give a body the past of the nearest trace, if it can be the same or a part of it. Says whether it is near."""
     step, growth = _apart(now, was), now.radius / was.radius
     if step > reach + max(now.radius, was.radius) or growth > 3:
@@ -121,7 +122,9 @@ def _inherit(now: Array, was: Array, heir: bool, reach: float) -> bool:
 
 
 @subroutine
-def _animals_about(now: Array, old: Array, heirs: Array, body: int, parent: int, lately: float, length: float) -> tuple:
+def _animals_about(
+    now: Trace, old: Array, heirs: Array, body: int, parent: int, lately: float, length: float
+) -> tuple[float, ...]:
     """A body's clearance from the last frame's animals: from any, from one that it may have parted from or be, and
     from any but its parent. Then that from where an animal vanished, and from where that could be by now."""
     nearest = source = other = vanished = hidden = math.inf

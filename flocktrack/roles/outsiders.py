@@ -21,7 +21,7 @@ LOOK_SMOOTHING = 0.1  # the share of each sighting
 VELOCITY_SMOOTHING_S = 0.1
 SILHOUETTE_EVERY_S, SEARCH_EVERY_S = 0.3, 0.15
 FRAGMENT = 0.4  # of an animal's area: less than this beside a herder is a part of it
-FOREIGN = 1.0  # plain differences in hue from the animals'
+FOREIGN = 1.0  # plain differences from the animals' colours
 NEARER = 0.02  # the cost of a body length from the flock
 ELSEWHERE, IMPOSSIBLE = 3.0, 1e6  # costs, beside 1 for a body at the limit of where the track could be
 
@@ -193,15 +193,15 @@ class Remainder:
         if track.area < SMALL * size.area:  # more or less of a small body shows, but its colours stay
             hues = unlikeness(self.looks[:, 1:], track.looks[:, 1:]).min(1)
             alike |= (hues < 1.5) & (self.areas < 1.2 * size.area) & ~self.were_animals
-        alike = (alike & (bodies.areas > 0.4 * area_of(track.looks).min())) | (bulky & (unlike < 0.8))
+        alike &= bodies.areas > 0.4 * area_of(track.looks).min()
         if not track.doubted:
             alike &= abs(bodies.outlines.centres - track.place) < size.length * (
                 2 + TOP_SPEED * (self.time_s - track.seen_s)
             )
-        for body in np.flatnonzero(alike).tolist():
+        for body in np.flatnonzero(alike | (bulky & (unlike < 0.8))).tolist():
             if self.is_outside(body):
                 costs[body] = min(costs[body], ELSEWHERE + unlike[body] / 2)
-            elif self._is_distinct(body) and unlike[body] < 1.5:
+            elif unlike[body] < (1.5 if self._is_distinct(body) else 0.7 * (self.off_colour[body] > 2)):
                 costs[body] = min(costs[body], ELSEWHERE + 1.5 + unlike[body])
         return costs
 
