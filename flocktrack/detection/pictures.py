@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from flocktrack.records.arrays import Array
-from flocktrack.records.compiled import Bytes, FloatRows, PaddedBytes, compiled, f32, i32, index
+from flocktrack.records.compiled import Bytes, FloatRows, PaddedBytes, compiled, f32, i32, index, subroutine
 from flocktrack.records.frame import NEUTRAL, Frame, halved, split_colour
 
 CHROMA_WEIGHT = 2.0  # a step in Cb or Cr counts as this many grey levels: light and shade hardly change them
@@ -79,6 +79,19 @@ class Picture:
         return _coloured(grey, blue, red, left, top, step, halves, _TO_BGR, NEUTRAL)
 
 
+@subroutine
+def _read_row(row: Array, left: int, step: int, halves: bool, out: Array) -> None:
+    last = len(row) - 1
+    if halves and step == 1 and (left + len(out) - 1) // 2 <= last:  # each value twice, which is quicker in pairs
+        out[0], out[-1] = row[left // 2], row[(left + len(out) - 1) // 2]
+        values, pairs = row[(left + 1) // 2 :], out[left & 1 :]
+        for x in range(len(pairs) // 2):
+            pairs[2 * x] = pairs[2 * x + 1] = values[x]
+    else:
+        for x in range(len(out)):
+            out[x] = row[index(min((left + x * step) >> halves, last))]
+
+
 @compiled
 def _coloured(
     grey: Bytes,
@@ -93,14 +106,12 @@ def _coloured(
 ) -> Array:
     """BGR, from `grey` and the nearest of the chroma planes' pixels. With `halves` those are half as wide and high."""
     height, width = grey.shape
-    cb, cr, columns = np.empty(grey.size, np.uint8), np.empty(grey.size, np.uint8), np.empty(width, np.uintp)
-    for x in range(width):
-        columns[x] = min((left + x * step) >> halves, blue.shape[1] - 1)
-    for y in range(height):
-        row = min((top + y * step) >> halves, len(blue) - 1)
-        blues, reds, cb_out, cr_out = blue[row], red[row], cb[y * width :], cr[y * width :]
-        for x in range(width):
-            cb_out[x], cr_out[x] = blues[columns[x]], reds[columns[x]]
+    cb, cr = np.empty(grey.size, np.uint8), np.empty(grey.size, np.uint8)
+    for plane, out in (blue, cb), (red, cr):
+        for y in range(height):
+            _read_row(
+                plane[min((top + y * step) >> halves, len(plane) - 1)], left, step, halves, out[y * width :][:width]
+            )
     result, luma, low, high = np.empty(3 * grey.size, np.uint8), grey.ravel(), f32(0), f32(255)
     to_blue, blue_green, red_green, to_red = to_bgr[0, 1], to_bgr[1, 1], to_bgr[1, 2], to_bgr[2, 2]
     for i in range(len(luma)):

@@ -22,7 +22,7 @@ from flocktrack.records.frame import halved
 from flocktrack.records.view import View
 
 LEAST_PIXELS = 8
-MARGIN = 1.0  # round the known bodies, in an animal's widths
+MARGIN = 0.8  # round the known bodies, in an animal's widths
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ Shade moves a pixel along a line from the lit ground towards a darker, bluer cop
 """
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import cv2
 import numpy as np
@@ -13,7 +13,7 @@ from flocktrack.detection.differences import SIXTEENTHS
 from flocktrack.detection.morphology import dilated, opened, square
 from flocktrack.detection.pictures import OPPONENT, channels_of, rows_of
 from flocktrack.records.arrays import Array
-from flocktrack.records.compiled import Bytes, FloatRows, Shorts, compiled, f32, i32, i64, index, subroutine
+from flocktrack.records.compiled import Bytes, FloatRows, Shorts, compiled, f32, i32, index, subroutine
 
 GREEN, OLIVE = 8, 4  # levels by which grass has more green than blue, and may have less green than red
 
@@ -43,22 +43,11 @@ class Shade(NamedTuple):
 
         They are a window that begins at `left` and `top` of the ground.
         """
-        lines, tolerance = _lines(self.elsewhere, self.on_green)
-        light, depth, green = _explain(
-            difference,
-            rows_of(ground),
-            channels_of(ground),
-            left,
-            top,
-            changed,
-            lines,
-            OPPONENT / SIXTEENTHS,
-            tolerance,
-            1 / SIXTEENTHS,
-        )
-        if self.elsewhere and sum(self.elsewhere.ratio) < DEEP * len(
-            self.elsewhere.ratio
-        ):  # a half tone is a grey coat, or a shadow's rim
+        places, pixels = _gather(difference, rows_of(ground), channels_of(ground), left, top, changed, 1 / SIXTEENTHS)
+        ratios, tolerance, deep = _tones(self.elsewhere, self.on_green)
+        verdicts = _judge(pixels, ratios, self.on_green is not None, OPPONENT, tolerance)
+        light, depth, green = _scatter(verdicts, places, *changed.shape)
+        if deep:  # a half tone is a grey coat, or a shadow's rim
             light &= dilated(deeper(depth, 0.55) & light, square(5)) | green
         return light, depth
 
@@ -85,9 +74,16 @@ def deeper(depth: Array, share: float) -> Array:
     return np.asarray(cv2.threshold(depth, share * FULL_DEPTH, 255, cv2.THRESH_BINARY)[1])
 
 
+@lru_cache(maxsize=16)
+def _tones(elsewhere: Tone | None, on_green: Tone | None) -> tuple[Array, float, bool]:
+    """Their ratios as (2, 3), their tolerance, and whether the first is deep."""
+    ratios = np.array([np.broadcast_to(tone.ratio if tone else 1, 3) for tone in (elsewhere, on_green)], np.float32)
+    return ratios, max(tone.tolerance for tone in (elsewhere, on_green) if tone), bool(ratios[0].mean() < DEEP)
+
+
 @subroutine
-def _is_green(blue: int, green: int, red: int) -> bool:
-    return green > max(blue + GREEN, red - OLIVE)
+def _is_green(blue: float, green: float, red: float) -> bool:
+    return green > max(blue + f32(GREEN), red - f32(OLIVE))
 
 
 @compiled
@@ -95,81 +91,85 @@ def are_green(colours: Bytes) -> Array:
     """For (n, 3) BGR."""
     green = np.empty(len(colours), np.bool_)
     for i in range(len(colours)):
-        green[i] = _is_green(i64(colours[i, 0]), i64(colours[i, 1]), i64(colours[i, 2]))
+        green[i] = _is_green(f32(colours[i, 0]), f32(colours[i, 1]), f32(colours[i, 2]))
     return green
 
 
-@lru_cache(maxsize=16)
-def _lines(elsewhere: Tone | None, on_green: Tone | None) -> tuple[Array, float]:
-    """For each tone, by how many sixteenths the deepest shade changes a level of each channel; and the tolerance."""
-    ratios = [np.broadcast_to(tone.ratio if tone else 1, 3) for tone in (elsewhere, on_green)[: 2 if on_green else 1]]
-    return (np.array(ratios, np.float32) - 1) * SIXTEENTHS, max(
-        tone.tolerance for tone in (elsewhere, on_green) if tone
-    )
-
-
-@subroutine
-def _opponent(weights: Array, blue: float, green: float, red: float) -> tuple[float, float, float]:
-    return (
-        weights[0, 0] * blue + weights[0, 1] * green + weights[0, 2] * red,
-        weights[1, 0] * blue + weights[1, 1] * green + weights[1, 2] * red,
-        weights[2, 0] * blue + weights[2, 1] * green + weights[2, 2] * red,
-    )
+@compiled
+def _gather(
+    difference: Shorts, ground: Bytes, channels: int, left: int, top: int, changed: Bytes, unit: float
+) -> tuple[Array, Array]:
+    """The changed pixels' flat places, and (6, n) their ground and their differences. Grey is three equal channels."""
+    places, count, step, width = np.empty(changed.size + 1, np.uint32), 0, channels // 3, changed.shape[1]
+    for place, mark in enumerate(changed.ravel()):
+        places[index(count)], count = place, count + (mark > 0)
+    pixels, moved, lit, y = np.empty((6, count), np.float32), difference.ravel(), ground.ravel(), 0
+    for i in range(count):
+        while places[i] >= (y + 1) * width:
+            y += 1
+        ours, theirs = places[i] * channels, (top + y) * ground.shape[1] + (left + places[i] - y * width) * channels
+        for channel in range(3):
+            pixels[channel, i] = lit[index(theirs + channel * step)]
+            pixels[3 + channel, i] = moved[index(ours + channel * step)] * f32(unit)
+    return places[:count], pixels
 
 
 @subroutine
 def _is_grass(blue: float, green: float, red: float, seen_blue: float, seen_green: float, seen_red: float) -> bool:
     """Whether green ground of the first colour is still as green in the second, however bright or dark that is."""
-    kept, reddened = (
-        (seen_green - seen_blue) * green / ((green - blue) * seen_green),
-        seen_red / seen_green - red / green,
-    )
-    if seen_green > green:
-        return kept > 0.85 and abs(reddened) < 0.2
-    return seen_green > BLACK * green and 0.5 < kept < 1.15 and -0.2 < reddened < 0.03
+    kept = (seen_green - seen_blue) * green / ((green - blue) * seen_green)  # of its saturation
+    reddened = seen_red / seen_green - red / green
+    sunny = (seen_green > green) & (kept > f32(0.85)) & (abs(reddened) < f32(0.2))
+    darker = (seen_green <= green) & (seen_green > f32(BLACK) * green)
+    return sunny | darker & (kept > f32(0.5)) & (kept < f32(1.15)) & (reddened > f32(-0.2)) & (reddened < f32(0.03))
+
+
+@subroutine
+def _opponent(weights: tuple[float, ...], blue: float, green: float, red: float) -> tuple[float, float, float]:
+    a, b, c, d, e, f, g, h, k = weights
+    return a * blue + b * green + c * red, d * blue + e * green + f * red, g * blue + h * green + k * red
 
 
 @compiled
-def _explain(
-    difference: Shorts,
-    ground: Bytes,
-    channels: int,
-    left: int,
-    top: int,
-    changed: Bytes,
-    lines: FloatRows,
-    weights: FloatRows,
-    tolerance: float,
-    unit: float,
+def _judge(pixels: FloatRows, ratios: FloatRows, green_is_known: bool, opponent: FloatRows, tolerance: float) -> Array:
+    """For each of the pixels, in one number: its depth, 256 if it is light, and 512 if its ground is green."""
+    verdicts, flat, one = np.empty(pixels.shape[1], np.int32), opponent.ravel(), f32(1)
+    weights = flat[0], flat[1], flat[2], flat[3], flat[4], flat[5], flat[6], flat[7], flat[8]
+    blues, greens, reds, to_blue, to_green, to_red = pixels[0], pixels[1], pixels[2], pixels[3], pixels[4], pixels[5]
+    elsewhere, on_green = (ratios[0, 0], ratios[0, 1], ratios[0, 2]), (ratios[1, 0], ratios[1, 1], ratios[1, 2])
+    for i in range(len(verdicts)):
+        blue, green, red = blues[i], greens[i], reds[i]
+        grassy = green_is_known & _is_green(blue, green, red)
+        ratio = on_green if grassy else elsewhere
+        y, u, v = _opponent(weights, to_blue[i], to_green[i], to_red[i])
+        a, b, c = _opponent(weights, blue * (ratio[0] - one), green * (ratio[1] - one), red * (ratio[2] - one))
+        along = (y * a + u * b + v * c) / (a * a + b * b + c * c + one)
+        along = min(max(along, -f32(grassy)), one)  # on green, a patch of sun too
+        y, u, v = y - along * a, u - along * b, v - along * c
+        allowed = f32(tolerance) if along >= 0 else f32(min(tolerance, SUNLIT))
+        allowed *= min(max(green * f32(1 / DIM), f32(0.6)), one)
+        light = y * y + u * u + v * v <= allowed * allowed
+        light |= grassy & _is_grass(blue, green, red, blue + to_blue[i], green + to_green[i], red + to_red[i])
+        verdicts[i] = i32(max(along, f32(0)) * f32(FULL_DEPTH)) + 256 * light + 512 * grassy
+    return verdicts
+
+
+@compiled
+def _scatter(
+    verdicts: Annotated[Array, np.dtype(np.int32)],
+    places: Annotated[Array, np.dtype(np.uint32)],
+    height: int,
+    width: int,
 ) -> tuple[Array, Array, Array]:
-    """The mask of light, its depth, and the mask of green ground. A grey pixel is read as three equal channels."""
-    light, depth = np.zeros(changed.shape, np.uint8), np.zeros(changed.shape, np.uint8)
-    on_green, step = np.zeros(changed.shape, np.uint8), index(channels // 3)
-    for y in range(len(changed)):
-        marks, moved, lit = changed[y], difference[y], ground[top + y, left * channels :]
-        for x in range(len(marks)):
-            if not marks[x]:
-                continue
-            b = index(x * channels)
-            g, r = b + step, b + step + step
-            tone = index(len(lines) > 1 and _is_green(i64(lit[b]), i64(lit[g]), i64(lit[r])))
-            ours = _opponent(weights, moved[b], moved[g], moved[r])
-            line = _opponent(weights, lit[b] * lines[tone, 0], lit[g] * lines[tone, 1], lit[r] * lines[tone, 2])
-            along = ours[0] * line[0] + ours[1] * line[1] + ours[2] * line[2]
-            along /= line[0] * line[0] + line[1] * line[1] + line[2] * line[2] + f32(1)
-            along = min(max(along, -f32(tone)), f32(1))  # on green, a patch of sun too
-            first, second, third = ours[0] - along * line[0], ours[1] - along * line[1], ours[2] - along * line[2]
-            allowed = f32(tolerance if along >= 0 else min(tolerance, SUNLIT))
-            allowed *= min(max(lit[g] * f32(1 / DIM), f32(0.6)), f32(1))
-            explained = first * first + second * second + third * third <= allowed * allowed
-            if tone and not explained:
-                blue, green, red = f32(lit[b]), f32(lit[g]), f32(lit[r])
-                explained = _is_grass(
-                    blue, green, red, blue + moved[b] * unit, green + moved[g] * unit, red + moved[r] * unit
-                )
-            light[y, x] = 255 * explained
-            depth[y, x], on_green[y, x] = i32(max(along, f32(0)) * FULL_DEPTH), 255 * tone
-    return light, depth, on_green
+    """The mask of light, its depth, and the mask of green ground."""
+    light, depth, green = (
+        np.zeros(height * width, np.uint8),
+        np.zeros(height * width, np.uint8),
+        np.zeros(height * width, np.uint8),
+    )
+    for i, place in enumerate(places):
+        light[place], depth[place], green[place] = -(verdicts[i] >> 8 & 1), verdicts[i], -(verdicts[i] >> 9)
+    return light.reshape(height, width), depth.reshape(height, width), green.reshape(height, width)
 
 
 def _shifted(mask: Array, offset: complex) -> Array:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from flocktrack.detection.blobs import Blob, fill
+from flocktrack.detection.blobs import FRAGMENT, Blob, fill
 from flocktrack.detection.foreground import STRONG_SPREADS, WEAK_SPREADS
 from flocktrack.detection.ghosts import heal_ghosts, undo_mistakes
 from flocktrack.detection.illumination import Light
@@ -22,7 +22,7 @@ from flocktrack.records.frame import TIME_LAPSE_S
 from flocktrack.records.timer import Every
 
 SCAN_EVERY_S, RESTFUL_S = 0.1, 0.2  # the second is for a steady light
-STEADY = 0.04  # the most by which a steady light changes anywhere from scan to scan
+STEADY = 0.025  # from scan to scan, a steady light changes by less than this nearly everywhere
 LOST_S = 0.2
 HEAL_EVERY_S = 0.4
 BLEND_EVERY_S, BLEND = 10.0, 0.4  # the share of a frame that each turn blends into the background
@@ -81,7 +81,8 @@ class Subtraction:
             bodies = undo_mistakes(segmenter, heal_ghosts(segmenter, blobs), self._original)
             self._healed_s, blobs = time_s if len(bodies) < len(blobs) else self._healed_s, bodies
         if len(blobs) < len(self.blobs):  # a faint body that flickers is looked for where it was
-            self._lost, self._lost_s = known[: len(self.blobs)], time_s
+            least = FRAGMENT * segmenter.thresholds.least_area
+            self._lost, self._lost_s = [blob.box for blob in self.blobs if blob.area > least], time_s
         elif time_s - self._lost_s > LOST_S:
             self._lost = []
         self.blobs, self._blending = blobs, self._blending or Every(BLEND_EVERY_S, time_s)
@@ -114,7 +115,8 @@ class Subtraction:
             # Light that has changed too fast to follow looks like a crowd of new bodies, and is measured afresh.
             if not (start and odd > 1.2 * self._odd_cells + unlike.size / 200):
                 break
-        steady = start and cv2.norm(*(each.field[2::4, 2::4] for each in (light, start)), cv2.NORM_INF) < STEADY
+        changes = cv2.absdiff(light.field[2::4], (start or light).field[2::4])
+        steady = start and np.count_nonzero(changes > STEADY) < changes.size / 100
         self._scanning.seconds = RESTFUL_S if steady else SCAN_EVERY_S
         self._light, self._odd_cells = light, odd if self._light and not start else min(self._odd_cells + 2, odd)
         ours, theirs = (cv2.mean(grid[::2])[: channels_of(grid)] for grid in (seen, ground))

@@ -9,7 +9,7 @@ from flocktrack.detection.pictures import Box
 from flocktrack.records.arrays import Array
 from flocktrack.records.compiled import IntRows, compiled
 
-WINDOW_COST = 12_000  # handling one more window takes as long as this many pixels
+WINDOW_COST = 9_000  # handling one more window takes as long as this many pixels
 
 
 def boxes_round(marked: Array, cell: int) -> list[Box]:

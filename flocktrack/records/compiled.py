@@ -61,7 +61,7 @@ def _explain_the_wait() -> None:
 
 
 def _array_type(note: Any) -> Any:
-    """An array of records is annotated with their dtype."""
+    """A flat array of any other type is annotated with its dtype."""
     return numba.from_dtype(note)[::1] if isinstance(note, np.dtype) else note
 
 

@@ -11,7 +11,7 @@ from flocktrack.records.bodies import Bodies
 from flocktrack.records.compiled import Bools, FloatRows, Floats, Points, compiled
 from flocktrack.records.timer import Every
 from flocktrack.roles.cutting import BEHIND_ANOTHER, FOLLOWED, FOUND_BY_COLOUR, Silhouette, cut_out, is_distinct
-from flocktrack.roles.history import TOP_SPEED, History
+from flocktrack.roles.history import FLEETING_S, TOP_SPEED, History
 from flocktrack.roles.looks import AREA_STEP, COLOUR_STEP, LARGE, SMALL, FlockLook, are_bulky, area_of, unlikeness
 from flocktrack.roles.stature import Stature
 
@@ -70,10 +70,16 @@ class Track:
         """It has been seen alone, as that body, among animals of that area."""
         self.recent = self.recent + (look - self.recent) * LOOK_SMOOTHING
         self.move(time_s, complex(bodies.outlines.centres[body]))
-        self.feet = self.stature.place(bodies, body, self.area / (animal_area or self.area)) - self.place
+        if self.herder:
+            self.feet = self.stature.place(bodies, body, self.area / (animal_area or self.area)) - self.place
         self.alone_s, self.first_s = time_s, min(self.first_s, time_s)
         typical = abs(look[0] - self.recent[0]) < 0.5 or self.silhouette is None
-        if bodies.interior and typical and self.outlining.take(time_s):
+        if (
+            bodies.interior
+            and typical
+            and (self.herder or time_s - self.first_s > FLEETING_S)
+            and self.outlining.take(time_s)
+        ):
             self.silhouette = Silhouette.of(bodies.interior(body))
 
 
