@@ -95,7 +95,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show must not end a run
     for number in (signal.SIGINT, signal.SIGTERM):  # either ends a command tidily, also one started in the background
         signal.signal(number, signal.default_int_handler)
-    gc.set_threshold(50_000)  # at the default, importing is a tenth slower
+    gc.set_threshold(400_000)  # more objects than importing makes, which is a fifth slower at the default
     try:
         dispatch()
     finally:

@@ -1,5 +1,6 @@
 """Morphological smoothing, in proportion to an animal's width."""
 
+import cv2
 import numpy as np
 
 from flocktrack.detection.morphology import OPENING, closed, dilated, disc, opened, rectangle, square
@@ -21,20 +22,25 @@ def smooth(mask: Array, vivid: Array, width_px: float) -> Array:
     """
     whole = opened(closed(mask, disc(3)), min(width_px, 3 / OPENING))
     trunks = opened(whole, width_px) if OPENING * width_px >= 4 else whole
-    bodies, pieces, count = _with_vivid_parts(*find_parts(whole), trunks, vivid, width_px)
-    if count:
-        side = int(JOINING * width_px)
-        upright = rectangle(0, side // 2)  # legs that have come off are put back under their body
-        whole = whole | closed(pieces, square(side)) | (closed(whole, upright) & dilated(pieces, upright))
-        bodies = _with_vivid_parts(*find_parts(whole), trunks, vivid, width_px)[0]
-    return bodies
+    bodies, pieces = _with_vivid_parts(*find_parts(whole), trunks, vivid, width_px)
+    left, top, across, down = cv2.boundingRect(pieces)
+    if not across:
+        return bodies
+    side = int(JOINING * width_px)
+    near = np.s_[max(top - side, 0) : top + down + side, max(left - side, 0) : left + across + side]
+    upright, pieces = rectangle(0, side // 2), pieces[near]  # legs that have come off are put back under their body
+    joins = (closed(pieces, square(side)) | (closed(whole[near], upright) & dilated(pieces, upright))) & ~whole[near]
+    if not np.count_nonzero(joins):
+        return bodies
+    whole[near] |= joins
+    return _with_vivid_parts(*find_parts(whole), trunks, vivid, width_px)[0]
 
 
 @compiled
 def _with_vivid_parts(
     runs: IntRows, parts: IntRows, trunks: Bytes, vivid: Bytes, width_px: float
-) -> tuple[Array, Array, int]:
-    """The trunks with the small and the slender vivid parts; a mask of the small ones; and how many runs those have."""
+) -> tuple[Array, Array]:
+    """The trunks with the small and the slender vivid parts, and a mask of the small ones."""
     found = np.zeros((len(parts), 4), np.int64)  # vivid pixels, pixels of trunk, and the trunk's last and first row
     for run in range(len(runs)):
         y, part, trunk = runs[run, 0], runs[run, 3], 0
@@ -45,14 +51,13 @@ def _with_vivid_parts(
             found[part, 3] = found[part, 3] if found[part, 1] else y
             found[part, 1], found[part, 2] = found[part, 1] + trunk, y + 1
 
-    bodies, pieces, count = trunks.copy(), np.zeros(trunks.shape, np.uint8), 0
+    bodies, pieces = trunks.copy(), np.zeros(trunks.shape, np.uint8)
     for run in range(len(runs)):
         y, part = runs[run, 0], runs[run, 3]
         across, down, pixels = parts[part, 2] - parts[part, 0], parts[part, 3] - parts[part, 1], parts[part, 4]
         small = pixels < PIECE * width_px**2
         thin = found[part, 1] < SLENDER * pixels or down - (found[part, 2] - found[part, 3]) > LONG_LEGS * width_px
         if found[part, 0] and (small or (thin and across * down < LARGEST * width_px**2)):
-            count += small
             for x in range(runs[run, 1], runs[run, 2]):
                 bodies[y, x], pieces[y, x] = 255, 255 * small
-    return bodies, pieces, count
+    return bodies, pieces

@@ -22,7 +22,7 @@ from flocktrack.records.frame import TIME_LAPSE_S
 from flocktrack.records.timer import Every
 
 SCAN_EVERY_S, RESTFUL_S = 0.1, 0.2  # the second is for a steady light
-STEADY = 0.025  # from scan to scan, a steady light changes by less than this nearly everywhere
+STEADY = 0.03  # from scan to scan, no broad patch of a steady light changes by more than this
 LOST_S = 0.2
 HEAL_EVERY_S = 0.4
 BLEND_EVERY_S, BLEND = 10.0, 0.4  # the share of a frame that each turn blends into the background
@@ -56,6 +56,7 @@ class Subtraction:
         self._lost: list[Box] = []
         self._lost_s = -math.inf
         self._light: Light | None = None
+        self._coarse: Array | None = None  # its gains
         self._scans, self._odd_cells, self._time, self._healed_s = 0, 0, -math.inf, -math.inf
         self._scanning, self._healing = Every(SCAN_EVERY_S), Every(HEAL_EVERY_S)
         self._blending: Every | None = None
@@ -78,7 +79,8 @@ class Subtraction:
                 blobs = segmenter.segment(levelled, near)
         # Just after a ghost, every frame is checked: more of it shows as its animal walks off.
         if self._healing.take(time_s) or time_s - self._healed_s < 2 * HEAL_EVERY_S:
-            bodies = undo_mistakes(segmenter, heal_ghosts(segmenter, blobs), self._original)
+            bodies = heal_ghosts(segmenter, blobs)
+            bodies = undo_mistakes(segmenter, bodies, self._original) if self._healed_s > -math.inf else bodies
             self._healed_s, blobs = time_s if len(bodies) < len(blobs) else self._healed_s, bodies
         if len(blobs) < len(self.blobs):  # a faint body that flickers is looked for where it was
             least = FRAGMENT * segmenter.thresholds.least_area
@@ -115,8 +117,9 @@ class Subtraction:
             # Light that has changed too fast to follow looks like a crowd of new bodies, and is measured afresh.
             if not (start and odd > 1.2 * self._odd_cells + unlike.size / 200):
                 break
-        changes = cv2.absdiff(light.field[2::4], (start or light).field[2::4])
-        steady = start and np.count_nonzero(changes > STEADY) < changes.size / 100
+        coarse = cv2.resize(brightness(light.field), None, fx=1 / 8, fy=1 / 8, interpolation=cv2.INTER_AREA)
+        steady = self._coarse is not None and cv2.norm(coarse, self._coarse, cv2.NORM_INF) < STEADY
+        self._coarse = coarse
         self._scanning.seconds = RESTFUL_S if steady else SCAN_EVERY_S
         self._light, self._odd_cells = light, odd if self._light and not start else min(self._odd_cells + 2, odd)
         ours, theirs = (cv2.mean(grid[::2])[: channels_of(grid)] for grid in (seen, ground))

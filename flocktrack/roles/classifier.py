@@ -14,7 +14,7 @@ from flocktrack.records.timer import Every
 from flocktrack.roles.cutting import Silhouette, palette_of
 from flocktrack.roles.history import History
 from flocktrack.roles.learning import MOST_HERDERS, Herder, learn_cast
-from flocktrack.roles.looks import SMALL, STRANGE, FlockLook, looks_of, unlikeness
+from flocktrack.roles.looks import SMALL, STRANGE, FlockLook, are_streaks, looks_of, unlikeness
 from flocktrack.roles.outsiders import FOREIGN, MEMORY_S, Remainder, Track
 from flocktrack.roles.strangers import AWAITED, UNEXPECTED, Strangers, find_strange
 from flocktrack.settings.config import RobotSettings
@@ -126,7 +126,7 @@ class RoleClassifier:
         probation = UNEXPECTED if self.herders or self._whole else AWAITED
         self.herders += self._strangers.review(time_s, flock, probation)[: MOST_HERDERS - len(self.herders)]
         if (strange := strange & ~kept).any():
-            self._strangers.follow(left, strange)
+            self._strangers.follow(left, strange & ~are_streaks(bodies.outlines, left.areas, flock.size))
         if not kept.any():
             return None
         left.discount_foreign_hues()

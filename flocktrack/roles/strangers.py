@@ -52,8 +52,8 @@ class Strangers:
 
     def follow(self, rest: Remainder, strange: Array) -> None:
         """Follow the largest of these bodies from now on."""
-        largest = int((rest.areas * strange).argmax())
-        if rest.areas[largest] > LEAST_FOLLOWED * rest.flock.size.area and len(self._followed) < MOST_FOLLOWED:
+        largest = int((areas := rest.areas * strange).argmax())
+        if areas[largest] > LEAST_FOLLOWED * rest.flock.size.area and len(self._followed) < MOST_FOLLOWED:
             track = Track(rest.looks[largest][None], herder=False)
             track.take(rest.time_s, rest.bodies, rest.looks[largest], largest)
             self._followed.append(Stranger(track, rest.time_s, track.place))
