@@ -175,3 +175,18 @@ def test_the_ground_between_many_bodies_shows_whether_the_camera_has_moved(shift
     for centre in np.random.default_rng(0).integers(0, 480, (100, 2)).tolist():
         seen = body(seen, centre, 250)
     assert subtraction.is_in_place(Picture(Frame(3, 3, seen), Format(1, False))) == in_place
+
+
+@pytest.mark.parametrize("gains", [(0.33, 0.27, 0.25), (1.5, 1.6, 1.7)])
+def test_grass_in_a_deeper_shade_or_a_brighter_sun_than_was_learnt_is_still_grass(gains):
+    levels = LEVELS._replace(shade=Shade(Tone((0.7, 0.65, 0.6), 8), None))
+    assert not blobs(body(lawn(), (60, 45), np.multiply(GRASS, gains).tolist()), lawn(), levels=levels)
+    for coat in (25, 25, 25), (40, 60, 100), (230, 230, 230):
+        assert len(blobs(body(lawn(), (60, 45), coat), lawn(), levels=levels)) == 1
+
+
+def test_a_huddle_as_bright_as_rough_grass_does_not_tint_the_light():
+    ground = lawn(shape=(90, 160))
+    rough = np.uint8(ground * np.random.default_rng(0).uniform(0.75, 1.25, (90, 160, 1)))
+    light = Light.measure(body(rough, (80, 45), (120, 116, 116), (14, 9)), ground, 4)
+    assert np.abs(light.gains[45, 80] - 1).max() < 0.1

@@ -9,7 +9,8 @@ import pytest
 from scenes import run, small
 
 from benchmarks.farms import judge
-from flocktrack import Bodies, FlockTracker, ShapeModel, track, track_to_csv
+from flocktrack import Bodies, Detections, FlockTracker, ShapeModel, load_config, track, track_to_csv
+from flocktrack.ground.footprints import Build, to_ground
 from flocktrack.outputs import advice
 from flocktrack.simulation import Scene, simulate, with_conditions
 from flocktrack.storage.runfile import Counts
@@ -47,6 +48,21 @@ def test_a_low_and_a_high_camera_give_the_same_area_and_b(tmp_path):
     high, low = (np.array([result.flock.landmarks for result in results]) for results, _, _ in runs)
     model = ShapeModel.train(high)
     assert np.median(np.abs(model.fit(high).b - model.fit(low).b)[:, :2] / np.sqrt(model.variances[:2])) < 0.3
+
+
+def test_taking_the_stretch_out_of_a_thin_scrap_leaves_it_where_it_was(tmp_path):
+    tracker = run(pasture(seed=3, tilt=65, duration=1), tmp_path)[2]
+    for width, height in (14, 1), (1, 9), (3, 3), (25, 2):
+        scrap = Detections([np.add([(0, 0), (width, 0), (width, height), (0, height)], (300, 150))])
+        flat, stood = (to_ground(scrap, tracker.ground, build).outlines for build in (Build(), tracker.build))
+        assert tracker.build.girth and 0.2 < stood.signed_areas / flat.signed_areas <= 1
+        assert abs(stood.centres - flat.centres) < 0.1 * flat.radii
+
+
+def test_the_places_pointed_out_as_still_animals_are_kept_in_the_run_file(tmp_path):
+    simulate(pasture(seed=3, duration=1), tmp_path)
+    config = load_config(tmp_path / "config.yaml", ["flock.still=[[1, 2]]"])
+    assert track_to_csv(tmp_path / "video.mp4", tmp_path / "out.csv", config).settings.flock.still == config.flock.still
 
 
 def test_a_height_that_is_not_set_is_estimated(tmp_path):

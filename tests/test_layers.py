@@ -87,3 +87,4 @@ print(*sys.modules)
     loaded = subprocess.check_output([sys.executable, "-c", script, *commands], cwd=tmp_path, text=True).split()
     assert "flocktrack.shape.model" in loaded
     assert not {f"flocktrack.{part}" for part in ("tracker", "detection", "flock", "roles", "robot")} & set(loaded)
+    assert "numba" not in loaded

@@ -21,6 +21,7 @@ DEEP = 0.5  # the ratio to the ground below which shade is far from any half ton
 SUNLIT = 10.0  # the widest tolerance for a patch of sun, which a pale coat resembles
 DIM = 110  # on ground with less green than this, colours differ less, and the tolerance shrinks with them
 BLACK = 0.22  # of the lit ground: no shade is darker
+COLOURED = 1.3  # the ratio between channels from which ground is not grey
 FULL_DEPTH = 100
 
 
@@ -46,9 +47,9 @@ class Shade(NamedTuple):
         places, pixels = _gather(difference, rows_of(ground), channels_of(ground), left, top, changed, 1 / SIXTEENTHS)
         ratios, tolerance, deep = _tones(self.elsewhere, self.on_green)
         verdicts = _judge(pixels, ratios, self.on_green is not None, OPPONENT, tolerance)
-        light, depth, green = _scatter(verdicts, places, *changed.shape)
-        if deep:  # a half tone is a grey coat, or a shadow's rim
-            light &= dilated(deeper(depth, 0.55) & light, square(5)) | green
+        light, depth, coloured = _scatter(verdicts, places, *changed.shape)
+        if deep:  # on grey ground, a half tone is a grey coat, or a shadow's rim
+            light &= dilated(deeper(depth, 0.55) & light, square(5)) | coloured
         return light, depth
 
     def remove(self, difference: Array, ground: Array, left: int, top: int, changed: Array, width_px: float) -> Array:
@@ -132,7 +133,7 @@ def _opponent(weights: tuple[float, ...], blue: float, green: float, red: float)
 
 @compiled
 def _judge(pixels: FloatRows, ratios: FloatRows, green_is_known: bool, opponent: FloatRows, tolerance: float) -> Array:
-    """For each of the pixels, in one number: its depth, 256 if it is light, and 512 if its ground is green."""
+    """For each of the pixels, in one number: its depth, 256 if it is light, and 512 if its ground is not grey."""
     verdicts, flat, one = np.empty(pixels.shape[1], np.int32), opponent.ravel(), f32(1)
     weights = flat[0], flat[1], flat[2], flat[3], flat[4], flat[5], flat[6], flat[7], flat[8]
     blues, greens, reds, to_blue, to_green, to_red = pixels[0], pixels[1], pixels[2], pixels[3], pixels[4], pixels[5]
@@ -150,7 +151,8 @@ def _judge(pixels: FloatRows, ratios: FloatRows, green_is_known: bool, opponent:
         allowed *= min(max(green * f32(1 / DIM), f32(0.6)), one)
         light = y * y + u * u + v * v <= allowed * allowed
         light |= grassy & _is_grass(blue, green, red, blue + to_blue[i], green + to_green[i], red + to_red[i])
-        verdicts[i] = i32(max(along, f32(0)) * f32(FULL_DEPTH)) + 256 * light + 512 * grassy
+        coloured = max(blue, green, red) > f32(COLOURED) * min(blue, green, red)
+        verdicts[i] = i32(max(along, f32(0)) * f32(FULL_DEPTH)) + 256 * light + 512 * (grassy | coloured)
     return verdicts
 
 
@@ -161,15 +163,15 @@ def _scatter(
     height: int,
     width: int,
 ) -> tuple[Array, Array, Array]:
-    """The mask of light, its depth, and the mask of green ground."""
-    light, depth, green = (
+    """The mask of light, its depth, and the mask of coloured ground."""
+    light, depth, coloured = (
         np.zeros(height * width, np.uint8),
         np.zeros(height * width, np.uint8),
         np.zeros(height * width, np.uint8),
     )
     for i, place in enumerate(places):
-        light[place], depth[place], green[place] = -(verdicts[i] >> 8 & 1), verdicts[i], -(verdicts[i] >> 9)
-    return light.reshape(height, width), depth.reshape(height, width), green.reshape(height, width)
+        light[place], depth[place], coloured[place] = -(verdicts[i] >> 8 & 1), verdicts[i], -(verdicts[i] >> 9)
+    return light.reshape(height, width), depth.reshape(height, width), coloured.reshape(height, width)
 
 
 def _shifted(mask: Array, offset: complex) -> Array:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from flocktrack.detection.blobs import FRAGMENT, Blob, fill
+from flocktrack.detection.blobs import Blob, fill
 from flocktrack.detection.foreground import STRONG_SPREADS, WEAK_SPREADS
 from flocktrack.detection.ghosts import heal_ghosts, undo_mistakes
 from flocktrack.detection.illumination import Light
@@ -16,6 +16,7 @@ from flocktrack.detection.levelled import Levelled
 from flocktrack.detection.morphology import SQUARE, dilated, disc, eroded, square
 from flocktrack.detection.pictures import Box, Picture, brightness, channels_of
 from flocktrack.detection.scene import SceneModel
+from flocktrack.detection.windows import overlapping
 from flocktrack.records.arrays import Array
 from flocktrack.records.compiled import FloatRows, compiled, f32
 from flocktrack.records.frame import TIME_LAPSE_S
@@ -54,6 +55,7 @@ class Subtraction:
         self.scan = Scan([], 0.0, False)
         self._contrast = scene.appearance.contrast if scene.appearance else math.inf
         self._lost: list[Box] = []
+        self._before: list[Box] = []  # of the blobs before the last
         self._lost_s = -math.inf
         self._light: Light | None = None
         self._coarse: Array | None = None  # its gains
@@ -82,11 +84,12 @@ class Subtraction:
             bodies = heal_ghosts(segmenter, blobs)
             bodies = undo_mistakes(segmenter, bodies, self._original) if self._healed_s > -math.inf else bodies
             self._healed_s, blobs = time_s if len(bodies) < len(blobs) else self._healed_s, bodies
-        if len(blobs) < len(self.blobs):  # a faint body that flickers is looked for where it was
-            least = FRAGMENT * segmenter.thresholds.least_area
-            self._lost, self._lost_s = [blob.box for blob in self.blobs if blob.area > least], time_s
+        if len(blobs) < len(self.blobs):  # a faint body that flickers is looked for where it was, unlike a flake
+            self._lost = overlapping(known[: len(self.blobs)], self._before)
+            self._lost_s = time_s
         elif time_s - self._lost_s > LOST_S:
             self._lost = []
+        self._before = known[: len(self.blobs)]
         self.blobs, self._blending = blobs, self._blending or Every(BLEND_EVERY_S, time_s)
         if self._blending.take(time_s) and self.scan.unlike < 0.05:
             self._blend(picture)

@@ -1,6 +1,7 @@
 """From marked cells to the windows in which fine work is done."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import cv2
 import numpy as np
@@ -21,6 +22,12 @@ def boxes_round(marked: Array, cell: int) -> list[Box]:
 def windows(boxes: Sequence[Box], margin: int, size: tuple[int, int]) -> list[Box]:
     """Boxes that do not overlap, and hold the given ones with `margin` pixels to spare, in a picture of `size`."""
     return [*map(tuple, _merge(np.array(boxes, np.int32).reshape(-1, 4), margin, *size).tolist())]
+
+
+def overlapping(boxes: Sequence[Box], others: Sequence[Box]) -> list[Box]:
+    """Those of the `boxes` that overlap one of the others."""
+    ours, theirs = np.reshape(boxes, (-1, 1, 4)), np.reshape(others, (-1, 4))
+    return [*compress(boxes, ((ours[..., :2] < theirs[:, 2:]) & (theirs[:, :2] < ours[..., 2:])).all(2).any(1))]
 
 
 @compiled

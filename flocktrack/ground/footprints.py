@@ -48,7 +48,10 @@ def to_ground(detections: Detections, ground: Ground, build: Build = Build()) ->
                 outlines.points, outlines.starts, normals, ground.sights(outlines.points), build.girth, build.radius
             )
         )
-        if (crossed := ~(outlines.axes[:, 1] > 0.25 * silhouettes.axes[:, 1])).any():  # legs alone, which have no trunk
+        kept = np.minimum(
+            outlines.signed_areas / silhouettes.signed_areas, outlines.axes[:, 1] / (silhouettes.axes[:, 1] + 1e-30)
+        )
+        if (crossed := ~(kept > 0.25)).any():  # legs alone have no trunk to be stretched
             outlines = outlines.moved(np.where(crossed.repeat(outlines.sizes), silhouettes.points, outlines.points))
         places, areas = _feet(silhouettes, ground, build), areas / build.stretch(sights)
 

@@ -114,8 +114,9 @@ def _inherit(now: Trace, was: Trace, heir: bool, reach: float) -> bool:
         return False
     now.whole_s = max(now.whole_s, was.whole_s)
     # One flake after another is no body that lasts.
-    if step < was.radius or (heir and 0.6 < growth < 1.6) or (was.animal and max(was.share, now.share) > SHARED):
-        now.born_s = was.born_s
+    shared = was.animal and max(was.share, now.share) > SHARED
+    if step < was.radius or (heir and 0.6 < growth < 1.6) or shared:
+        now.born_s = was.born_s if heir or shared else max(was.born_s, now.seen_s - FLEETING_S)
         if now.share > min(CARRIED, 0.4 * was.share):  # what is put down has not walked there with its carrier
             now.anchor, now.anchored_s = was.anchor, was.anchored_s
     return True

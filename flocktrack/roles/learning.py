@@ -248,8 +248,8 @@ def _likeliest_herder(
         steady = np.count_nonzero(bulky[plain] & (abs(looks[plain, 0] - looks[row, 0]) < 0.5))
         stands_out = steady >= (max(needed / 2, min(2, frames)) if table.areas[row] > BULKY * size.area else 2 * needed)
         stands_out &= steady > 0.4 * np.count_nonzero(table.free & (unlike < 0.5))  # a huddle is smooth only at times
-        strides = np.abs(np.diff(table.centres[plain], append=table.centres[plain[0]])) > size.length / 2
-        walks = insist or (strides.any() if stands_out else strides.sum() > max(0.5 * len(plain), 1))  # unlike a bucket
+        ways = np.abs(table.centres[plain] - table.centres[plain, None])
+        walks = insist or (ways.max() > size.length and (stands_out or np.median(ways) > size.length / 4))  # no bucket
         twins = np.count_nonzero(among & (unlike < 0.8)) - (present - len(plain))  # animals that look the same
         aloof = np.count_nonzero(apart[plain] > 1.5 * flock.outside) > max(0.6 * frames, 3)
         weight = float(np.exp(-(unlike[plain] ** 2) / 2) @ (1 + outside[plain]))

@@ -1,0 +1,147 @@
+"""Who is an animal, how many there are and where the herders stand, from drawn bodies."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from flocktrack import Bodies, FlockTracker
+from flocktrack.records.detections import Interior
+from flocktrack.roles.stature import Stature
+
+TURN = np.exp(2j * np.pi * np.arange(32) / 32)
+PLACES = (1.6 * np.arange(3) + 1.2j * np.arange(3)[:, None]).ravel()
+WHITE, DARK, GLOW = (200, 0, 0), (60, 0, 0), (120, -30, 90)
+FPS = 15
+
+
+def oval(centre, length=1.0, width=0.5, colour=WHITE):
+    return centre + (length * TURN.real + 1j * width * TURN.imag) / 2, colour
+
+
+def flock(time_s, without=()):
+    return [oval(place + 0.5 * time_s) for number, place in enumerate(PLACES) if number not in without]
+
+
+def bodies_of(ovals):
+    rings, colours = zip(*ovals, strict=True)
+    return Bodies.from_polygons([np.c_[ring.real, ring.imag] for ring in rings], colours=colours)
+
+
+def follow(scene, seconds=6, taught=None, make=bodies_of):
+    """The results for `scene`, which gives a moment's ovals. The tracker learns from `taught`, or from the flock."""
+    tracker = FlockTracker()
+    tracker.learn([make((taught or flock)(time_s)) for time_s in np.linspace(0, seconds, 12)])
+    return [tracker.update(k / FPS, make(scene(k / FPS))) for k in range(seconds * FPS)]
+
+
+def usual_area(results):
+    return np.mean(np.abs(np.array([result.flock.area for result in results]) / results[0].flock.area - 1) < 0.1)
+
+
+def flakes(time_s, count):
+    rng = np.random.default_rng(round(time_s * 1000))
+    places = rng.uniform(-6, 12, count) + 1j * rng.uniform(-6, 8, count)
+    return [oval(place, *[size] * 2) for place, size in zip(places, rng.uniform(0.1, 0.6, count), strict=True)]
+
+
+def test_flakes_as_large_as_a_lamb_never_draw_the_outline_out():
+    results = follow(lambda time_s: flock(time_s) + flakes(time_s, 12 if time_s else 0))
+    assert usual_area(results) > 0.95
+    assert {result.animals for result in results} <= {9, 10}
+
+
+def test_flakes_are_not_learnt_as_a_herder():
+    assert not follow(flock, 2, lambda time_s: flock(time_s) + flakes(time_s, 5))[-1].herders
+
+
+def test_a_bucket_is_not_learnt_as_a_herder_although_somebody_brought_it():
+    def taught(time_s):
+        return [*flock(time_s), oval(-4 + 6j + min(time_s, 1) * 4, 0.4, 0.4, DARK)]
+
+    assert not follow(flock, 6, taught)[-1].herders
+
+
+def test_a_line_on_the_ground_is_no_animal_even_in_the_first_frame():
+    assert {result.animals for result in follow(lambda time_s: [*flock(time_s), oval(3 + 5j, 8, 0.15)], 1)} == {9}
+
+
+def test_an_animal_of_which_a_post_leaves_a_sliver_stays_in_the_flock():
+    def scene(time_s):
+        return [*flock(time_s, [8]), oval(PLACES[8] + 0.5 * time_s, 0.2 if 2 < time_s < 4 else 1)]
+
+    results = follow(scene)
+    assert usual_area(results) == 1 and {result.animals for result in results} == {9}
+
+
+def test_an_animal_that_darts_off_leaves_no_double_behind():
+    def scene(time_s):
+        pair = [oval(0.8 + 0.5 * time_s, 2.0)] if time_s > 2 else flock(time_s)[:2]
+        return flock(time_s, [0, 1]) + pair
+
+    assert {result.animals for result in follow(scene, 4)} == {9}
+
+
+def test_the_count_of_a_huddle_does_not_wobble_with_its_area():
+    def scene(time_s):
+        swell = 1 + 0.2 * np.sin(9 * time_s)
+        huddle = 6 + 0.5 * time_s + TURN * (1 + 0.35 * (TURN**4).real) * 0.8 * swell**0.5
+        return [*flock(time_s), (huddle, WHITE)]
+
+    assert len({result.animals for result in follow(scene)[FPS:]}) == 1
+
+
+def test_the_glow_of_a_lamp_adds_no_animals():
+    def scene(time_s):
+        glowing = 0.5 * time_s - 1.5j + TURN * (1 + 0.35 * (TURN**3).real) * 0.65
+        return [*flock(time_s), (glowing, np.add(WHITE, 2 * np.array(GLOW)) / 3)]
+
+    def with_interior(ovals):
+        bodies, colours = bodies_of(ovals), np.float32([WHITE, GLOW, GLOW] * 10)
+        return replace(bodies, interior=lambda body: Interior(bodies.outlines[body][:30], colours, 1.0))
+
+    assert follow(scene, 2, scene, with_interior)[-1].animals == 10
+    assert follow(scene, 2, scene)[-1].animals > 10
+
+
+def test_a_dog_that_is_hidden_for_a_moment_is_not_found_in_a_scrap_across_the_field():
+    def dog(time_s):
+        return oval(-4 + time_s - 3j, 0.7, 0.25, DARK)
+
+    def scene(time_s):
+        return [*flock(time_s), oval(8 + 9j, 0.7, 0.25, DARK) if 2 < time_s < 2.2 else dog(time_s)]
+
+    robots = [result.robot for result in follow(scene, 4, lambda time_s: [*flock(time_s), dog(time_s)])]
+    assert [round(robot.y) for robot in robots if robot] == [-3] * (len(robots) - 2)
+
+
+def test_a_cover_of_another_colour_does_not_stand_in_for_the_animals_that_it_hides():
+    def scene(time_s):
+        return [*flock(time_s, range(5)), oval(2.5, 2.5, 1.0, DARK)] if time_s > 3 else flock(time_s)
+
+    assert all(("obscured" in result.flags) == (result.time_s > 3) for result in follow(scene, 4))
+
+
+def standing(ring, sight):
+    """One body, seen along `sight` on a plane that is 0.5 high."""
+    bodies = bodies_of([(ring, DARK)])
+    return replace(bodies, sights=lambda _: sight, height=0.5)
+
+
+@pytest.mark.parametrize("sight", [1.2, 2j, -1 - 1j])
+def test_a_person_stands_in_the_same_place_with_and_without_legs(sight):
+    def person(lowest):
+        away, reach = sight / abs(sight), abs(sight) * (1.8 - lowest) + 0.4
+        return oval(0, reach, 0.4)[0] * away + sight * ((1.8 + lowest) / 2 - 0.5)
+
+    stature = Stature()
+    for lowest in [0, 0, 0.9, 0, 0.9, 0.9]:
+        bodies = standing(person(lowest), sight)
+        assert abs(stature.place(bodies, 0, 1.5) + bodies.origin) < 0.05
+
+
+def test_a_dog_that_often_runs_straight_away_is_not_taken_for_a_person():
+    stature = Stature()
+    for turn in np.linspace(0, 6, 30):
+        bodies = standing(oval(0, 1.1, 0.25)[0] * np.exp(1j * turn) * 1j, 0.6)
+        assert abs(stature.place(bodies, 0, 1) + bodies.origin) < 0.05
