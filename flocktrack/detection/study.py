@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from flocktrack.detection.appearance import FAINTEST, Appearance, chosen_over, measure_appearance, solid
@@ -31,6 +32,7 @@ from flocktrack.records.sizes import BodySize
 from flocktrack.records.view import View
 from flocktrack.settings.config import ThresholdSettings
 
+BOLD = 0.7  # of the animals' contrast; a thin body with so much, and an outline of its own, is no restless ground
 GENTLE_WIDTH = 7  # pixels; until the size is sure, smoothing is for animals no wider than this
 
 
@@ -97,7 +99,10 @@ class Study:
             self.lookalikes = clear_stirring(segmenter, coats, self._levelled, coated)
             lift(segmenter, self._levelled[0], segmenter.view.still)
             small = halved(ground)
-            bodies = [self._bodies(half, small, mask) for half, mask in zip(self._halves, coated, strict=True)]
+            bold = [
+                solid(segmenter, [b for b in blobs if b.contrast > animals.contrast * BOLD]) for blobs in self.found
+            ]
+            bodies = [self._bodies(half, small, *rest) for half, *rest in zip(self._halves, coated, bold, strict=True)]
             self.segmenter = replace(segmenter, background=Background.of(ground, self._halves, bodies))
         self.found = self._look()
         self._adopt(measure_appearance(self.segmenter, self.found, self._material.size, animals.size.area) or animals)
@@ -134,11 +139,15 @@ class Study:
         ground = segmenter.background.ground[within(box)].copy()
         return Patch(blob.region.seen, ground, blob.foreground.changed, segmenter.width_px(box))
 
-    def _bodies(self, picture: Array, ground: Array, coated: Array) -> Array:
-        """A generous mask of what has the animals' colours, or differs all over, as weeds do not. All are half size."""
+    def _bodies(self, picture: Array, ground: Array, coated: Array, bold: Sequence[Blob]) -> Array:
+        """A generous mask of what has the animals' colours, differs all over, or is `bold`, as weeds are not.
+
+        The pictures and masks are of half the size.
+        """
         segmenter = self.segmenter
         side = int(segmenter.width_px(segmenter.arena_box) / 4) | 1
         unlike = distance(picture, ground) > segmenter.thresholds.strong
         thick = eroded(unlike.view(np.uint8) * 255, square(max(side, 3)))
         coats = eroded(coated, CROSS)
+        cv2.drawContours(thick, [blob.contour // 2 for blob in bold], -1, 255, cv2.FILLED)
         return dilated(thick | coats, square(2 * side + 3))
