@@ -15,7 +15,9 @@ from flocktrack.records.arrays import Array
 from flocktrack.records.compiled import Bytes, FloatRows, IntRows, Ints, Matrix, compiled, index
 from flocktrack.records.detections import Interior
 
-FRAGMENT = 5  # times the least area; a smaller part must be vivid
+FRAGMENT, BULKY = 5, 25  # times the least area: a smaller part must be vivid, and a larger may be only fenced
+SHARP = 0.25  # the share of seeds with which a small part need not be vivid
+FENCE = 2.5  # edge pixels over the root of all; a disc has 3.5 along its rim
 
 
 class Blob(Struct, frozen=True, gc=False):  # far quicker to make than a named tuple, and a frame can have hundreds
@@ -50,13 +52,13 @@ class Blob(Struct, frozen=True, gc=False):  # far quicker to make than a named t
 def find_blobs(
     region: Region, foreground: Foreground, least_area: float, pixel_areas: Array, cell: float
 ) -> list[Blob]:
-    """The parts that have a seed, cover `least_area` and centre in the arena.
+    """The parts that have a seed or a fence of edges, cover `least_area` and centre in the arena.
 
     `pixel_areas` is the area of a pixel in each square of `cell` pixels a side, and 0 outside the arena.
     """
-    mask, seeds, vivid, contrast, _ = foreground
+    mask, seeds, edges, vivid, contrast, _ = foreground
     (runs, parts), (left, top, _, _) = find_parts(mask), region.box
-    sums = _sums(runs, len(parts), seeds, vivid, contrast, rows_of(region.seen))
+    sums = _sums(runs, len(parts), seeds, vivid, edges, contrast, rows_of(region.seen))
     parts, measures = _bodies(parts, sums, OPPONENT, left, top, least_area, pixel_areas, cell)
     if not len(parts):
         return []
@@ -70,15 +72,16 @@ def find_blobs(
 
 
 @compiled
-def _sums(runs: IntRows, count: int, seeds: Bytes, vivid: Bytes, contrast: Bytes, seen: Bytes) -> Array:
-    """For each part, the totals of these three, and then of blue, green and red. Grey stands for all of those."""
-    sums, step = np.zeros((count, 6)), index(seen.size > seeds.size)
+def _sums(runs: IntRows, count: int, seeds: Bytes, vivid: Bytes, edges: Bytes, contrast: Bytes, seen: Bytes) -> Array:
+    """For each part, the totals of these four, and then of blue, green and red. Grey stands for all of those."""
+    sums, step = np.zeros((count, 7)), index(seen.size > seeds.size)
     for run in range(len(runs)):
-        y, sharp, bold, level, blue, green, red = index(runs[run, 0]), 0, 0, 0, 0, 0, 0
+        y, sharp, bold, edged, level, blue, green, red = index(runs[run, 0]), 0, 0, 0, 0, 0, 0, 0
         for x in range(index(runs[run, 1]), index(runs[run, 2])):
-            sharp, bold, level, i = sharp + seeds[y, x], bold + vivid[y, x], level + contrast[y, x], x + (x + x) * step
+            sharp, bold, edged = sharp + seeds[y, x], bold + vivid[y, x], edged + edges[y, x]
+            level, i = level + contrast[y, x], x + (x + x) * step
             blue, green, red = blue + seen[y, i], green + seen[y, i + step], red + seen[y, i + step + step]
-        for column, total in enumerate((sharp, bold, level, blue, green, red)):
+        for column, total in enumerate((sharp, bold, edged, level, blue, green, red)):
             sums[runs[run, 3], column] += total
     return sums
 
@@ -99,10 +102,13 @@ def _bodies(
     for part in range(len(parts) - 1, -1, -1):
         x, y = left + (parts[part, 0] + parts[part, 2]) // 2, top + (parts[part, 1] + parts[part, 3]) // 2
         area = parts[part, 4] * pixel_areas[int(y / cell), int(x / cell)]
-        if area > least_area and sums[part, 0 if area > FRAGMENT * least_area else 1]:
-            measures[count, 0], measures[count, 1] = area, sums[part, 2] / parts[part, 4]
+        sharp = area > FRAGMENT * least_area or sums[part, 0] > 255 * SHARP * parts[part, 4]
+        seeded = sums[part, 0 if sharp else 1] > 0
+        fenced = area > BULKY * least_area > 0 and sums[part, 2] > 255 * FENCE * math.sqrt(parts[part, 4])
+        if area > least_area and (fenced or seeded):
+            measures[count, 0], measures[count, 1] = area, sums[part, 3] / parts[part, 4]
             for i in range(9):
-                measures[count, 2 + i // 3] += opponent[i // 3, i % 3] * sums[part, 3 + i % 3] / parts[part, 4]
+                measures[count, 2 + i // 3] += opponent[i // 3, i % 3] * sums[part, 4 + i % 3] / parts[part, 4]
             for i in range(parts.shape[1]):
                 kept[count, i] = parts[part, i]
             count += 1

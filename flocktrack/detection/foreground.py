@@ -19,7 +19,7 @@ EDGE = 0.3
 VIVID = 1.6  # times the strong threshold; or half the ground's own level, as a black body can differ by no more
 HALO = 1.3  # times the strong threshold: glow and soft shade beside a vivid body stay below this
 SHARP = 0.7  # times the strong threshold: a body's edge rises by this in two pixels, and a patch of light's does not
-FAINT_EDGE = 1.2  # times the weak threshold: so does the edge of a faint body
+FAINT_EDGE = 0.85  # times the weak threshold: so does the edge of a faint body
 REACH = 3.0  # in widths, as a robot is: the side of the square round an edge in which weak pixels count
 CLEAR = 4.5  # the weak threshold over the noise, from which a picture needs no blurring
 _NEAR = square(5)
@@ -47,6 +47,7 @@ class Region(NamedTuple):
 class Foreground(NamedTuple):
     mask: Array  # of bodies, 0 or 255
     seeds: Array  # the mask of pixels above the strong threshold; a body needs some
+    edges: Array  # and of those on a sharp edge; a large body that has them all round needs no seeds
     vivid: Array  # those with an animal's full contrast; a small body needs some
     contrast: Array  # each pixel's distance from the ground
     changed: Array  # the mask of pixels above the weak threshold, shadows and specks included
@@ -63,15 +64,15 @@ def find_foreground(region: Region, background: Background, thresholds: Threshol
     changed, edges, seeds = _threshold(
         contrast, eroded(contrast, _NEAR), spread, *corner, thresholds.weak, thresholds.strong, region.noise
     )
-    if not np.count_nonzero(seeds):
-        return Foreground(seeds, seeds, seeds, contrast, changed)
+    if not np.count_nonzero(seeds) and np.count_nonzero(edges) <= 6 * width_px:
+        return Foreground(seeds, seeds, seeds, seeds, contrast, changed)
     mask = thresholds.shade.remove(difference, ground, left, top, changed, width_px) if thresholds.shade else changed
     peaks = dilated(contrast, _NEAR)
     seeded = dilated(edges, square(REACH * width_px)) if width_px else changed
     full = min(VIVID * thresholds.strong, _brightest(rows_of(ground), channels, *region.box) / 2)
     mask, vivid = _trim(mask, contrast, peaks, dilated(peaks, square(width_px)), seeds, seeded, thresholds.strong, full)
     mask = smooth(mask, vivid, width_px)
-    return Foreground(mask, seeds, vivid, contrast, changed)
+    return Foreground(mask, seeds, edges, vivid, contrast, changed)
 
 
 @compiled

@@ -11,6 +11,7 @@ from flocktrack.records.compiled import Bytes, IntRows, compiled, index
 SLENDER = 0.62  # a body of which the opening leaves less than this share has no trunk
 LONG_LEGS = 1.2  # widths; a body that the opening shortens by more is a person
 LARGEST = 8.0  # the box round a slender body, in widths squared
+WISP = 1.2  # widths squared; a smaller part that has some trunk need not be vivid
 PIECE, JOINING = 0.5, 0.8  # parts smaller than so many widths squared are joined over so many widths
 
 
@@ -57,7 +58,8 @@ def _with_vivid_parts(
         across, down, pixels = parts[part, 2] - parts[part, 0], parts[part, 3] - parts[part, 1], parts[part, 4]
         small = pixels < PIECE * width_px**2
         thin = found[part, 1] < SLENDER * pixels or down - (found[part, 2] - found[part, 3]) > LONG_LEGS * width_px
-        if found[part, 0] and (small or (thin and across * down < LARGEST * width_px**2)):
+        faint = found[part, 1] > 0 and pixels < WISP * width_px**2  # what little is left of it would pass for a speck
+        if (found[part, 0] or faint) and (small or (thin and across * down < LARGEST * width_px**2)):
             for x in range(runs[run, 1], runs[run, 2]):
-                bodies[y, x], pieces[y, x] = 255, 255 * small
+                bodies[y, x], pieces[y, x] = 255, 255 * (small and found[part, 0] > 0)
     return bodies, pieces

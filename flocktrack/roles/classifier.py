@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -106,10 +107,26 @@ class RoleClassifier:
         self._began_s = min(self._began_s, time_s)
         left = Remainder(time_s, bodies, looks, flock or self._guess_at_flock(), self._history)
         left.take_out([*self.herders, *self._strangers.tracks], self._coat)
+        self._undo_swaps()
         animals = self._animals_among(left) if flock else None
         herders = tuple(track.place + track.feet if track.seen_s == time_s else None for track in self.herders)
         foreign = float(left.areas.dot(left.kept & (left.off_colour > FOREIGN))) / left.flock.size.area
         return Roles(animals, herders, any(left.kept[body] for body in left.cut), foreign)
+
+    def _undo_swaps(self) -> None:
+        """Herders that have met may have exchanged bodies. Each is the one whose learnt looks it has."""
+        for first, second in combinations(range(len(self.herders)), 2):
+            ours, theirs = self.herders[first], self.herders[second]
+            recent = np.array([ours.recent, theirs.recent])
+            (kept, taken), (given, left) = (unlikeness(recent, each.looks).min(1) for each in (ours, theirs))
+            if min(kept - given, left - taken) > 0.5:
+                ours.looks, theirs.looks, ours.stature, theirs.stature = (
+                    theirs.looks,
+                    ours.looks,
+                    theirs.stature,
+                    ours.stature,
+                )
+                self.herders[first], self.herders[second] = theirs, ours
 
     def _guess_at_flock(self) -> FlockLook:
         """While only herders that were pointed out have been seen, their size sets the scale."""
