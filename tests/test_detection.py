@@ -6,11 +6,12 @@ import pytest
 
 from flocktrack import Frame, learn_scene
 from flocktrack.detection.background import Background
-from flocktrack.detection.blobs import find_blobs, ownership
+from flocktrack.detection.blobs import find_blobs
 from flocktrack.detection.differences import difference_of
 from flocktrack.detection.foreground import Region, Thresholds, find_foreground
 from flocktrack.detection.ghosts import heal_ghosts
 from flocktrack.detection.illumination import Light
+from flocktrack.detection.ownership import ownership
 from flocktrack.detection.pictures import Format, Picture, quantile
 from flocktrack.detection.repeats import Repeats
 from flocktrack.detection.segmenter import Segmenter
@@ -175,6 +176,12 @@ def test_the_ground_between_many_bodies_shows_whether_the_camera_has_moved(shift
     for centre in np.random.default_rng(0).integers(0, 480, (100, 2)).tolist():
         seen = body(seen, centre, 250)
     assert subtraction.is_in_place(Picture(Frame(3, 3, seen), Format(1, False))) == in_place
+
+
+def test_a_large_faint_body_is_found_by_its_edge_and_a_small_one_is_not():
+    faint = np.add(GRASS, 20).tolist()
+    assert len(blobs(body(lawn(), (60, 45), faint, (16, 14)), lawn())) == 1
+    assert not blobs(body(lawn(), (60, 45), faint), lawn())
 
 
 @pytest.mark.parametrize("gains", [(0.33, 0.27, 0.25), (1.5, 1.6, 1.7)])

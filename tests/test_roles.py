@@ -115,6 +115,16 @@ def test_a_dog_that_is_hidden_for_a_moment_is_not_found_in_a_scrap_across_the_fi
     assert [round(robot.y) for robot in robots if robot] == [-3] * (len(robots) - 2)
 
 
+def test_herders_that_have_exchanged_bodies_get_their_own_back():
+    def scene(time_s, swapped=False):
+        near, far = -3 + time_s - 3j, -3 + time_s - 6j
+        dog, person = (far, near) if swapped else (near, far)
+        return [*flock(time_s), oval(dog, 0.8, 0.35, DARK), oval(person, 0.8, 0.35, (60, 50, 0))]
+
+    results = follow(lambda time_s: scene(time_s, time_s > 2), 5, scene)
+    assert [[round(herder.y) for herder in results[k].herders] for k in (FPS, -1)] == [[-3, -6], [-6, -3]]
+
+
 def test_a_cover_of_another_colour_does_not_stand_in_for_the_animals_that_it_hides():
     def scene(time_s):
         return [*flock(time_s, range(5)), oval(2.5, 2.5, 1.0, DARK)] if time_s > 3 else flock(time_s)

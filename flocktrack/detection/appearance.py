@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flocktrack.detection.blobs import Blob, ownership
+from flocktrack.detection.blobs import Blob
 from flocktrack.detection.foreground import Thresholds
+from flocktrack.detection.ownership import ownership
 from flocktrack.detection.segmenter import Segmenter, by_region
 from flocktrack.records.arrays import as_complex
 from flocktrack.records.polygons import Polygons

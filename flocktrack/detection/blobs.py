@@ -10,9 +10,9 @@ from msgspec import Struct
 
 from flocktrack.detection.foreground import Foreground, Region
 from flocktrack.detection.parts import find_parts, trace
-from flocktrack.detection.pictures import OPPONENT, Box, as_colours, channels_of, rows_of
+from flocktrack.detection.pictures import OPPONENT, Box, as_colours, rows_of
 from flocktrack.records.arrays import Array
-from flocktrack.records.compiled import Bytes, FloatRows, IntRows, Ints, Matrix, compiled, index
+from flocktrack.records.compiled import Bytes, FloatRows, IntRows, Matrix, compiled, index
 from flocktrack.records.detections import Interior
 
 FRAGMENT, BULKY = 5, 25  # times the least area: a smaller part must be vivid, and a larger may be only fenced
@@ -121,46 +121,3 @@ def fill(blobs: Sequence[Blob], box: Box) -> Array:
     for blob in blobs:
         cv2.drawContours(mask, [blob.contour], -1, 255, cv2.FILLED, offset=(-box[0], -box[1]))
     return mask
-
-
-def ownership(blobs: Sequence[Blob], ground: Array) -> Array:
-    """For each blob of one region, the share of the step across its outline that is in the frame.
-
-    A body has about 1. A ghost, where the background holds a body that has gone, has about 0.
-    """
-    region = blobs[0].region
-    contours, sizes = np.concatenate([blob.contour for blob in blobs]), np.array([len(blob.contour) for blob in blobs])
-    return _ownership(
-        contours, sizes, rows_of(region.seen), rows_of(ground), channels_of(ground), *region.box[:2], OPPONENT
-    )
-
-
-@compiled
-def _ownership(
-    contours: IntRows, sizes: Ints, seen: Bytes, ground: Bytes, channels: int, left: int, top: int, opponent: FloatRows
-) -> Array:
-    shares, first, last_x, last_y = np.empty(len(sizes)), 0, seen.shape[1] // channels - 1, len(seen) - 1
-    for blob, size in enumerate(sizes):
-        ring, first, owned, total = contours[first : first + size], first + size, 0.0, 1.0
-        for i in range(size):
-            ahead, behind = (i + 2) % size, (i - 2) % size
-            across, down = ring[behind, 1] - ring[ahead, 1], ring[ahead, 0] - ring[behind, 0]  # outwards
-            length, x, y = math.sqrt(across**2 + down**2) + 1e-9, ring[i, 0] - left, ring[i, 1] - top
-            inner = (
-                min(max(round(y - 1.5 * down / length), 0), last_y),
-                min(max(round(x - 1.5 * across / length), 0), last_x),
-            )
-            outer = (
-                min(max(round(y + 2 * down / length), 0), last_y),
-                min(max(round(x + 2 * across / length), 0), last_x),
-            )
-            for row in range(3):
-                ours = theirs = 0.0
-                for sign, (y, x) in (1.0, inner), (-1.0, outer):
-                    for column in range(3):
-                        weight, channel = sign * opponent[row, column], column % channels
-                        ours += weight * seen[y, x * channels + channel]
-                        theirs += weight * ground[top + y, (left + x) * channels + channel]
-                owned, total = owned + ours * (ours - theirs), total + (ours - theirs) ** 2
-        shares[blob] = owned / total
-    return shares

@@ -6,9 +6,10 @@ from itertools import compress
 import cv2
 
 from flocktrack.detection.background import surroundings
-from flocktrack.detection.blobs import Blob, fill, ownership
+from flocktrack.detection.blobs import Blob, fill
 from flocktrack.detection.differences import distance
 from flocktrack.detection.morphology import dilated, disc, gradient, opened
+from flocktrack.detection.ownership import ownership
 from flocktrack.detection.pictures import within
 from flocktrack.detection.segmenter import Segmenter, by_region
 from flocktrack.records.arrays import Array

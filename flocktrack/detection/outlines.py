@@ -80,10 +80,8 @@ def _at_edge(
         for i in range(starts[body], starts[body + 1]):
             x, y = points[i].real, points[i].imag
             w = pose[2, 0] * x + pose[2, 1] * y + pose[2, 2]
-            u, v = (
-                (pose[0, 0] * x + pose[0, 1] * y + pose[0, 2]) / w,
-                (pose[1, 0] * x + pose[1, 1] * y + pose[1, 2]) / w,
-            )
+            u = (pose[0, 0] * x + pose[0, 1] * y + pose[0, 2]) / w
+            v = (pose[1, 0] * x + pose[1, 1] * y + pose[1, 2]) / w
             cut[body] |= min(x, y, u, v, width - 1 - max(x, u), height - 1 - max(y, v)) < scale
             for k in range(len(captions)):
                 cut[body] |= (

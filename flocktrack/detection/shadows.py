@@ -164,11 +164,8 @@ def _scatter(
     width: int,
 ) -> tuple[Array, Array, Array]:
     """The mask of light, its depth, and the mask of coloured ground."""
-    light, depth, coloured = (
-        np.zeros(height * width, np.uint8),
-        np.zeros(height * width, np.uint8),
-        np.zeros(height * width, np.uint8),
-    )
+    light = np.zeros(height * width, np.uint8)
+    depth, coloured = light.copy(), light.copy()
     for i, place in enumerate(places):
         light[place], depth[place], coloured[place] = -(verdicts[i] >> 8 & 1), verdicts[i], -(verdicts[i] >> 9)
     return light.reshape(height, width), depth.reshape(height, width), coloured.reshape(height, width)

@@ -102,7 +102,7 @@ class Study:
             bold = [
                 solid(segmenter, [b for b in blobs if b.contrast > animals.contrast * BOLD]) for blobs in self.found
             ]
-            bodies = [self._bodies(half, small, *rest) for half, *rest in zip(self._halves, coated, bold, strict=True)]
+            bodies = [self._bodies(small, *each) for each in zip(self._halves, coated, bold, strict=True)]
             self.segmenter = replace(segmenter, background=Background.of(ground, self._halves, bodies))
         self.found = self._look()
         self._adopt(measure_appearance(self.segmenter, self.found, self._material.size, animals.size.area) or animals)
@@ -139,7 +139,7 @@ class Study:
         ground = segmenter.background.ground[within(box)].copy()
         return Patch(blob.region.seen, ground, blob.foreground.changed, segmenter.width_px(box))
 
-    def _bodies(self, picture: Array, ground: Array, coated: Array, bold: Sequence[Blob]) -> Array:
+    def _bodies(self, ground: Array, picture: Array, coated: Array, bold: Sequence[Blob]) -> Array:
         """A generous mask of what has the animals' colours, differs all over, or is `bold`, as weeds are not.
 
         The pictures and masks are of half the size.

@@ -23,7 +23,7 @@ from flocktrack.records.frame import TIME_LAPSE_S
 from flocktrack.records.timer import Every
 
 SCAN_EVERY_S, RESTFUL_S = 0.1, 0.2  # the second is for a steady light
-STEADY = 0.03  # from scan to scan, no broad patch of a steady light changes by more than this
+STEADY, COARSE = 0.03, (20, 10)  # from scan to scan, a steady light changes by less in each of so many patches
 LOST_S = 0.2
 HEAL_EVERY_S = 0.4
 BLEND_EVERY_S, BLEND = 10.0, 0.4  # the share of a frame that each turn blends into the background
@@ -120,7 +120,7 @@ class Subtraction:
             # Light that has changed too fast to follow looks like a crowd of new bodies, and is measured afresh.
             if not (start and odd > 1.2 * self._odd_cells + unlike.size / 200):
                 break
-        coarse = cv2.resize(brightness(light.field), None, fx=1 / 8, fy=1 / 8, interpolation=cv2.INTER_AREA)
+        coarse = cv2.resize(brightness(light.field), COARSE, interpolation=cv2.INTER_AREA)
         steady = self._coarse is not None and cv2.norm(coarse, self._coarse, cv2.NORM_INF) < STEADY
         self._coarse = coarse
         self._scanning.seconds = RESTFUL_S if steady else SCAN_EVERY_S

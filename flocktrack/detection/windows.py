@@ -27,7 +27,8 @@ def windows(boxes: Sequence[Box], margin: int, size: tuple[int, int]) -> list[Bo
 def overlapping(boxes: Sequence[Box], others: Sequence[Box]) -> list[Box]:
     """Those of the `boxes` that overlap one of the others."""
     ours, theirs = np.reshape(boxes, (-1, 1, 4)), np.reshape(others, (-1, 4))
-    return [*compress(boxes, ((ours[..., :2] < theirs[:, 2:]) & (theirs[:, :2] < ours[..., 2:])).all(2).any(1))]
+    meet: Array = np.all((ours[..., :2] < theirs[:, 2:]) & (theirs[:, :2] < ours[..., 2:]), axis=2)
+    return [*compress(boxes, np.count_nonzero(meet, axis=1))]
 
 
 @compiled

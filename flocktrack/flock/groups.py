@@ -31,9 +31,8 @@ def chain(bodies: Polygons, gap: float, near: float = 0.0) -> Groups:
     Bodies whose centres are within `near` are joined without measuring a link.
     """
     groups, owners, ends = _chain(bodies.points, bodies.starts, bodies.centres, bodies.radii, gap, near)
-    return Groups(
-        groups.tolist(), [Link(body, *pair) for body, pair in zip(owners.tolist(), ends.tolist(), strict=True)]
-    )
+    links = [Link(body, *pair) for body, pair in zip(owners.tolist(), ends.tolist(), strict=True)]
+    return Groups(groups.tolist(), links)
 
 
 @subroutine
@@ -62,20 +61,15 @@ def _chain(
     order, best, lines = np.empty(count, np.int64), np.empty(count), np.empty((count, 2), np.complex64)
     for body in range(count):
         order[body], best[body] = body, math.inf
-    joined = spread = measured = links = (
-        0  # so many in `order` are in groups, have drawn others in, and have been measured
-    )
+    # So many in `order` are in groups, have drawn in those that are near, and have been measured against the rest.
+    joined = spread = measured = links = 0
     while joined < count:
         if spread < joined:
             body, spread = order[spread], spread + 1
             for i in range(joined, count):
                 if squared(centres[order[i]] - centres[body]) <= near**2:
-                    groups[order[i]], order[i], order[joined], joined = (
-                        groups[body],
-                        order[joined],
-                        order[i],
-                        joined + 1,
-                    )
+                    groups[order[i]] = groups[body]
+                    order[i], order[joined], joined = order[joined], order[i], joined + 1
             continue
         for k in range(joined - 1, measured - 1, -1):
             body = order[k]

@@ -5,6 +5,7 @@ from statistics import median_low
 
 import numpy as np
 
+from flocktrack.records.arrays import Array
 from flocktrack.records.bodies import Animals
 
 RECALL_S, FEWEST_FRAMES = 4.0, 9  # the number of animals is the median of so long, or of so many frames if that is more
@@ -28,16 +29,23 @@ class Headcount:
         totals.append(total := int(counts.sum()))
         while len(times) > FEWEST_FRAMES and time_s - times[0] > (OPEN_S if at_exit else RECALL_S):
             times.popleft(), totals.popleft()
-        if lacking := median_low(totals) - total:
-            shares, counts, step = animals.areas / animals.size.area, counts.copy(), 1 if lacking > 0 else -1
-            for _ in range(abs(lacking)):
-                each = (
-                    shares / (counts + 1) - LEAST
-                    if step > 0
-                    else MOST - (shares - SCRAP) / np.maximum(counts - 1, 0.15)
-                )
-                each[counts + step < 0] = -1
-                if each.max() <= 0 or counts.sum() + step < 1:
-                    break
-                counts[each.argmax()] += step
-        return animals._replace(counts=counts)
+        lacking = median_low(totals) - total
+        return (
+            animals._replace(counts=_apportion(counts, animals.areas / animals.size.area, lacking))
+            if lacking
+            else animals
+        )
+
+
+def _apportion(counts: Array, shares: Array, lacking: int) -> Array:
+    """Add or take away so many animals, each where the outlines' `shares` of an animal's area best allow it."""
+    counts, step = counts.copy(), 1 if lacking > 0 else -1
+    for _ in range(abs(lacking)):
+        if step > 0:
+            room = shares / (counts + 1) - LEAST
+        else:  # a small outline may be left with none
+            room = np.where(counts > 0, MOST - (shares - SCRAP) / np.maximum(counts - 1, SCRAP / MOST), 0)
+        if room.max() <= 0:
+            break
+        counts[room.argmax()] += step
+    return counts

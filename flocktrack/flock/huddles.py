@@ -24,12 +24,8 @@ def _cells_in(ring: Array, side: float, most: int) -> Array:
     left = right = ring[0].real
     top = bottom = ring[0].imag
     for point in ring:
-        left, right, top, bottom = (
-            min(left, point.real),
-            max(right, point.real),
-            min(top, point.imag),
-            max(bottom, point.imag),
-        )
+        left, right = min(left, point.real), max(right, point.real)
+        top, bottom = min(top, point.imag), max(bottom, point.imag)
     crossings = np.zeros((int((bottom - top) / side) + 2, int((right - left) / side) + 2), np.uint8)
     for i in range(len(ring)):
         a, b = (ring[i - 1] - complex(left, top)) * (1 / side), (ring[i] - complex(left, top)) * (1 / side)

@@ -20,9 +20,7 @@ HEADING_SMOOTHING_S = 0.5
 MOVING = 0.25  # body lengths a second
 CLEARLY_BACKWARDS = 0.4  # the cosine between travel and the trailing end at which the ends are swapped
 SWITCH = math.pi / 4  # a larger turn of the reference within one frame is flagged
-SLIP = (
-    0.06  # so is a change of shape, in the units of b, that comes of numbering alone; b1 has a deviation of about 0.1
-)
+SLIP = 0.06  # so is such a change in b that comes of numbering alone; b1 has a deviation of about 0.1
 STARTS = 8  # the places for landmark 1 that are tried between each two landmarks
 
 

@@ -42,39 +42,19 @@ def to_ground(detections: Detections, ground: Ground, build: Build = Build()) ->
     outlines = silhouettes = _laid(detections.outlines, ground)
     places, areas = silhouettes.centres, silhouettes.areas * detections.weights
     if build.girth and len(outlines):
-        sights, normals = ground.sights(places), outlines.normals()
-        outlines = outlines.moved(
-            _unstretched(
-                outlines.points, outlines.starts, normals, ground.sights(outlines.points), build.girth, build.radius
-            )
-        )
-        kept = np.minimum(
-            outlines.signed_areas / silhouettes.signed_areas, outlines.axes[:, 1] / (silhouettes.axes[:, 1] + 1e-30)
-        )
-        if (crossed := ~(kept > 0.25)).any():  # legs alone have no trunk to be stretched
-            outlines = outlines.moved(np.where(crossed.repeat(outlines.sizes), silhouettes.points, outlines.points))
-        places, areas = _feet(silhouettes, ground, build), areas / build.stretch(sights)
+        areas = areas / build.stretch(ground.sights(places))
+        outlines, places = _footprints(silhouettes, ground, build), _feet(silhouettes, ground, build)
 
     def interior(body: int) -> Interior:
         assert detections.interior
         pixels, colours, area = detections.interior(body)
         scale = silhouettes.areas[body] / detections.outlines.areas[body]
-        return Interior(
-            as_complex(ground.to_local(as_pairs(np.asarray(pixels, np.complex64)))),
-            np.asarray(colours, np.float32),
-            float(area * scale),
-        )
+        points = as_complex(ground.to_local(as_pairs(np.asarray(pixels, np.complex64))))
+        return Interior(points, np.asarray(colours, np.float32), float(area * scale))
 
     rest = detections.colours, detections.at_edge, detections.herders, detections.interior and interior
-    return Bodies(
-        outlines,
-        complex(*ground.origin),
-        places,
-        areas,
-        *rest,
-        sights=ground.sights if build.girth else None,
-        height=ground.body_height,
-    )
+    sights = ground.sights if build.girth else None
+    return Bodies(outlines, complex(*ground.origin), places, areas, *rest, sights=sights, height=ground.body_height)
 
 
 def learn_build(samples: Sequence[Detections], ground: Ground) -> Build:
@@ -101,6 +81,14 @@ def learn_build(samples: Sequence[Detections], ground: Ground) -> Build:
     evidence = unevenness[0] - unevenness[round_]  # for a round trunk over a flat body
     best = round_ if evidence > (-SHAPE_DOUBT if ground.body_height else SHAPE_DOUBT) else 0
     return Build(float(girths[best]), float(np.sqrt(usual[best].prod()) / 2), bool(abs(evidence) > SHAPE_DOUBT))
+
+
+def _footprints(silhouettes: Polygons, ground: Ground, build: Build) -> Polygons:
+    points, normals, sights = silhouettes.points, silhouettes.normals(), ground.sights(silhouettes.points)
+    moved = silhouettes.moved(_unstretched(points, silhouettes.starts, normals, sights, build.girth, build.radius))
+    sound = (moved.signed_areas / silhouettes.signed_areas > 0.25) & (moved.axes[:, 1] > silhouettes.axes[:, 1] / 4)
+    # Legs alone have no trunk to be stretched, and would cross over.
+    return moved if sound.all() else moved.moved(np.where(sound.repeat(moved.sizes), moved.points, points))
 
 
 @compiled

@@ -127,11 +127,8 @@ def _as_ellipses(signed_areas: Floats, moments: Points) -> tuple[Array, Array, A
     """The areas; the (n, 2) length and width of the ellipses with those moments; and the compactness, which is the area
     over the ellipse's: 1 for an ellipse, 0.95 for a rectangle, and less for merged bodies."""
     count = len(signed_areas)
-    areas, axes, compactness = (
-        np.empty(count, np.float32),
-        np.empty((count, 2), np.float32),
-        np.empty(count, np.float32),
-    )
+    areas, compactness = np.empty(count, np.float32), np.empty(count, np.float32)
+    axes = np.empty((count, 2), np.float32)
     for k in range(count):
         size, stretch, areas[k] = moments[2 * k].real, abs(moments[2 * k + 1]), abs(signed_areas[k])
         axes[k, 0], axes[k, 1] = math.sqrt(8 * max(size + stretch, 0)), math.sqrt(8 * max(size - stretch, 0))

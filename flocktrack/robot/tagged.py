@@ -12,7 +12,7 @@ from flocktrack.robot.tags import Tag
 from flocktrack.roles.classifier import RoleClassifier, Roles
 from flocktrack.roles.learning import VARYING
 from flocktrack.roles.looks import looks_of, unlikeness
-from flocktrack.roles.outsiders import Track
+from flocktrack.roles.tracks import Track
 
 NEAR = 1.5  # tag sides within which a body's centre is that of the tag's robot
 COMPACT = 0.75  # a robot alone is at least this compact; with animals against it, it is less so

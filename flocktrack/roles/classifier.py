@@ -16,8 +16,9 @@ from flocktrack.roles.cutting import Silhouette, palette_of
 from flocktrack.roles.history import History
 from flocktrack.roles.learning import MOST_HERDERS, Herder, learn_cast
 from flocktrack.roles.looks import SMALL, STRANGE, FlockLook, are_streaks, looks_of, unlikeness
-from flocktrack.roles.outsiders import FOREIGN, MEMORY_S, Remainder, Track
+from flocktrack.roles.outsiders import FOREIGN, Remainder
 from flocktrack.roles.strangers import AWAITED, UNEXPECTED, Strangers, find_strange
+from flocktrack.roles.tracks import MEMORY_S, Track
 from flocktrack.settings.config import RobotSettings
 
 COAT_EVERY_S = 2.0
@@ -120,12 +121,8 @@ class RoleClassifier:
             recent = np.array([ours.recent, theirs.recent])
             (kept, taken), (given, left) = (unlikeness(recent, each.looks).min(1) for each in (ours, theirs))
             if min(kept - given, left - taken) > 0.5:
-                ours.looks, theirs.looks, ours.stature, theirs.stature = (
-                    theirs.looks,
-                    ours.looks,
-                    theirs.stature,
-                    ours.stature,
-                )
+                ours.looks, theirs.looks = theirs.looks, ours.looks
+                ours.stature, theirs.stature = theirs.stature, ours.stature
                 self.herders[first], self.herders[second] = theirs, ours
 
     def _guess_at_flock(self) -> FlockLook:
@@ -136,9 +133,8 @@ class RoleClassifier:
     def _animals_among(self, left: Remainder) -> Animals | None:
         time_s, bodies, flock, kept = left.time_s, left.bodies, left.flock, left.kept
         strange = find_strange(left) if self._search else np.zeros(len(kept), bool)
-        kept &= (left.areas > SMALL * flock.size.area) | (
-            left.off_colour < STRANGE
-        )  # a scrap of another colour is none
+        # A scrap of another colour is no animal.
+        kept &= (left.areas > SMALL * flock.size.area) | (left.off_colour < STRANGE)
         kept &= self._history.update(time_s, bodies.outlines, kept, left.areas, strange, flock)
         probation = UNEXPECTED if self.herders or self._whole else AWAITED
         self.herders += self._strangers.review(time_s, flock, probation)[: MOST_HERDERS - len(self.herders)]

@@ -69,10 +69,8 @@ def cut_out(
     if len(chosen) < 4:
         return None
     stride, distinct = 1 + len(chosen) // MOST_POINTS, is_distinct(herder, coat)
-    points, likeness = (
-        host.points[chosen[::stride]],
-        _likeness(host.colours[chosen[::stride]], herder.palette, coat, COLOUR_STEP),
-    )
+    points, colours = host.points[chosen[::stride]], host.colours[chosen[::stride]]
+    likeness = _likeness(colours, herder.palette, coat, COLOUR_STEP)
     share = len(chosen) / len(points) / len(host.points)  # of the host, for each point
     weights = likeness * (share * host.area / (np.pi / 4 * herder.length * herder.width))
     if near is None:

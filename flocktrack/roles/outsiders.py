@@ -1,7 +1,6 @@
 """Following the few bodies that are not animals: herders, and strangers who pass through."""
 
 import math
-from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -9,78 +8,16 @@ import numpy as np
 from flocktrack.records.arrays import Array, as_complex
 from flocktrack.records.bodies import Bodies
 from flocktrack.records.compiled import Bools, FloatRows, Floats, Points, compiled
-from flocktrack.records.timer import Every
-from flocktrack.roles.cutting import BEHIND_ANOTHER, FOLLOWED, FOUND_BY_COLOUR, Silhouette, cut_out, is_distinct
-from flocktrack.roles.history import FLEETING_S, TOP_SPEED, History
-from flocktrack.roles.looks import AREA_STEP, COLOUR_STEP, LARGE, SMALL, FlockLook, are_bulky, area_of, unlikeness
-from flocktrack.roles.stature import Stature
+from flocktrack.roles.cutting import BEHIND_ANOTHER, FOLLOWED, FOUND_BY_COLOUR, cut_out, is_distinct
+from flocktrack.roles.history import TOP_SPEED, History
+from flocktrack.roles.looks import COLOUR_STEP, LARGE, SMALL, FlockLook, are_bulky, area_of, unlikeness
+from flocktrack.roles.tracks import Track
 
-MEMORY_S = 0.5  # for this long after losing it, a body is looked for where it was heading
 TOGETHER_S = 4.0  # for longer than this, two tracks on one body are one too many
-LOOK_SMOOTHING = 0.1  # the share of each sighting
-VELOCITY_SMOOTHING_S = 0.1
-SILHOUETTE_EVERY_S, SEARCH_EVERY_S = 0.3, 0.15
 FRAGMENT = 0.4  # of an animal's area: less than this beside a herder is a part of it
 FOREIGN = 1.0  # plain differences from the animals' colours
 NEARER = 0.02  # the cost of a body length from the flock
 ELSEWHERE, IMPOSSIBLE = 3.0, 1e6  # costs, beside 1 for a body at the limit of where the track could be
-
-
-@dataclass(eq=False)
-class Track:
-    looks: Array  # (n, 4): as it has been seen, the most typical first
-    silhouette: Silhouette | None = None
-    herder: bool = True  # a stranger is given less credit
-    doubted: bool = True  # something else may have passed for it when it was last seen
-    place: complex = 0j  # of the centre of its outline
-    feet: complex = 0j  # where it stands, from there
-    velocity: complex = 0j
-    seen_s: float = -math.inf
-    alone_s: float = -math.inf
-    first_s: float = math.inf
-    stature: Stature = field(default_factory=Stature)
-    outlining: Every = field(default_factory=lambda: Every(SILHOUETTE_EVERY_S))
-    searching: Every = field(default_factory=lambda: Every(SEARCH_EVERY_S))
-
-    def __post_init__(self) -> None:
-        self.recent = self.looks[0]
-
-    @property
-    def area(self) -> float:
-        return math.exp(self.recent[0] * AREA_STEP)
-
-    def expected(self, time_s: float) -> complex | None:
-        elapsed = time_s - self.seen_s
-        return self.place + self.velocity * elapsed if elapsed < MEMORY_S else None
-
-    def reach(self, time_s: float, length: float) -> float:
-        """How far it may be from where it is expected."""
-        return length * (0.3 + 4 * (time_s - self.seen_s))
-
-    def move(self, time_s: float, place: complex) -> None:
-        elapsed = time_s - self.seen_s
-        if elapsed >= MEMORY_S:
-            self.velocity = 0j
-        elif elapsed > 0:
-            step = (place - self.place) / elapsed
-            self.velocity += (step - self.velocity) * -math.expm1(-elapsed / VELOCITY_SMOOTHING_S)
-        self.place, self.seen_s = place, time_s
-
-    def take(self, time_s: float, bodies: Bodies, look: Array, body: int, animal_area: float = 0.0) -> None:
-        """It has been seen alone, as that body, among animals of that area."""
-        self.recent = self.recent + (look - self.recent) * LOOK_SMOOTHING
-        self.move(time_s, complex(bodies.outlines.centres[body]))
-        if self.herder:
-            self.feet = self.stature.place(bodies, body, self.area / (animal_area or self.area)) - self.place
-        self.alone_s, self.first_s = time_s, min(self.first_s, time_s)
-        typical = abs(look[0] - self.recent[0]) < 0.5 or self.silhouette is None
-        if (
-            bodies.interior
-            and typical
-            and (self.herder or time_s - self.first_s > FLEETING_S)
-            and self.outlining.take(time_s)
-        ):
-            self.silhouette = Silhouette.of(bodies.interior(body))
 
 
 class Remainder:
@@ -113,40 +50,24 @@ class Remainder:
         if outlines.distances(centre := outlines.centres[body])[animals].min(initial=np.inf) <= self.flock.outside:
             return False
         # Of the animals only scraps may show. Its own pieces may have been taken for animals, and are left out.
-        return bool(
-            self._history.animals_near(centre[None], 1.3 * self.flock.outside, self.flock.size.length / 2)[0] < 2
-        )
+        company = self._history.animals_near(centre[None], 1.3 * self.flock.outside, self.flock.size.length / 2)
+        return bool(company[0] < 2)
 
     def discount_foreign_hues(self) -> None:
         """What has a hue that no animal has, such as the glow of a lamp, adds nothing to the area of an outline."""
-        (middle, reach), interior = self.flock.hues, self.bodies.interior
-        for body in (self.areas > LARGE * self.flock.size.area).nonzero()[0].tolist():
-            if (
-                interior
-                and self.kept[body]
-                and abs(complex(*self.looks[body, 2:].tolist()) - middle) > reach + FOREIGN / 2
-            ):
+        (middle, reach), interior, least = self.flock.hues, self.bodies.interior, self.flock.size.area
+        for body in (self.kept & (self.areas > LARGE * least)).nonzero()[0].tolist():
+            if interior and abs(complex(*self.looks[body, 2:].tolist()) - middle) > reach + FOREIGN / 2:
                 hues = as_complex(interior(body).colours[:, 1:]) / COLOUR_STEP
-                self.areas[body] *= max(
-                    np.mean(abs(hues - middle) < reach + FOREIGN), self.flock.size.area / self.areas[body]
-                )
+                self.areas[body] = max(self.areas[body] * np.mean(abs(hues - middle) < reach + FOREIGN), least)
 
     def take_out(self, tracks: list[Track], coat: Array | None) -> None:
         """Move the tracks on to this frame. `coat` is the animals' palette."""
         if not (tracks and len(self.bodies)):
             return
         costs, size = np.array([self._costs(track) for track in tracks]), self.flock.size
-        if len(tracks) > 1:  # between two that look the same, the first is the one nearer the flock
-            middle = np.average(self.bodies.outlines.centres, weights=self.areas * (self.unlike < 1) + 1e-9)
-            costs += (
-                NEARER
-                * np.abs(self.bodies.outlines.centres - middle)
-                / size.length
-                / np.arange(1, len(tracks) + 1)[:, None]
-            )
-        if len(tracks) > 1:  # a stranger may be a piece of a herder, who then has the first claim
-            claimed = (costs[[track.herder and not track.doubted for track in tracks]] < ELSEWHERE + 1).any(0)
-            costs[[not track.herder for track in tracks]] += claimed * (ELSEWHERE + 1)
+        if len(tracks) > 1:
+            costs += self._rivalry(tracks, costs)
         for _ in tracks:  # the surest first; so few seldom compete, and SciPy's solver takes long to import
             number, body = divmod(int(costs.argmin()), len(self.bodies))
             if costs[number, body] < IMPOSSIBLE:
@@ -163,6 +84,19 @@ class Remainder:
                 radius = track.silhouette.length / 2 if track.silhouette else math.sqrt(track.area / math.pi)
                 near = np.abs(self.bodies.outlines.centres - track.place) < radius + size.width
                 self.kept &= ~(near & ((self.areas < FRAGMENT * size.area) | (self.off_colour > 2)))
+
+    def _rivalry(self, tracks: list[Track], costs: Array) -> Array:
+        """What is added to the costs where tracks compete.
+
+        Between two that look the same, the first is the one nearer the flock. And a stranger may be a piece of a
+        herder, who then has the first claim.
+        """
+        centres, weights = self.bodies.outlines.centres, self.areas * (self.unlike < 1) + 1e-9
+        apart = np.abs(centres - centres.dot(weights) / weights.sum()) / self.flock.size.length
+        added = NEARER * apart / np.arange(1, len(tracks) + 1)[:, None]
+        claimed = (costs[[track.herder and not track.doubted for track in tracks]] < ELSEWHERE + 1).any(0)
+        added[[not track.herder for track in tracks]] += claimed * (ELSEWHERE + 1)
+        return np.asarray(added)
 
     def _gather(self, track: Track) -> None:
         """Shade or like-coloured ground can leave only pieces of a herder. Away from the flock, they stand for it."""
@@ -201,9 +135,8 @@ class Remainder:
             alike |= (hues < 1.5) & (self.areas < 1.2 * size.area) & ~self.were_animals
         alike &= bodies.areas > 0.4 * area_of(track.looks).min()
         if not track.doubted:
-            alike &= abs(bodies.outlines.centres - track.place) < size.length * (
-                2 + TOP_SPEED * (self.time_s - track.seen_s)
-            )
+            reach = size.length * (2 + TOP_SPEED * (self.time_s - track.seen_s))
+            alike &= abs(bodies.outlines.centres - track.place) < reach
         for body in np.flatnonzero(alike | (bulky & (unlike < 0.8))).tolist():
             if self.is_outside(body):
                 costs[body] = min(costs[body], ELSEWHERE + unlike[body] / 2)

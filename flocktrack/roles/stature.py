@@ -29,10 +29,8 @@ class Stature:
             return place
         ring = (bodies.outlines[body] - place) * (1 / sight)  # in units of height, with its top towards +x
         top, width = float(ring.real.max()), float(ring.imag.max() - ring.imag.min())
-        stature, breadth = (
-            self._statures.add(top - float(ring.real.min()) - width),
-            self._breadths.add(width * abs(sight)),
-        )
+        stature = self._statures.add(top - float(ring.real.min()) - width)
+        breadth = self._breadths.add(width * abs(sight))
         # A dog that runs straight away looks tall too, but from the side it is long.
         if stature > max(UPRIGHT * bodies.height, breadth / SLIM) and bodies.height:
             return place + sight * (top - width / 2 - stature + bodies.height)

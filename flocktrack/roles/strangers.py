@@ -6,7 +6,8 @@ import numpy as np
 
 from flocktrack.records.arrays import Array
 from flocktrack.roles.looks import BULKY, LARGE, STRANGE, FlockLook
-from flocktrack.roles.outsiders import Remainder, Track
+from flocktrack.roles.outsiders import Remainder
+from flocktrack.roles.tracks import Track
 
 MOST_FOLLOWED = 3
 LEAST_FOLLOWED = 0.25  # of an animal's area

@@ -1,0 +1,70 @@
+"""One body that is no animal, as it is followed from frame to frame."""
+
+import math
+from dataclasses import dataclass, field
+
+from flocktrack.records.arrays import Array
+from flocktrack.records.bodies import Bodies
+from flocktrack.records.timer import Every
+from flocktrack.roles.cutting import Silhouette
+from flocktrack.roles.history import FLEETING_S
+from flocktrack.roles.looks import AREA_STEP
+from flocktrack.roles.stature import Stature
+
+MEMORY_S = 0.5  # for this long after losing it, a body is looked for where it was heading
+LOOK_SMOOTHING = 0.1  # the share of each sighting
+VELOCITY_SMOOTHING_S = 0.1
+SILHOUETTE_EVERY_S, SEARCH_EVERY_S = 0.3, 0.15
+
+
+@dataclass(eq=False)
+class Track:
+    looks: Array  # (n, 4): as it has been seen, the most typical first
+    silhouette: Silhouette | None = None
+    herder: bool = True  # a stranger is given less credit
+    doubted: bool = True  # something else may have passed for it when it was last seen
+    place: complex = 0j  # of the centre of its outline
+    feet: complex = 0j  # where it stands, from there
+    velocity: complex = 0j
+    seen_s: float = -math.inf
+    alone_s: float = -math.inf
+    first_s: float = math.inf
+    stature: Stature = field(default_factory=Stature)
+    outlining: Every = field(default_factory=lambda: Every(SILHOUETTE_EVERY_S))
+    searching: Every = field(default_factory=lambda: Every(SEARCH_EVERY_S))
+
+    def __post_init__(self) -> None:
+        self.recent = self.looks[0]
+
+    @property
+    def area(self) -> float:
+        return math.exp(self.recent[0] * AREA_STEP)
+
+    def expected(self, time_s: float) -> complex | None:
+        elapsed = time_s - self.seen_s
+        return self.place + self.velocity * elapsed if elapsed < MEMORY_S else None
+
+    def reach(self, time_s: float, length: float) -> float:
+        """How far it may be from where it is expected."""
+        return length * (0.3 + 4 * (time_s - self.seen_s))
+
+    def move(self, time_s: float, place: complex) -> None:
+        elapsed = time_s - self.seen_s
+        if elapsed >= MEMORY_S:
+            self.velocity = 0j
+        elif elapsed > 0:
+            step = (place - self.place) / elapsed
+            self.velocity += (step - self.velocity) * -math.expm1(-elapsed / VELOCITY_SMOOTHING_S)
+        self.place, self.seen_s = place, time_s
+
+    def take(self, time_s: float, bodies: Bodies, look: Array, body: int, animal_area: float = 0.0) -> None:
+        """It has been seen alone, as that body, among animals of that area."""
+        self.recent = self.recent + (look - self.recent) * LOOK_SMOOTHING
+        self.move(time_s, complex(bodies.outlines.centres[body]))
+        if self.herder:
+            self.feet = self.stature.place(bodies, body, self.area / (animal_area or self.area)) - self.place
+        self.alone_s, self.first_s = time_s, min(self.first_s, time_s)
+        typical = abs(look[0] - self.recent[0]) < 0.5 or self.silhouette is None
+        lasting = self.herder or time_s - self.first_s > FLEETING_S
+        if bodies.interior and typical and lasting and self.outlining.take(time_s):
+            self.silhouette = Silhouette.of(bodies.interior(body))
