@@ -28,7 +28,9 @@ def register(
         sure = matched and sum(stabiliser.is_sure(*pair) for pair in matched) >= 0.6 * len(matched)
         # A calibration is for the first view, as far as is known. Without one, a view that is soon left is no use.
         fleeting = not calibrated and reference is not empty and len(unmatched) > 0.75 * len(pictures)
-        if sure and not fleeting and _are_other_views(unmatched):
+        # A drone soon leaves the first view far behind, but shows by small steps that its ground can be followed.
+        drifting = any(pose is not AT_REST and stabiliser.is_sure(picture, pose) for picture, pose in matched[:2])
+        if not fleeting and (drifting or (sure and _are_other_views(unmatched))):
             return stabiliser, poses, reference is empty
     return None, [AT_REST] * len(pictures), empty is not None
 

@@ -1,6 +1,7 @@
 """The size of one animal, from outlines among which are fragments, huddles and herders."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import cv2
@@ -11,6 +12,7 @@ from flocktrack.records.polygons import Polygons
 
 ALIKE = 0.25  # areas whose logarithms differ by about this much are of one kind
 RAGGED = 0.17  # the lack of compactness at which an outline is seldom one animal
+SMOOTH = 0.96  # the compactness of a robot
 REVISION = 1.0  # by about how much a better look may change the logarithm of an animal's area
 MOST_COMPARED = 600
 
@@ -53,12 +55,30 @@ def usual_size(
         area = float(each[(each > 0.6 * area) & (each < 1.55 * area)].mean())
     length = max(length, 0.3 * area**0.5)  # taking the stretch out of a scrap can leave it no extent
     size = BodySize(length, max(width, length / 20), area)
+    levels = np.concatenate([weights[number] for number in filled]) if weights else np.ones(len(each))
+    size = _size_beside_robots([samples[number] for number in filled], each, levels, size) or size
     lobed = _size_in_huddles([samples[number] for number in filled], size)
     return lobed if lobed and not 0.3 < size.area / lobed.area < 1.2 else size  # lobes are a rough measure
 
 
 def weighted_quantile(values: Array, weights: Array, share: float) -> float:
     return float(np.quantile(values, share, weights=weights, method="inverted_cdf"))
+
+
+def _size_beside_robots(samples: Sequence[Polygons], areas: Array, weights: Array, usual: BodySize) -> BodySize | None:
+    """Where all the animals overlap, the only whole bodies are robots. Then the clusters' thickness gives the size."""
+    compactness = np.concatenate([outlines.compactness for outlines in samples])
+    whole = (np.abs(np.log(areas / usual.area)) < 2 * ALIKE) & (compactness > 1 - RAGGED / 2)
+    smooth = whole & (compactness > SMOOTH)
+    if smooth.sum() < 0.5 * len(samples) or whole.sum() > 2.5 * len(samples):
+        return None
+    clusters = (compactness < 1 - RAGGED) & (areas > usual.area / 2) & (weights > 0.4 * np.median(weights[smooth]))
+    if areas[clusters].sum() < areas[smooth].sum():
+        return None
+    rings = (ring for outlines in samples for ring in outlines)
+    lengths = [np.abs(ring - np.roll(ring, 1)).sum() / 2 for ring in compress(rings, clusters)]
+    width = 1.3 * float(areas[clusters].sum() / np.sum(lengths))  # an oval is that much wider than it is on average
+    return BodySize(2 * width, width, 1.6 * width**2) if 1.6 * width**2 < usual.area / 2 else None
 
 
 def _size_in_huddles(samples: Sequence[Polygons], usual: BodySize) -> BodySize | None:

@@ -10,8 +10,8 @@ from flocktrack.records.arrays import Array, as_complex
 from flocktrack.records.bodies import Bodies
 from flocktrack.records.sizes import BodySize, usual_size
 from flocktrack.roles.looks import (
-    APART,
     BULKY,
+    CLOSE,
     COMPACT,
     LARGE,
     SMALL,
@@ -69,8 +69,10 @@ def learn_cast(
     bulky = table.bulky(size, rare := table.rare(size))
     odd = table.free & (rare | bulky | (table.areas < SMALL * size.area))
     apart = table.apart(table.free & ~odd, size)
-    if (core := table.free & ~odd & (apart < APART * size.length)).sum() > 3 * len(samples):
-        odd |= table.free & (unlikeness(table.looks[:, 1:], table.looks[core, 1:][:MOST_COATS]).min(1) > STRANGE)
+    core = table.free & ~odd & (apart < CLOSE * size.length) & (table.areas < LARGE * size.area)
+    if core.sum() > 3 * len(samples):  # a large herder can pass for a huddle, but not among so many single animals
+        off_colour = unlikeness(table.looks[:, 1:], table.looks[core, 1:][:MOST_COATS]).min(1)
+        odd |= table.free & (off_colour > np.where(apart > CLOSE * np.median(apart[core]), STRANGE / 2, STRANGE))
         apart = table.apart(table.free & ~odd, size)
     spaced = table.free & ~odd & np.isfinite(apart)
     among, worth = apart[spaced], table.areas[spaced].sum() / size.area
@@ -259,6 +261,6 @@ def _likeliest_herder(
             plain
         )  # flakes are many
         likely = (keeps_out or stands_out) and walks and few and (twins <= present / 2 or aloof) and weight > most
-        if likely and (insist or stands_out or _is_regular(table, alike, size)):
+        if likely and (insist or stands_out or steady >= needed or _is_regular(table, alike, size)):
             best, most = plain, weight
     return best
