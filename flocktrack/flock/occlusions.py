@@ -10,7 +10,6 @@ from flocktrack.records.bodies import Animals
 from flocktrack.records.polygons import Polygons
 
 HIDDEN_S = 1.2  # the longest for which an animal is carried on
-FADING = 0.1  # the share of the animals' area that is forgotten each second
 STEADY_S = 0.15  # frames further apart than this do not show where it was heading
 STRAY = 0.6  # body lengths by which the others may stray from their common motion meanwhile
 MOST = 0.3  # of the outlines may be carried; more than that is a failure of the view
@@ -32,20 +31,21 @@ class Occlusions:
 
     def __init__(self) -> None:
         self._last: Animals | None = None
-        self._time, self._area = -np.inf, 0.0
+        self._time = -np.inf
         self._inside = np.zeros(0, bool)
         self._hidden: list[Hidden] = []
 
-    def complete(self, time_s: float, animals: Animals | None, at_exit: Array) -> Animals | None:
-        """The animals of this frame, with those that are hidden for a moment. One that was `at_exit` may have left."""
+    def complete(self, time_s: float, animals: Animals | None, at_exit: Array, usual: int) -> Animals | None:
+        """The animals of this frame, with those that are hidden for a moment, up to their `usual` number.
+
+        One that was `at_exit` may have left.
+        """
         last, before, self._last, self._time = self._last, self._time, animals, time_s
         inside, self._inside = self._inside, ~at_exit
         if not (animals and last) or time_s - before > STEADY_S:
             self._hidden = []
             return animals
         now, then, size = animals.outlines, last.outlines, animals.size
-        if not self._hidden:  # the most of the last moments, since an animal goes out of sight by degrees
-            self._area = max(float(last.areas.sum()), self._area * (1 - FADING * (time_s - before)))
         if len(now) >= len(then) and not self._hidden:
             return animals
         offsets = now.centres - then.centres[:, None]
@@ -58,7 +58,7 @@ class Occlusions:
         moved = (each.moved(step, doubt) for each in self._hidden if time_s - each.since_s < HIDDEN_S)
         self._hidden = [each for each in moved if each.doubt < STRAY * size.length and not _shows(each.centre, animals)]
         # One that has only darted off, or joined another, is not missing from the total.
-        del self._hidden[max(round((self._area - animals.areas.sum()) / size.area + 0.2), 0) :]
+        del self._hidden[max(usual - int(animals.counts.sum()), 0) :]
         if not 0 < len(self._hidden) <= MOST * len(now) + 0.5:
             return animals
         outlines = Polygons.of([*now, *(each.ring for each in self._hidden)])

@@ -152,7 +152,9 @@ class FlockTracker:
             flags += [Flag.OBSCURED] * self._census.is_off(time_s, roles.animals, at_exit, roles.foreign)
         if not bodies.single:
             flags += [Flag.OBSCURED] * self._may_be_a_robot(roles)
-            animals = self._occlusions.complete(time_s, roles.animals, at_exit | (Flag.OBSCURED in flags))
+            animals = self._occlusions.complete(
+                time_s, roles.animals, at_exit | (Flag.OBSCURED in flags), self._headcount.usual
+            )
             roles = roles._replace(animals=animals and self._headcount.counted(time_s, animals, bool(at_exit.any())))
         flock, herders, observed, individuals = self._follower.update(time_s, roles, self.gap)
         flags, herders = flags + observed, self._herders.facing(time_s, local, herders, tag)

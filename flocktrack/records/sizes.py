@@ -12,7 +12,7 @@ from flocktrack.records.polygons import Polygons
 
 ALIKE = 0.25  # areas whose logarithms differ by about this much are of one kind
 RAGGED = 0.17  # the lack of compactness at which an outline is seldom one animal
-SMOOTH = 0.96  # the compactness of a robot
+SMOOTH, SQUAT = 0.96, 1.7  # a robot's least compactness, and its most length over width
 REVISION = 1.0  # by about how much a better look may change the logarithm of an animal's area
 MOST_COMPARED = 600
 
@@ -66,18 +66,20 @@ def weighted_quantile(values: Array, weights: Array, share: float) -> float:
 
 
 def _size_beside_robots(samples: Sequence[Polygons], areas: Array, weights: Array, usual: BodySize) -> BodySize | None:
-    """Where all the animals overlap, the only whole bodies are robots. Then the clusters' thickness gives the size."""
+    """Where the animals overlap or show their legs, the only neat bodies are robots. The others' thickness then
+    gives the size."""
     compactness = np.concatenate([outlines.compactness for outlines in samples])
     whole = (np.abs(np.log(areas / usual.area)) < 2 * ALIKE) & (compactness > 1 - RAGGED / 2)
-    smooth = whole & (compactness > SMOOTH)
+    lengths, widths = np.concatenate([outlines.axes for outlines in samples]).T
+    smooth = whole & (compactness > SMOOTH) & (lengths < SQUAT * widths)
     if smooth.sum() < 0.5 * len(samples) or whole.sum() > 2.5 * len(samples):
         return None
-    clusters = (compactness < 1 - RAGGED) & (areas > usual.area / 2) & (weights > 0.4 * np.median(weights[smooth]))
-    if areas[clusters].sum() < areas[smooth].sum():
+    clusters = ~whole & (compactness < 0.93) & (areas > usual.area / 4) & (weights > 0.4 * np.median(weights[smooth]))
+    if areas[clusters].sum() < 0.7 * areas[smooth].sum():
         return None
     rings = (ring for outlines in samples for ring in outlines)
-    lengths = [np.abs(ring - np.roll(ring, 1)).sum() / 2 for ring in compress(rings, clusters)]
-    width = 1.3 * float(areas[clusters].sum() / np.sum(lengths))  # an oval is that much wider than it is on average
+    halves = [np.abs(ring - np.roll(ring, 1)).sum() / 2 for ring in compress(rings, clusters)]
+    width = 1.3 * float(areas[clusters].sum() / np.sum(halves))  # an oval is that much wider than it is on average
     return BodySize(2 * width, width, 1.6 * width**2) if 1.6 * width**2 < usual.area / 2 else None
 
 

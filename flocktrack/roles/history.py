@@ -20,7 +20,7 @@ LINE = 0.45  # of an animal's width: a long body that is thinner on average is a
 # In body lengths, and those a second:
 TOP_SPEED = 8.0
 HIDDEN_SPEED = 1.0  # at which a vanished animal is taken to go on
-WALK = 0.4  # that a newcomer must go to be an animal
+WALK = 0.3  # that a newcomer must go to be an animal
 BESIDE = 1.5  # the clearance within which a body is with the animals
 # In an animal's areas:
 LEAST = 0.3  # a smaller body is an animal only if it is what is left in view of a larger
@@ -56,7 +56,7 @@ class History:
         animals = chosen.copy()
         animals[chosen] = self._traces["animal"][: len(new)]
         worth = float(shares.dot(animals))
-        self._most = max(worth, self._most * math.exp(-elapsed / RECALL_S))
+        self._most += (worth - self._most) * -math.expm1(-elapsed / (SETTLED_S if worth > self._most else RECALL_S))
         self._lacking = worth < self._most - 0.5
         return animals
 
@@ -179,7 +179,7 @@ def _follow(
             now.whole_s = max(now.whole_s, time_s - MEMORY_S / 2) if returned or escorted else now.whole_s
             remnant = (step < reach / 2 and 2 * now.radius > was.radius) or (heir and step < was.radius)
             now.animal = returned or escorted or (was.animal and remnant and time_s - now.whole_s < MEMORY_S)
-        arrived = walked and age > (ARRIVING_S if close and known else FLEETING_S)
+        arrived = walked and age > (ARRIVING_S if close and known and nearest > 2 * BESIDE * length else FLEETING_S)
         now.animal |= now.plausible and (arrived or source < reach or (nearest < reach + length and age > FLEETING_S))
 
         left_behind = now.share < (CARRIED if close and not lacking else LEAST) and BESIDE * length < other < math.inf

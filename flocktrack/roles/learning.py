@@ -68,12 +68,13 @@ def learn_cast(
     table.free &= table.areas > SPECK * size.area
     bulky = table.bulky(size, rare := table.rare(size))
     odd = table.free & (rare | bulky | (table.areas < SMALL * size.area))
-    apart = table.apart(table.free & ~odd, size)
-    core = table.free & ~odd & (apart < CLOSE * size.length) & (table.areas < LARGE * size.area)
-    if core.sum() > 3 * len(samples):  # a large herder can pass for a huddle, but not among so many single animals
+    singles = table.free & (table.areas > SMALL * size.area) & (table.areas < LARGE * size.area)
+    core = singles & ((apart := table.apart(singles, size)) < CLOSE * size.length)
+    if core.sum() > 3 * len(samples):  # so many single animals show every coat, and a large herder is no huddle
         off_colour = unlikeness(table.looks[:, 1:], table.looks[core, 1:][:MOST_COATS]).min(1)
-        odd |= table.free & (off_colour > np.where(apart > CLOSE * np.median(apart[core]), STRANGE / 2, STRANGE))
-        apart = table.apart(table.free & ~odd, size)
+        far = apart > CLOSE * np.median(apart[core])
+        odd = (odd & (far | ~core)) | (table.free & (off_colour > np.where(far, STRANGE / 2, STRANGE)))
+    apart = table.apart(table.free & ~odd, size)
     spaced = table.free & ~odd & np.isfinite(apart)
     among, worth = apart[spaced], table.areas[spaced].sum() / size.area
     shown_close = worth > min(FEWEST_SPACED, 3 * len(samples))
