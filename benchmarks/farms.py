@@ -12,7 +12,7 @@ from flocktrack import Result, Tracker, open_source
 from flocktrack.records.flags import UNSOUND
 from flocktrack.simulation import Scene, simulate, with_conditions
 
-SEED = 9500
+SEED = 9600
 WRONG_OVERLAP, WRONG_PLACE = 0.75, 0.75  # an outline that overlaps less, or a herder that is more body lengths off
 GROUPS = {
     "Coats and ground": ("overcast", "no-robot black-sheep", "patched shadows", "mixed yard", "no-robot split", "rest"),

@@ -42,6 +42,28 @@ def test_the_size_is_that_of_whole_animals_among_fragments_and_a_robot(seed):
     assert (size.length, size.width) == pytest.approx((24, 12), rel=0.07)
 
 
+@pytest.mark.parametrize("robots", [1, 2])
+def test_the_size_is_not_a_robots_although_the_animals_always_overlap(robots):
+    rng, samples = np.random.default_rng(robots), []
+    for _ in range(8):
+        mask = np.zeros((300, 400), np.uint8)
+        for start in 40, 140, 240:
+            for k in range(3):
+                cv2.ellipse(
+                    mask,
+                    (start + 15 * k, 60 + 8 * (k % 2)),
+                    (12, 6),
+                    rng.uniform(-25, 25) + 70 * (k % 2),
+                    0,
+                    360,
+                    1,
+                    -1,
+                )
+        clusters = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
+        samples.append(Polygons.checked([*clusters, *(ellipse((100 * k, 250), 34, 30) for k in range(robots))]))
+    assert usual_size(samples, [each.areas for each in samples]).width == pytest.approx(12, rel=0.35)
+
+
 class Drifting:
     """A user's detector: six animals that walk along x, a robot, and somebody outside the arena."""
 

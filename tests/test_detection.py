@@ -13,6 +13,7 @@ from flocktrack.detection.ghosts import heal_ghosts
 from flocktrack.detection.illumination import Light
 from flocktrack.detection.ownership import ownership
 from flocktrack.detection.pictures import Format, Picture, quantile
+from flocktrack.detection.registering import register
 from flocktrack.detection.repeats import Repeats
 from flocktrack.detection.segmenter import Segmenter
 from flocktrack.detection.shadows import Shade, Tone
@@ -140,6 +141,12 @@ def test_shift_turn_and_zoom_are_found_with_animals_in_view(seed):
     stabiliser = Stabiliser(ground)
     assert stabiliser.distance(stabiliser.locate(seen, AT_REST), np.vstack([matrix, (0, 0, 1)])) < 0.5
     assert stabiliser.locate(texture(seed + 100), AT_REST) is None
+
+
+def test_a_drone_that_soon_leaves_its_first_view_behind_is_still_followed():
+    ground = texture(0, (360, 1400))
+    stabiliser, poses, _ = register([ground[:, x : x + 480] for x in (0, 6, 14, 200, 400, 600, 800)], None, True)
+    assert stabiliser and poses[2][0, 2] == pytest.approx(-14, abs=0.5) and poses[-1] is None
 
 
 def test_only_a_repeated_picture_is_a_repeat():

@@ -62,6 +62,16 @@ def test_a_bucket_is_not_learnt_as_a_herder_although_somebody_brought_it():
     assert not follow(flock, 6, taught)[-1].herders
 
 
+def test_a_ragged_dog_three_times_as_large_is_the_herder_of_ducks_of_many_coats():
+    def scene(time_s):
+        coats = [(100 + 40 * (k % 4), 35 * (k // 4) - 35, 0) for k in range(len(PLACES))]
+        dog = time_s - 4j + TURN * (1 + 0.35 * (TURN**3).real) * 0.62
+        return [(ring, coat) for (ring, _), coat in zip(flock(time_s), coats, strict=True)] + [(dog, (70, 0, 0))]
+
+    result = follow(scene, 2, scene)[-1]
+    assert (result.animals, round(result.robot.y)) == (9, -4)
+
+
 def test_a_line_on_the_ground_is_no_animal_even_in_the_first_frame():
     assert {result.animals for result in follow(lambda time_s: [*flock(time_s), oval(3 + 5j, 8, 0.15)], 1)} == {9}
 

@@ -58,7 +58,7 @@ class Occlusions:
         moved = (each.moved(step, doubt) for each in self._hidden if time_s - each.since_s < HIDDEN_S)
         self._hidden = [each for each in moved if each.doubt < STRAY * size.length and not _shows(each.centre, animals)]
         # One that has only darted off, or joined another, is not missing from the total.
-        del self._hidden[max(usual - int(animals.counts.sum()), 0) :]
+        del self._hidden[max(usual - int(animals.counts[animals.areas > size.area / 2].sum()), 0) :]
         if not 0 < len(self._hidden) <= MOST * len(now) + 0.5:
             return animals
         outlines = Polygons.of([*now, *(each.ring for each in self._hidden)])
