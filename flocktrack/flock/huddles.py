@@ -64,6 +64,18 @@ def _settle(seeds: Array, cells: Array) -> None:
         seeds[i] = sums[i] * (1 / owned[i]) if owned[i] else seeds[i]
 
 
+@subroutine
+def _add_seeds(seeds: Array, known: int, cells: Array) -> None:
+    """Each after the `known` ones has come from nowhere, and begins as far from the others as it can."""
+    apart, furthest = np.full(len(cells), math.inf), 0
+    for seed in range(len(seeds)):
+        seeds[seed] = seeds[seed] if seed < known else cells[furthest]
+        furthest = 0
+        for i in range(len(cells)):
+            apart[i] = min(apart[i], squared(cells[i] - seeds[seed]))
+            furthest = i if apart[i] > apart[furthest] else furthest
+
+
 @compiled
 def _spread_out(
     points: Points, starts: Ints, centres: Points, areas: Floats, counts: Ints, expected: Points, slack: float
@@ -90,14 +102,11 @@ def _spread_out(
             best = -1
             for i in range(len(expected)):
                 best = i if misses[i] < (misses[best] if best >= 0 else (slack + side / 2) ** 2) else best
-            if best >= 0:
-                seeds[seed], misses[best], known = expected[best], math.inf, known + 1
-                continue
-            furthest = -1.0  # one that has come from nowhere begins as far from the others as it can
-            for cell in cells:
-                apart = _nearest(cell, seeds[:seed])[1]
-                if apart > furthest:
-                    seeds[seed], furthest = cell, apart
+            if best < 0:
+                break
+            seeds[seed], misses[best], known = expected[best], math.inf, known + 1
+        if known < count:
+            _add_seeds(seeds, known, cells)
         for _ in range(1 if known == count else SETTLING):
             _settle(seeds, cells)
     return places

@@ -14,6 +14,7 @@ ALIKE = 0.25  # areas whose logarithms differ by about this much are of one kind
 RAGGED = 0.17  # the lack of compactness at which an outline is seldom one animal
 SMOOTH, SQUAT = 0.96, 1.7  # a robot's least compactness, and its most length over width
 REVISION = 1.0  # by about how much a better look may change the logarithm of an animal's area
+STEADY = 1.5  # the most by which the area of a huddle differs between its quartiles
 MOST_COMPARED = 600
 
 
@@ -77,20 +78,20 @@ def _size_beside_robots(samples: Sequence[Polygons], areas: Array, weights: Arra
     clusters = ~whole & (compactness < 0.93) & (areas > usual.area / 4) & (weights > 0.4 * np.median(weights[smooth]))
     if areas[clusters].sum() < 0.7 * areas[smooth].sum():
         return None
-    rings = (ring for outlines in samples for ring in outlines)
-    halves = [np.abs(ring - np.roll(ring, 1)).sum() / 2 for ring in compress(rings, clusters)]
-    width = 1.3 * float(areas[clusters].sum() / np.sum(halves))  # an oval is that much wider than it is on average
+    edge = sum(map(_perimeter, compress((ring for outlines in samples for ring in outlines), clusters)))
+    width = 1.3 * float(areas[clusters].sum()) / (edge / 2)  # an oval is that much wider than it is on average
     return BodySize(2 * width, width, 1.6 * width**2) if 1.6 * width**2 < usual.area / 2 else None
 
 
 def _size_in_huddles(samples: Sequence[Polygons], usual: BodySize) -> BodySize | None:
     """Where the animals never part, each on the outside still makes one lobe of the huddle's edge."""
     lengths, alike = [], [np.sum(np.abs(np.log(outlines.areas / usual.area)) < 2 * ALIKE) for outlines in samples]
-    for outlines in samples if np.mean(np.array(alike) > 1) < 0.3 else ():
+    low, high = np.quantile([outlines.areas.max() for outlines in samples], (0.25, 0.75))
+    # An outline that swells and shrinks is no huddle. Its dents are those of feathers and legs, close to the camera.
+    for outlines in samples if np.mean(np.array(alike) > 1) < 0.3 and high < STEADY * low else ():
         if outlines.areas[largest := int(outlines.areas.argmax())] < 0.5 * outlines.areas.sum():
             continue
-        ring = outlines[largest]
-        perimeter = float(np.abs(ring - np.roll(ring, 1)).sum())
+        perimeter = _perimeter(ring := outlines[largest])
         corners = as_complex(
             cv2.approxPolyDP(as_pairs(ring), max(perimeter / 300, 0.6 * perimeter / len(ring)), True)[:, 0]
         )
@@ -102,3 +103,7 @@ def _size_in_huddles(samples: Sequence[Polygons], usual: BodySize) -> BodySize |
         return None
     lobe = float(np.median(lengths))
     return BodySize(lobe, lobe / 2, 0.4 * lobe**2)
+
+
+def _perimeter(ring: Array) -> float:
+    return float(np.abs(ring - np.roll(ring, 1)).sum())
