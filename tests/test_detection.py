@@ -10,6 +10,7 @@ from flocktrack.detection.blobs import find_blobs
 from flocktrack.detection.differences import difference_of
 from flocktrack.detection.foreground import Region, Thresholds, find_foreground
 from flocktrack.detection.ghosts import heal_ghosts
+from flocktrack.detection.glow import learn_glow
 from flocktrack.detection.illumination import Light
 from flocktrack.detection.ownership import ownership
 from flocktrack.detection.pictures import Format, Picture, quantile
@@ -65,6 +66,30 @@ def test_a_weak_difference_counts_only_beside_a_strong_one():
 def test_a_soft_patch_of_light_is_no_body():
     glow = cv2.GaussianBlur(cv2.circle(np.zeros((90, 120), np.float32), (60, 45), 25, 36, -1), (0, 0), 8)
     assert not blobs(np.uint8(lawn() + glow[..., None]), lawn())
+
+
+@pytest.mark.parametrize("lamp", [(0, 0, 150), (150, 0, 0), (0, 60, 140)])
+def test_the_glow_of_a_lamp_is_learnt_and_left_out_of_its_body(lamp):
+    floor, (down, across) = lawn((100, 100, 100)), np.mgrid[:90, :120]
+    glow = 1 / (1 + ((across - 74) ** 2 + (down - 45) ** 2) / 12**2)
+    seen = body(np.uint8(floor + glow[..., None] * lamp), (60, 45), (20, 20, 20))
+    (bare,) = blobs(body(floor, (60, 45), (20, 20, 20)), floor)
+    assert blobs(seen, floor)[0].pixels > 2 * bare.pixels
+    (found,) = blobs(seen, floor, levels=LEVELS._replace(glow=learn_glow([(seen, floor)] * 5)))
+    assert found.pixels == pytest.approx(bare.pixels, rel=0.2)
+
+
+@pytest.mark.parametrize("blur", [1, 5, 11, 17])
+@pytest.mark.parametrize("coat", [(100, 100, 250), (250, 60, 60), (20, 40, 160)])
+def test_a_vivid_coat_is_no_glow_however_blurred(coat, blur):
+    floor = lawn((100, 100, 100))
+    assert not learn_glow([(cv2.blur(body(floor, (60, 45), coat, (30, 14)), (blur, blur)), floor)] * 5)
+
+
+def test_a_shadow_that_has_gone_does_not_stay_in_the_light():
+    ground = lawn(shape=(90, 160))
+    light = Light(4, cv2.blur(body(np.ones((90, 160, 3), np.float32), (80, 45), (0.5, 0.5, 0.5), (9, 6)), (3, 3)))
+    assert light.followed(ground, ground, np.full((90, 160), 12, np.float32))[0].gains.min() > 0.95
 
 
 def test_restless_ground_needs_a_larger_difference():

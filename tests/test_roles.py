@@ -6,12 +6,11 @@ import numpy as np
 import pytest
 
 from flocktrack import Bodies, FlockTracker
-from flocktrack.records.detections import Interior
 from flocktrack.roles.stature import Stature
 
 TURN = np.exp(2j * np.pi * np.arange(32) / 32)
 PLACES = (1.6 * np.arange(3) + 1.2j * np.arange(3)[:, None]).ravel()
-WHITE, DARK, GLOW = (200, 0, 0), (60, 0, 0), (120, -30, 90)
+WHITE, DARK = (200, 0, 0), (60, 0, 0)
 FPS = 15
 
 
@@ -99,19 +98,6 @@ def test_the_count_of_a_huddle_does_not_wobble_with_its_area():
         return [*flock(time_s), (huddle, WHITE)]
 
     assert len({result.animals for result in follow(scene)[FPS:]}) == 1
-
-
-def test_the_glow_of_a_lamp_adds_no_animals():
-    def scene(time_s):
-        glowing = 0.5 * time_s - 1.5j + TURN * (1 + 0.35 * (TURN**3).real) * 0.65
-        return [*flock(time_s), (glowing, np.add(WHITE, 2 * np.array(GLOW)) / 3)]
-
-    def with_interior(ovals):
-        bodies, colours = bodies_of(ovals), np.float32([WHITE, GLOW, GLOW] * 10)
-        return replace(bodies, interior=lambda body: Interior(bodies.outlines[body][:30], colours, 1.0))
-
-    assert follow(scene, 2, scene, with_interior)[-1].animals == 10
-    assert follow(scene, 2, scene)[-1].animals > 10
 
 
 def test_a_dog_that_is_hidden_for_a_moment_is_not_found_in_a_scrap_across_the_field():

@@ -6,6 +6,7 @@ import numpy as np
 
 from flocktrack.detection.background import Background
 from flocktrack.detection.differences import contrast_of, difference_of
+from flocktrack.detection.glow import without_glow
 from flocktrack.detection.morphology import dilated, eroded, square
 from flocktrack.detection.pictures import Box, brightness, channels_of, rows_of, within
 from flocktrack.detection.shadows import Shade
@@ -33,6 +34,7 @@ class Thresholds(NamedTuple):
     width: float = 0.0  # of an animal, in the square root of the view's unit of area; 0 while it is unknown
     least_area: float = 0.0  # in that unit
     shade: Shade | None = None
+    glow: complex = 0j  # the hue of a lamp that lights the ground
 
 
 class Region(NamedTuple):
@@ -57,6 +59,7 @@ def find_foreground(region: Region, background: Background, thresholds: Threshol
     """`width_px` is an animal's width in this part of the picture."""
     (left, top, _, _), ground, channels = region.box, background.ground, channels_of(region.seen)
     difference = difference_of(region.seen, ground, left, top, thresholds.weak < CLEAR * region.noise)
+    difference = without_glow(difference, thresholds.glow) if thresholds.glow and channels == 3 else difference
     contrast, spread, corner = contrast_of(difference, channels), background.spread, (left, top)
     if region.doubt is not None:
         doubt = region.doubt * brightness(ground[within(region.box)]) * (0.8 / WEAK_SPREADS)

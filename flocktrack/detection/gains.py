@@ -10,7 +10,7 @@ from flocktrack.records.compiled import Bytes, FloatRows, compiled, f32, i32, i6
 DARKEST = 12  # below this grey level, ratios are noise
 FOLLOWED = 0.08  # the most by which the light is taken to have changed since the last look
 GENTLE = 0.7  # of the tolerance: a body's edge makes a larger step from cell to cell, and a cloud's a smaller
-SEEPING = 4  # cells
+SEEPING = 8  # cells
 
 
 @compiled
@@ -53,6 +53,17 @@ def _range_round(cells: Array, row: int, column: int) -> tuple[float, float]:
     return least, most
 
 
+@subroutine
+def _step_round(ratio: Array, channels: int, row: int, column: int) -> float:
+    """The most by which a cell's ratio differs from a neighbour's, in any channel."""
+    most = f32(0)
+    for y in range(max(row - 1, 0), min(row + 2, len(ratio))):
+        for x in range(max(column - 1, 0), min(column + 2, ratio.shape[1] // channels)):
+            for channel in range(channels):
+                most = max(most, abs(ratio[y, x * channels + channel] - ratio[row, column * channels + channel]))
+    return most
+
+
 @compiled
 def shown_gains(
     ratio: FloatRows,
@@ -65,7 +76,8 @@ def shown_gains(
 ) -> Array:
     """The `ratio` where the ground shows it, and `step` times the old `field` elsewhere.
 
-    Where the light has outrun the field, `unlike` rises gently from cell to cell. At a body it leaps.
+    Where the light has outrun the field, `unlike` rises gently from cell to cell. Where the field still holds a shadow
+    that has gone, the ratio is even. At a body both leap.
     """
     (height, width), channels = unlike.shape, ratio.size // unlike.size
     turns, hidden, count = np.zeros(unlike.shape, np.float32), np.empty((unlike.size, 2), np.int64), 0
@@ -80,7 +92,8 @@ def shown_gains(
             y, x = hidden[cell, 0], hidden[cell, 1]
             if turns[y, x] > turn and _range_round(turns, y, x)[0] == turn - 1:
                 least, most = _range_round(unlike, y, x)
-                turns[y, x] = turn if most - least < max(GENTLE * tolerance[y, x], 5 * usual) else math.inf
+                rise = min(most - least, 2 * _step_round(ratio, channels, y, x) * max(bright[y, x], DARKEST))
+                turns[y, x] = turn if rise < max(GENTLE * tolerance[y, x], 5 * usual) else math.inf
     gains = ratio.copy()
     for cell in range(count):
         y, x = hidden[cell, 0], hidden[cell, 1]

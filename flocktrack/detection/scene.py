@@ -38,7 +38,8 @@ class SceneModel:
 
     def relearnt(self, material: Material) -> "SceneModel":
         """Its successor, from later frames of the same view."""
-        return replace(_learn(material, self.form.scale), stabiliser=self.stabiliser, used_empty=self.used_empty)
+        scene = _learn(material._replace(glow=self.segmenter.thresholds.glow), self.form.scale)
+        return replace(scene, stabiliser=self.stabiliser, used_empty=self.used_empty)
 
     def measured(self) -> dict[str, float]:
         """For the run file; in grey levels and pixels."""
@@ -80,6 +81,7 @@ def _learn(material: Material, scale: int) -> SceneModel:
         if animals := study.appearance:
             fitting = 1 << max(0, int(np.log2(animals.size.width / animals.pixel / WORKING_WIDTH + 1e-9)))
             material = material._replace(about=animals.size.area if animals.flock and animals.bodies > 1.5 else None)
+            material = material._replace(glow=study.segmenter.thresholds.glow)
             if fitting != study.form.scale:
                 del study  # and its pictures, before the next are made
                 study = Study(material, Format(fitting, colour))

@@ -16,6 +16,7 @@ from flocktrack.detection.background import Background
 from flocktrack.detection.blobs import Blob
 from flocktrack.detection.differences import distance
 from flocktrack.detection.ghosts import heal_ghosts, heal_mixed
+from flocktrack.detection.glow import learn_glow
 from flocktrack.detection.illumination import Light, cell_size, common_light
 from flocktrack.detection.levelled import Levelled, median_of
 from flocktrack.detection.morphology import CROSS, dilated, eroded, square
@@ -53,6 +54,7 @@ class Material(NamedTuple):
     empty: Frame | None = None  # the ground, if it is known
     size: BodySize | None = None  # of an animal, if it is known
     about: float | None = None  # its area, as it looked at another scale
+    glow: complex = 0j  # the hue of a lamp, if that has shown at another scale or time
 
 
 class Study:
@@ -116,7 +118,8 @@ class Study:
         bodies = [heal_ghosts(self.segmenter, blobs) for blobs in self.segmenter.search(self._levelled[::-1])]
         patches = [self._busiest(blobs) for blobs in bodies if blobs]
         shade = learn_shade(patches, self.segmenter.background.noise) if patches else None
-        self.segmenter = replace(self.segmenter, thresholds=self.segmenter.thresholds._replace(shade=shade))
+        glow = self._material.glow or learn_glow([(patch.seen, patch.ground) for patch in patches])
+        self.segmenter = replace(self.segmenter, thresholds=self.segmenter.thresholds._replace(shade=shade, glow=glow))
         self.found = self._look()
         if not (self.segmenter.view.calibrated or self._material.size):
             whole = [[blob for blob in blobs if blob.area > first.size.area / 4] for blobs in self.found]
@@ -124,7 +127,8 @@ class Study:
         self._adopt(measure_appearance(self.segmenter, self.found, self._material.size, self._material.about) or first)
 
     def _adopt(self, animals: Appearance, gently: bool = False) -> None:
-        thresholds = animals.thresholds(self._material.chosen)._replace(shade=self.segmenter.thresholds.shade)
+        known = self.segmenter.thresholds
+        thresholds = animals.thresholds(self._material.chosen)._replace(shade=known.shade, glow=known.glow)
         if gently:
             widest = GENTLE_WIDTH * self.segmenter.pixel_length(self.segmenter.arena_box)
             thresholds = thresholds._replace(width=min(animals.size.width, widest), least_area=0)

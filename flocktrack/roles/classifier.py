@@ -142,7 +142,6 @@ class RoleClassifier:
             self._strangers.follow(left, strange & ~are_streaks(bodies.outlines, left.areas, flock.size))
         if not kept.any():
             return None
-        left.discount_foreign_hues()
         if bodies.interior and not left.cut and self._coating.take(time_s):
             self._coat = palette_of(bodies.interior(int((left.areas * kept).argmax())))
         return _animals(bodies, kept, left.areas, left.cut, flock)

@@ -1,12 +1,11 @@
 """Learning from a few frames what the animals look like, and which herders there are."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from flocktrack.records.arrays import Array, as_complex
+from flocktrack.records.arrays import Array
 from flocktrack.records.bodies import Bodies
 from flocktrack.records.sizes import BodySize, usual_size
 from flocktrack.roles.looks import (
@@ -111,9 +110,6 @@ def learn_cast(
     coats = coats[:: 1 + len(coats) // MOST_COATS]
     coats = coats[(unlikeness(coats, coats) < 1).sum(1) >= min(len(samples) / 4, len(coats) / 20)]
     flock = FlockLook(size, np.unique(np.round(coats * 3), axis=0) / 3, flock.spacing)
-    if len(hues := as_complex(table.looks[animals & (abs(table.areas / size.area - 1) < 0.4), 2:])) > 3:
-        middle = complex(np.median(hues.real), np.median(hues.imag))
-        flock = replace(flock, hues=(middle, float(np.quantile(abs(hues - middle), 0.8))))
     herders = [herder for _, herder in sorted(found, key=lambda pair: pair[0])]
     return Cast(flock, herders, [animals[rows] for rows in table.rows])
 

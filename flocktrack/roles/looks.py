@@ -72,7 +72,6 @@ class FlockLook:
     size: BodySize
     coats: Array  # (n, 3): the colour parts of looks that are common among the animals
     spacing: float  # from an animal's centre to its nearest neighbour's edge, which four in five do not exceed
-    hues: tuple[complex, float] = (0j, math.inf)  # the middle of single animals' chromas, and how far they lie from it
 
     @property
     def close(self) -> bool:

@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from flocktrack.records.arrays import Array, as_complex
+from flocktrack.records.arrays import Array
 from flocktrack.records.bodies import Bodies
 from flocktrack.records.compiled import Bools, FloatRows, Floats, Points, compiled
 from flocktrack.roles.cutting import BEHIND_ANOTHER, FOLLOWED, FOUND_BY_COLOUR, cut_out, is_distinct
 from flocktrack.roles.history import TOP_SPEED, History
-from flocktrack.roles.looks import COLOUR_STEP, LARGE, SMALL, FlockLook, are_bulky, area_of, unlikeness
+from flocktrack.roles.looks import LARGE, SMALL, FlockLook, are_bulky, area_of, unlikeness
 from flocktrack.roles.tracks import Track
 
 TOGETHER_S = 4.0  # for longer than this, two tracks on one body are one too many
@@ -52,14 +52,6 @@ class Remainder:
         # Of the animals only scraps may show. Its own pieces may have been taken for animals, and are left out.
         company = self._history.animals_near(centre[None], 1.3 * self.flock.outside, self.flock.size.length / 2)
         return bool(company[0] < 2)
-
-    def discount_foreign_hues(self) -> None:
-        """What has a hue that no animal has, such as the glow of a lamp, adds nothing to the area of an outline."""
-        (middle, reach), interior, least = self.flock.hues, self.bodies.interior, self.flock.size.area
-        for body in (self.kept & (self.areas > LARGE * least)).nonzero()[0].tolist():
-            if interior and abs(complex(*self.looks[body, 2:].tolist()) - middle) > reach + FOREIGN / 2:
-                hues = as_complex(interior(body).colours[:, 1:]) / COLOUR_STEP
-                self.areas[body] = max(self.areas[body] * np.mean(abs(hues - middle) < reach + FOREIGN), least)
 
     def take_out(self, tracks: list[Track], coat: Array | None) -> None:
         """Move the tracks on to this frame. `coat` is the animals' palette."""
