@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import compress
 
 import cv2
+import numpy as np
 
 from flocktrack.detection.background import surroundings
 from flocktrack.detection.blobs import Blob, fill
@@ -64,7 +65,7 @@ def undo_mistakes(segmenter: Segmenter, blobs: Sequence[Blob], original: Array) 
     for blob in blobs:
         was = original[within(blob.box)]
         healed = cv2.norm(was, background.ground[within(blob.box)], cv2.NORM_INF) > weak
-        if healed and cv2.mean(distance(blob.crop(blob.region.seen), was), blob.mask())[0] < weak:
+        if healed and np.median(distance(blob.crop(blob.region.seen), was)[blob.mask() > 0]) < 0.7 * weak:
             background.blend(was, blob.box, dilated(blob.mask(), disc(3)), 1)
         else:
             bodies.append(blob)

@@ -22,6 +22,7 @@ TELLING = 3.0  # a colour is the animals' if it is this many times as common on 
 OFTEN = 0.3  # the share of frames in which a place must have such a colour, to be looked at
 STIRRED = 0.12  # a thing must have bared a strip this many widths wide along one side, at some time or other
 LOOKALIKE = 1.0  # the area of the smallest thing worth reporting, in an animal's widths squared
+TRODDEN = 0.15  # the share of frames with a walking animal on it, from which a thing may be ground after all
 MOST_THINGS = 200
 
 
@@ -91,14 +92,20 @@ class Thing(NamedTuple):
 
 
 def clear_stirring(
-    segmenter: Segmenter, coats: Coats, pictures: Sequence[Levelled], coated: Sequence[Array]
-) -> list[tuple[float, float]]:
+    segmenter: Segmenter,
+    coats: Coats,
+    pictures: Sequence[Levelled],
+    coated: Sequence[Array],
+    walkers: Sequence[Sequence[Blob]],
+) -> tuple[list[tuple[float, float]], Array]:
     """Take out of the background whatever has the animals' colours, and stirs in `pictures` or is pointed out.
 
-    The half-size masks `coated` mark those colours. Returns the pixels, in the frame, of the things that never stir.
+    The half-size masks `coated` mark those colours, and `walkers` are each picture's whole bodies. Returns the pixels,
+    in the frame, of the things that never stir; and the ground with those things left in on which others have walked.
+    Such a thing may be mud that only seemed to stir.
     """
     background, strong, still = segmenter.background, segmenter.thresholds.strong, []
-    before = background.ground.copy()
+    before, trodden = background.ground.copy(), np.zeros_like(segmenter.arena)
     often = cv2.resize(quantile(coated, 1 - OFTEN), segmenter.size, interpolation=cv2.INTER_NEAREST) & segmenter.arena
     seeds = opened(often, 0.9 * segmenter.width_px(segmenter.arena_box))
     contours = cv2.findContours(seeds, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
@@ -119,10 +126,12 @@ def clear_stirring(
             continue  # a path that they often take, or a thing with the colour of only a part of them
         bare = thing.uncovered([(seen, coats.mask(seen)) for seen in (each.window(box) for each in pictures)])
         if bare is not None:
-            background.blend(bare, box, dilated(thing.mask, disc(5)), 1)
+            background.blend(bare, box, painted := dilated(thing.mask, disc(5)), 1)
+            if sum((fill(blobs, box) & thing.mask).any() for blobs in walkers) > TRODDEN * len(walkers):
+                trodden[within(box)] |= painted
         elif cv2.countNonZero(thing.mask) > LOOKALIKE * width**2:
             still.append(((x + across / 2) * segmenter.scale, (y + down / 2) * segmenter.scale))
-    return still
+    return still, cv2.copyTo(before, trodden, background.ground.copy())
 
 
 def _grown(contour: Array, box: Box, ground: Array, no_ground: Array, strong: float, width: float) -> Thing:

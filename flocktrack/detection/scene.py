@@ -33,6 +33,7 @@ class SceneModel:
     poses: Sequence[Array]  # of the samples
     found: Sequence[Sequence[Blob]]  # their blobs
     lookalikes: Sequence[tuple[float, float]]  # the pixels of things that look like the animals, but never stir
+    cautious: Array | None  # the ground, with the things that may wrongly have been taken for resting animals
     stabiliser: Stabiliser | None = None  # None over ground too plain to show that the camera moves
     used_empty: bool = False
 
@@ -87,7 +88,7 @@ def _learn(material: Material, scale: int) -> SceneModel:
                 study = Study(material, Format(fitting, colour))
     study.finish()
     poses = [sample.pose for sample in material.samples]
-    return SceneModel(study.form, study.segmenter, study.appearance, poses, study.found, study.lookalikes)
+    return SceneModel(study.form, study.segmenter, study.appearance, poses, study.found, study.lookalikes, study.cautious)
 
 
 def _in_first_light(samples: Sequence[Frame]) -> list[Frame]:

@@ -76,6 +76,7 @@ class Study:
         self.segmenter = Segmenter(background, thresholds, material.view, form.scale)
         lift(self.segmenter, self._levelled[0], material.view.herders)
         self.found: list[list[Blob]] = self._look()
+        self.cautious: Array | None = None
         self.lookalikes: list[tuple[float, float]] = []
         self.appearance = measure_appearance(self.segmenter, self.found, material.size, material.about)
         if material.view.still and not (self.appearance and self.appearance.flock):
@@ -98,8 +99,9 @@ class Study:
         if any(sure):
             coats = Coats.learn(sure, ground, segmenter.arena)
             coated = [coats.mask(half) for half in self._halves]
-            self.lookalikes = clear_stirring(segmenter, coats, self._levelled, coated)
+            self.lookalikes, cautious = clear_stirring(segmenter, coats, self._levelled, coated, sure)
             lift(segmenter, self._levelled[0], segmenter.view.still)
+            self.cautious = None if segmenter.view.still or np.array_equal(cautious, ground) else cautious
             small = halved(ground)
             bold = [
                 solid(segmenter, [b for b in blobs if b.contrast > animals.contrast * BOLD]) for blobs in self.found

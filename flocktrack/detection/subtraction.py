@@ -50,7 +50,8 @@ class Subtraction:
 
     def __init__(self, scene: SceneModel) -> None:
         self.segmenter = replace(scene.segmenter, background=scene.segmenter.background.copy())
-        self._original = scene.segmenter.background.ground
+        self._doubting = scene.cautious is not None
+        self._original = scene.segmenter.background.ground if scene.cautious is None else scene.cautious
         self.blobs: list[Blob] = []
         self.scan = Scan([], 0.0, False)
         self._contrast = scene.appearance.contrast if scene.appearance else math.inf
@@ -82,7 +83,8 @@ class Subtraction:
         # Just after a ghost, every frame is checked: more of it shows as its animal walks off.
         if self._healing.take(time_s) or time_s - self._healed_s < 2 * HEAL_EVERY_S:
             bodies = heal_ghosts(segmenter, blobs)
-            bodies = undo_mistakes(segmenter, bodies, self._original) if self._healed_s > -math.inf else bodies
+            self._doubting |= len(bodies) < len(blobs)
+            bodies = undo_mistakes(segmenter, bodies, self._original) if self._doubting else bodies
             self._healed_s, blobs = time_s if len(bodies) < len(blobs) else self._healed_s, bodies
         if len(blobs) < len(self.blobs):  # a faint body that flickers is looked for where it was, unlike a flake
             self._lost = overlapping(known[: len(self.blobs)], self._before)

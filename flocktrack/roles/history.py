@@ -12,7 +12,6 @@ from flocktrack.records.polygons import Polygons
 from flocktrack.roles.looks import FlockLook, are_streaks
 
 MEMORY_S = 3.0  # for which a body that has vanished may reappear where it was
-RECALL_S = 30.0  # over which the animals' total area is forgotten
 FLEETING_S = 0.15  # a flake or a glint lasts less than this
 ARRIVING_S = 0.8  # for which a newcomer must last, if it is far from a close flock
 SETTLED_S = 1.0  # a newcomer that has not walked in this time is clutter, even when animals pass it
@@ -38,7 +37,6 @@ Trace = Any  # one of them; compiled code reads its fields as attributes
 class History:
     def __init__(self) -> None:
         self._traces, self._time = np.zeros(0, _TRACE), -math.inf
-        self._most, self._lacking = 0.0, False  # the animals' area of late, and whether some of it is missing
 
     def update(
         self, time_s: float, outlines: Polygons, chosen: Array, areas: Array, strange: Array, flock: FlockLook
@@ -52,12 +50,9 @@ class History:
             new["animal"], new["born_s"][new["plausible"]] = new["plausible"], time_s - SETTLED_S
             self._traces = new
         else:
-            self._traces = _follow(self._traces, new, time_s, elapsed, size.length, flock.close, self._lacking)
+            self._traces = _follow(self._traces, new, time_s, elapsed, size.length, flock.close)
         animals = chosen.copy()
         animals[chosen] = self._traces["animal"][: len(new)]
-        worth = float(shares.dot(animals))
-        self._most += (worth - self._most) * -math.expm1(-elapsed / (SETTLED_S if worth > self._most else RECALL_S))
-        self._lacking = worth < self._most - 0.5
         return animals
 
     def animals_near(self, places: Array, most: float, least: float = 0.0) -> Array:
@@ -145,9 +140,7 @@ def _animals_about(
 
 
 @compiled
-def _follow(
-    old: Traces, bodies: Traces, time_s: float, elapsed: float, length: float, close: bool, lacking: bool
-) -> Array:
+def _follow(old: Traces, bodies: Traces, time_s: float, elapsed: float, length: float, close: bool) -> Array:
     """The traces after this frame: those of its `bodies`, and then the old ones that are still of use.
 
     A body is an animal if one was just there, or vanished nearby. A plausible one may also have parted from an animal,
@@ -175,14 +168,14 @@ def _follow(
         if now.whole:
             now.animal = returned or nearest < 0 or (was.animal and step < max(now.radius, was.radius))
         else:
-            escorted = (walked or lacking) and age > 2 * FLEETING_S and nearest < BESIDE * length
+            escorted = walked and age > 2 * FLEETING_S and nearest < BESIDE * length
             now.whole_s = max(now.whole_s, time_s - MEMORY_S / 2) if returned or escorted else now.whole_s
             remnant = (step < reach / 2 and 2 * now.radius > was.radius) or (heir and step < was.radius)
             now.animal = returned or escorted or (was.animal and remnant and time_s - now.whole_s < MEMORY_S)
         arrived = walked and age > (ARRIVING_S if close and known and nearest > 2 * BESIDE * length else FLEETING_S)
         now.animal |= now.plausible and (arrived or source < reach or (nearest < reach + length and age > FLEETING_S))
 
-        left_behind = now.share < (CARRIED if close and not lacking else LEAST) and BESIDE * length < other < math.inf
+        left_behind = now.share < (CARRIED if close else LEAST) and BESIDE * length < other < math.inf
         if followed and not walked and time_s - now.anchored_s > SETTLED_S and now.radius < 1.3 * was.radius:
             clutter[body] = left_behind or not was.animal
         gone[parent] |= clutter[body] or (now.animal and followed and heir)
