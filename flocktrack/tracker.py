@@ -150,7 +150,7 @@ class Tracker:
             self.detector = BackgroundDetector(view, config.threshold, empty)
 
     def _learn(self, survey: Survey, time_s: float, now: Detections) -> None:
-        if not (self.build.measured or survey.same_size):
+        if not survey.same_size:
             self.build = learn_build(survey.samples, self.ground)
             if self.build.girth and not self.ground.body_height and self.ground.camera:
                 height = min(HEIGHT_PER_GIRTH * self.build.girth, self.ground.camera.height / 2)

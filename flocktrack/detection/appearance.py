@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flocktrack.detection.blobs import Blob
+from flocktrack.detection.blobs import Blob, by_region
 from flocktrack.detection.foreground import Thresholds
 from flocktrack.detection.ownership import ownership
-from flocktrack.detection.segmenter import Segmenter, by_region
+from flocktrack.detection.segmenter import Segmenter
 from flocktrack.records.arrays import as_complex
 from flocktrack.records.polygons import Polygons
 from flocktrack.records.sizes import BodySize, usual_size, weighted_quantile

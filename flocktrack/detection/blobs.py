@@ -115,6 +115,13 @@ def _bodies(
     return kept[:count], measures[:count]
 
 
+def by_region(blobs: Sequence[Blob]) -> list[list[Blob]]:
+    groups: dict[Box, list[Blob]] = {}
+    for blob in blobs:
+        groups.setdefault(blob.region.box, []).append(blob)
+    return list(groups.values())
+
+
 def fill(blobs: Sequence[Blob], box: Box) -> Array:
     """A mask of the window `box`, with what the blobs' contours enclose."""
     mask = np.zeros((box[3] - box[1], box[2] - box[0]), np.uint8)

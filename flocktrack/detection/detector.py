@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from flocktrack.detection.appearance import Appearance
 from flocktrack.detection.blobs import Blob, fill
 from flocktrack.detection.outlines import detections_of
 from flocktrack.detection.pictures import Box, frame_of
@@ -15,6 +16,7 @@ from flocktrack.detection.study import Material, Sample
 from flocktrack.detection.subtraction import Subtraction
 from flocktrack.records.detections import Detections, Status, Survey
 from flocktrack.records.frame import Frame
+from flocktrack.records.sizes import ALIKE
 from flocktrack.records.timer import Every
 from flocktrack.records.view import View
 from flocktrack.settings.config import ThresholdSettings
@@ -51,6 +53,7 @@ class BackgroundDetector:
         self._usual_area = self._usual_share = 0.0  # of the bodies together: in the view's unit, and of the picture
         self._relit_s = -math.inf
         self._surge_s, self._relighting, self._settled = math.inf, False, False
+        self._confirmed = False  # the animals' size has been learnt from a whole recording, or twice alike
 
     def detect(self, frame: Frame) -> Detections:
         if (scene := self.scene or self._begin(frame)) is None:
@@ -79,9 +82,12 @@ class BackgroundDetector:
         status, survey, self._survey = Status.SEEN if len(bodies) == len(blobs) else Status.OBSCURED, self._survey, None
         if frame.time_s - self._relit_s < SAMPLES * SHORTEST_S:  # the new ground is still partly a guess
             status = Status.OBSCURED
+        learning = status is Status.SEEN or not scene.appearance
+        if status is Status.SEEN and bodies and scene.appearance and not self._is_sure(scene.appearance):
+            status = Status.LEARNING
         shown = bodies if scene.appearance else []
         found = detections_of(shown, subtraction.segmenter, pose, self._camera.offset, status, survey)
-        if status is Status.SEEN or not scene.appearance:
+        if learning:
             self._keep_learning(scene, sample, blobs)
         return found
 
@@ -111,6 +117,7 @@ class BackgroundDetector:
         scene, self._levels = learn_scene(frames, self._view, self._chosen, self._empty), frame.levels
         self._camera = CameraMotion(scene.stabiliser, [] if scene.used_empty else scene.poses, frame.grey.shape)
         self._sampling = Every(LONGEST_S if frame.sample and scene.appearance else SHORTEST_S, frame.time_s)
+        self._confirmed = bool(frame.sample or scene.used_empty)
         self._adopt(scene, whole=frame.sample is not None)
         return scene
 
@@ -127,6 +134,10 @@ class BackgroundDetector:
         ]
         self._survey = Survey(samples, whole, same_size, animals.size.area if animals.flock else None)
 
+    def _is_sure(self, animals: Appearance) -> bool:
+        """Whether the scene can be trusted. It cannot if it was learnt from one body, and many have come or stirred."""
+        return self._confirmed and (animals.flock or self._surge_s == math.inf)
+
     def _keep_learning(self, scene: SceneModel, sample: Sample, blobs: Sequence[Blob]) -> None:
         time_s, area = sample.frame.time_s, sum([blob.area for blob in blobs])
         self._surge_s = min(self._surge_s, time_s) if area > SURGE * self._usual_area else math.inf
@@ -135,6 +146,8 @@ class BackgroundDetector:
         if blobs and self._sampling.take(time_s):
             self._samples.append(sample._replace(frame=sample.frame.copy()))
         if len(self._samples) >= (SAMPLES if scene.appearance else SAMPLES // 2):
+            if not self._settled:  # so that what was taken for a resting animal on a few seconds' evidence is tried again
+                self._subtraction.restore_doubtful()
             self._relearn(scene, self._samples, self.background(), self._settled)
 
     def _await_new_light(self, scene: SceneModel, sample: Sample) -> None:
@@ -156,4 +169,12 @@ class BackgroundDetector:
         # Frames in which the flock is huddled or away teach less about its size than the earlier ones did.
         fewest = 0 if size or not old.appearance else min(0.6 * old.appearance.bodies, 4)
         if self._relighting or (new.appearance and new.appearance.bodies >= fewest):
+            known = self._confirmed and old.appearance and old.appearance.flock
+            self._confirmed = bool(known or _agree(old.appearance, new.appearance))
             self._adopt(new, same_size=size is not None)
+        else:
+            self._confirmed = True
+
+
+def _agree(old: Appearance | None, new: Appearance | None) -> bool:
+    return bool(old and new and abs(math.log(new.size.area / old.size.area)) < 2 * ALIKE)

@@ -7,12 +7,12 @@ import cv2
 import numpy as np
 
 from flocktrack.detection.background import surroundings
-from flocktrack.detection.blobs import Blob, fill
+from flocktrack.detection.blobs import Blob, by_region, fill
 from flocktrack.detection.differences import distance
 from flocktrack.detection.morphology import dilated, disc, gradient, opened
 from flocktrack.detection.ownership import ownership
 from flocktrack.detection.pictures import within
-from flocktrack.detection.segmenter import Segmenter, by_region
+from flocktrack.detection.segmenter import Segmenter
 from flocktrack.records.arrays import Array
 
 GHOSTLY, MIXED = 0.25, 0.7  # the ownership of its outline below which a blob is a ghost, and partly one

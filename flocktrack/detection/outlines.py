@@ -7,6 +7,8 @@ import cv2
 import numpy as np
 
 from flocktrack.detection.blobs import Blob
+from flocktrack.detection.foreground import SHARP
+from flocktrack.detection.ownership import crisp
 from flocktrack.detection.segmenter import Segmenter
 from flocktrack.detection.stabilising import AT_REST
 from flocktrack.records.arrays import Array, as_complex, as_pairs
@@ -30,7 +32,7 @@ def detections_of(
     """`offset` leads from the background's view to the calibrated one."""
     scale, (height, width) = segmenter.scale, segmenter.view.arena.shape
     sway = _sway(pose, offset, complex(width - 1, height - 1) / 2)
-    if not blobs:
+    if not (blobs := crisp(blobs, segmenter.background.ground, SHARP * segmenter.thresholds.strong)):
         return Detections((), status, sway=sway, survey=survey)
     width_px, shift = segmenter.width_px(blobs[0].box), (scale - 1) / 2 * (1 + 1j)
     stride = max(1, round(width_px / POINTS_PER_WIDTH))

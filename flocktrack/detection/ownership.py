@@ -5,12 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from flocktrack.detection.blobs import Blob
+from flocktrack.detection.blobs import Blob, by_region
 from flocktrack.detection.pictures import OPPONENT, channels_of, rows_of
 from flocktrack.records.arrays import Array
-from flocktrack.records.compiled import Bytes, FloatRows, IntRows, Ints, compiled
+from flocktrack.records.compiled import Bytes, Doubles, FloatRows, IntRows, Ints, compiled
 
 INSIDE, OUTSIDE = -1.5, 2.0  # pixels from the contour, between which the step is taken
+STEEP = 0.33  # of its contrast: a body's edge has such a step, even where motion blurs it
+MOST_POINTS = 64  # that are tried along a contour
 
 
 def ownership(blobs: Sequence[Blob], ground: Array) -> Array:
@@ -18,31 +20,59 @@ def ownership(blobs: Sequence[Blob], ground: Array) -> Array:
 
     A body has about 1. A ghost, where the background holds a body that has gone, has about 0.
     """
+    return _of_region(blobs, ground)[0]
+
+
+def crisp(blobs: Sequence[Blob], ground: Array, enough: float) -> list[Blob]:
+    """Those that have an edge in the frame along most of their outline.
+
+    The others end only where some threshold cuts them: the core of a shadow, or ground in a light that was misjudged.
+    A step of `enough` grey levels is an edge, whatever the contrast.
+    """
+    groups = ((each, _of_region(each, ground, enough)[1].tolist()) for each in by_region(blobs))
+    return [blob for each, shares in groups for blob, share in zip(each, shares, strict=True) if share > 0.5]
+
+
+def _of_region(blobs: Sequence[Blob], ground: Array, enough: float = 0.0) -> tuple[Array, Array]:
     seen, (left, top, _, _) = blobs[0].region.seen, blobs[0].region.box
     contours, sizes = np.concatenate([blob.contour for blob in blobs]), np.array([len(blob.contour) for blob in blobs])
-    return _ownership(contours, sizes, rows_of(seen), rows_of(ground), channels_of(ground), left, top, OPPONENT)
+    least = np.array([min(STEEP * blob.contrast, enough) for blob in blobs])
+    return _steps(contours, sizes, least, rows_of(seen), rows_of(ground), channels_of(ground), left, top, OPPONENT)
 
 
 @compiled
-def _ownership(
-    contours: IntRows, sizes: Ints, seen: Bytes, ground: Bytes, channels: int, left: int, top: int, opponent: FloatRows
-) -> Array:
-    shares, first, last_x, last_y = np.empty(len(sizes)), 0, seen.shape[1] // channels - 1, len(seen) - 1
+def _steps(
+    contours: IntRows,
+    sizes: Ints,
+    least: Doubles,
+    seen: Bytes,
+    ground: Bytes,
+    channels: int,
+    left: int,
+    top: int,
+    opponent: FloatRows,
+) -> tuple[Array, Array]:
+    """Each blob's ownership, and the share of its outline across which the frame has a step of its `least`."""
+    owns, steeps, first = np.empty(len(sizes)), np.empty(len(sizes)), 0
+    last_x, last_y = seen.shape[1] // channels - 1, len(seen) - 1
     for blob, size in enumerate(sizes):
-        ring, first, owned, total = contours[first : first + size], first + size, 0.0, 1.0
-        for i in range(size):
+        ring, first, owned, total, steep, tried = contours[first : first + size], first + size, 0.0, 1.0, 1, 1
+        for i in range(0, size, 1 + size // MOST_POINTS):
             ahead, behind = (i + 2) % size, (i - 2) % size
             across, down = ring[behind, 1] - ring[ahead, 1], ring[ahead, 0] - ring[behind, 0]  # outwards
-            length = math.sqrt(across**2 + down**2) + 1e-9
-            for colour in range(3):
+            unit, x, y = 1 / (math.sqrt(across**2 + down**2) + 1e-9), ring[i, 0] - left, ring[i, 1] - top
+            a, b = round(x + INSIDE * unit * across), round(y + INSIDE * unit * down)
+            c, d = round(x + OUTSIDE * unit * across), round(y + OUTSIDE * unit * down)
+            if min(a, b, c, d, last_x - max(a, c), last_y - max(b, d)) < 0:
+                continue
+            step = 0.0
+            for colour in range(3 if channels == 3 else 1):
                 ours = theirs = 0.0
-                for sign, reach in (1.0, INSIDE / length), (-1.0, OUTSIDE / length):
-                    x = min(max(round(ring[i, 0] - left + reach * across), 0), last_x)
-                    y = min(max(round(ring[i, 1] - top + reach * down), 0), last_y)
-                    for column in range(3):
-                        weight, channel = sign * opponent[colour, column], column % channels
-                        ours += weight * seen[y, x * channels + channel]
-                        theirs += weight * ground[top + y, (left + x) * channels + channel]
-                owned, total = owned + ours * (ours - theirs), total + (ours - theirs) ** 2
-        shares[blob] = owned / total
-    return shares
+                for k in range(channels):
+                    weight = opponent[colour, k] if channels == 3 else 1.0
+                    ours += weight * (float(seen[b, a * channels + k]) - seen[d, c * channels + k])
+                    theirs += weight * (float(ground[top + b, (left + a) * channels + k]) - ground[top + d, (left + c) * channels + k])
+                owned, total, step = owned + ours * (ours - theirs), total + (ours - theirs) ** 2, step + ours**2
+            steep, tried = steep + (step > least[blob] ** 2), tried + 1
+        owns[blob], steeps[blob] = owned / total, steep / tried
+    return owns, steeps

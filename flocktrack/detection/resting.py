@@ -8,12 +8,12 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from flocktrack.detection.background import surroundings
-from flocktrack.detection.blobs import Blob, fill
+from flocktrack.detection.blobs import Blob, by_region, fill
 from flocktrack.detection.differences import distance
 from flocktrack.detection.levelled import Levelled
 from flocktrack.detection.morphology import SQUARE, dilated, disc, eroded, opened
 from flocktrack.detection.pictures import Box, as_colours, mean_colour, quantile, within
-from flocktrack.detection.segmenter import Segmenter, by_region
+from flocktrack.detection.segmenter import Segmenter
 from flocktrack.detection.windows import windows
 from flocktrack.records.arrays import Array
 

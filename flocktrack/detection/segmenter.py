@@ -1,7 +1,7 @@
 """Finding the blobs of one picture, by looking closely only where something may be."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -120,10 +120,3 @@ class Segmenter:
         """Whether it reaches its window's edge where the picture goes on."""
         (left, top, right, bottom), (a, b, c, d) = blob.box, blob.region.box
         return 0 < a == left or 0 < b == top or right == c < self.size[0] or bottom == d < self.size[1]
-
-
-def by_region(blobs: Sequence[Blob]) -> list[list[Blob]]:
-    groups: dict[Box, list[Blob]] = {}
-    for blob in blobs:
-        groups.setdefault(blob.region.box, []).append(blob)
-    return list(groups.values())

@@ -10,7 +10,7 @@ from flocktrack.records.compiled import Bytes, IntRows, compiled, index
 
 SLENDER = 0.62  # a body of which the opening leaves less than this share has no trunk
 LONG_LEGS = 1.2  # widths; a body that the opening shortens by more is a person
-LARGEST = 8.0  # the box round a slender body, in widths squared
+LARGEST = 12.0  # the box round a slender body, in widths squared
 WISP = 1.2  # widths squared; a smaller part that has some trunk need not be vivid
 PIECE, JOINING = 0.5, 0.8  # parts smaller than so many widths squared are joined over so many widths
 

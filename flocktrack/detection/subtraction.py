@@ -51,7 +51,8 @@ class Subtraction:
     def __init__(self, scene: SceneModel) -> None:
         self.segmenter = replace(scene.segmenter, background=scene.segmenter.background.copy())
         self._doubting = scene.cautious is not None
-        self._original = scene.segmenter.background.ground if scene.cautious is None else scene.cautious
+        self._learnt = scene.segmenter.background.ground
+        self._original = self._learnt if scene.cautious is None else scene.cautious
         self.blobs: list[Blob] = []
         self.scan = Scan([], 0.0, False)
         self._contrast = scene.appearance.contrast if scene.appearance else math.inf
@@ -96,6 +97,11 @@ class Subtraction:
         if self._blending.take(time_s) and self.scan.unlike < 0.05:
             self._blend(picture)
         return blobs
+
+    def restore_doubtful(self) -> None:
+        """Put the things back into the background that may wrongly have been taken for resting animals."""
+        ground, learnt = self.segmenter.background.ground, self._learnt
+        np.copyto(ground, self._original, where=(ground == learnt) & (self._original != learnt))
 
     def is_dim(self, picture: Picture) -> bool:
         seen, ground = picture.grid(self.segmenter.cell), self.segmenter.ground_grid(0, 0)

@@ -12,10 +12,10 @@ from flocktrack.flock.follower import FlockFollower
 from flocktrack.flock.groups import usual_gap
 from flocktrack.flock.headcount import Headcount
 from flocktrack.flock.herders import Herders
-from flocktrack.flock.occlusions import Occlusions
-from flocktrack.ground.arena import depth_in
+from flocktrack.flock.occlusions import complete
+from flocktrack.ground.arena import depth_in, signed_distances
 from flocktrack.ground.plane import Ground
-from flocktrack.records.arrays import Array
+from flocktrack.records.arrays import Array, as_complex
 from flocktrack.records.bodies import Animals, Bodies
 from flocktrack.records.flags import UNSOUND, Flag
 from flocktrack.records.results import Flock, Result
@@ -32,6 +32,7 @@ from flocktrack.storage.runfile import Handedness
 
 MODEL_LEARNING_S = 30.0
 GAP_S = 0.5  # a longer pause, which is also far longer than usual, is a gap in the footage
+MISSED = 0.3  # body lengths outside the outline, from which a hidden animal spoils it
 REMEASURED = 0.15  # a change in the logarithm of an animal's area, after which counting starts afresh
 SAMPLES, LONGEST_S = 12, 60.0  # for learning from its own frames: how many are kept, and how far apart at most
 
@@ -67,7 +68,7 @@ class FlockTracker:
         self._bounded = bool(self.config.arena or self.config.ignore)
         self._origin: complex | None = None
         self._follower: FlockFollower | None = None
-        self._census, self._occlusions, self._headcount = Census(), Occlusions(), Headcount()
+        self._census, self._headcount = Census(), Headcount()
         self._past = self.model.forecast.history() if self.model and self.model.forecast else None
         self._samples: list[Bodies] = []
         self._sampling: Every | None = Every(0.05)
@@ -147,16 +148,19 @@ class FlockTracker:
         origin = self._origin or 0j
         self._follower = self._follower or FlockFollower(self.config.outline, origin)
         roles = self._herders.roles(time_s, local := bodies.about(origin), self.roles, tag)
-        at_exit = self._at_exit(roles.animals, origin)
+        at_exit, missing = self._at_exit(roles.animals, origin), np.zeros(0)
         if bodies.ids is None:  # whoever gives ids knows who is missing
             flags += [Flag.OBSCURED] * self._census.is_off(time_s, roles.animals, at_exit, roles.foreign)
         if not bodies.single:
             flags += [Flag.OBSCURED] * self._may_be_a_robot(roles)
-            animals = self._occlusions.complete(
-                time_s, roles.animals, at_exit | (Flag.OBSCURED in flags), self._headcount.usual
-            )
+            if (animals := roles.animals) and (hidden := roles.hidden):
+                near_exit = hidden.at_edge | self._near_boundary(hidden.places, origin, animals.size.length)
+                animals, missing = complete(animals, hidden, near_exit)
             roles = roles._replace(animals=animals and self._headcount.counted(time_s, animals, bool(at_exit.any())))
         flock, herders, observed, individuals = self._follower.update(time_s, roles, self.gap)
+        if flock and len(missing) and self.body_size:
+            depths = signed_distances(as_complex(flock.landmarks), missing + origin)
+            flags += [Flag.OBSCURED] * bool(depths.min() < -MISSED * self.body_size.length)
         flags, herders = flags + observed, self._herders.facing(time_s, local, herders, tag)
         if flock and self.learn_model and not self.model:
             self._learn_shape(flock, flags)
@@ -204,8 +208,11 @@ class FlockTracker:
         """Which animals are at the edge of the picture or of the arena."""
         if not (animals and self._bounded):
             return animals.at_edge if animals else np.zeros(0, bool)
-        depths = depth_in(self.config, animals.outlines.centres + np.complex128(origin))
-        return np.asarray(animals.at_edge | (depths < animals.outlines.radii + animals.size.length / 2))
+        outlines, margin = animals.outlines, animals.size.length / 2
+        return np.asarray(animals.at_edge | self._near_boundary(outlines.centres, origin, outlines.radii + margin))
+
+    def _near_boundary(self, places: Array, origin: complex, reach: Array | float) -> Array:
+        return np.asarray(depth_in(self.config, places + np.complex128(origin)) < reach)
 
     def _in_arena(self, bodies: Bodies) -> Bodies:
         if bodies.cropped or not self._bounded or not len(bodies):

@@ -12,7 +12,7 @@ import numpy as np
 
 from flocktrack.ground.plane import Ground
 from flocktrack.records.arrays import Array, as_complex, as_pairs, ellipse_axes
-from flocktrack.records.bodies import Bodies
+from flocktrack.records.bodies import Bodies, Upright
 from flocktrack.records.compiled import Floats, Ints, Points, compiled
 from flocktrack.records.detections import Detections, Interior
 from flocktrack.records.polygons import Polygons
@@ -40,10 +40,10 @@ class Build(NamedTuple):
 def to_ground(detections: Detections, ground: Ground, build: Build = Build()) -> Bodies:  # noqa: B008
     """The footprints of detected bodies. Without a `build` they are taken to be flat."""
     outlines = silhouettes = _laid(detections.outlines, ground)
-    places, areas = silhouettes.centres, silhouettes.areas * detections.weights
+    places, areas, bases = silhouettes.centres, silhouettes.areas * detections.weights, None
     if build.girth and len(outlines):
         areas = areas / build.stretch(ground.sights(places))
-        outlines, places = _footprints(silhouettes, ground, build), _feet(silhouettes, ground, build)
+        outlines, (places, bases) = _footprints(silhouettes, ground, build), _feet(silhouettes, ground, build)
 
     def interior(body: int) -> Interior:
         assert detections.interior
@@ -53,8 +53,8 @@ def to_ground(detections: Detections, ground: Ground, build: Build = Build()) ->
         return Interior(points, np.asarray(colours, np.float32), float(area * scale))
 
     rest = detections.colours, detections.at_edge, detections.herders, detections.interior and interior
-    sights = ground.sights if build.girth else None
-    return Bodies(outlines, complex(*ground.origin), places, areas, *rest, sights=sights, height=ground.body_height)
+    upright = None if bases is None else Upright(ground.sights, ground.body_height, bases)
+    return Bodies(outlines, complex(*ground.origin), places, areas, *rest, upright=upright)
 
 
 def learn_build(samples: Sequence[Detections], ground: Ground) -> Build:
@@ -115,8 +115,8 @@ def _laid(outlines: Polygons, ground: Ground) -> Polygons:
     return outlines.moved(as_complex(ground.to_local(as_pairs(outlines.points))))
 
 
-def _feet(silhouettes: Polygons, ground: Ground, build: Build) -> Array:
-    """Where each body stands. A person or a robot has its middle off the plane, but its near end on the ground."""
+def _feet(silhouettes: Polygons, ground: Ground, build: Build) -> tuple[Array, Array]:
+    """Where each body stands, and where it would if its near end were on the ground, as a person's or a robot's is."""
     sights, points, starts = ground.sights(silhouettes.centres), silhouettes.points, silhouettes.starts
     return _near_ends(
         points, starts, silhouettes.centres, silhouettes.compactness, sights, ground.body_height, build.radius
@@ -126,8 +126,8 @@ def _feet(silhouettes: Polygons, ground: Ground, build: Build) -> Array:
 @compiled
 def _near_ends(
     points: Points, starts: Ints, centres: Points, compactness: Floats, sights: Points, height: float, radius: float
-) -> Array:
-    places = centres.copy()
+) -> tuple[Array, Array]:
+    places, bases = centres.copy(), centres.copy()
     for body in range(len(places)):
         away = sights[body] * (1 / (abs(sights[body]) + 1e-9))
         near = far = left = right = 0.0
@@ -137,6 +137,7 @@ def _near_ends(
             left, right = min(left, offset.imag), max(right, offset.imag)
         across = (right - left) / 2
         beyond = -near - height * abs(sights[body]) - across
+        bases[body] -= away * beyond
         if beyond > 0 and (far - near > 2 * TALL * across or (across > BROAD * radius and compactness[body] > 0.94)):
-            places[body] -= away * beyond
-    return places
+            places[body] = bases[body]
+    return places, bases

@@ -38,6 +38,14 @@ class Ellipses:
         return Polygons(self._rings[start:end].ravel(), self._starts[: end - start + 1], measures)
 
 
+class Upright(NamedTuple):
+    """How a camera sees bodies that stand."""
+
+    sights: Callable[[Array], Array]  # `Ground.sights`
+    height: float  # of the plane on which their outlines lie
+    bases: Array  # where each would stand if it reached down to the ground all round
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Bodies:
     """The footprints of whatever is in the arena. Make them with `from_polygons`, `from_boxes` or `from_points`.
@@ -61,8 +69,7 @@ class Bodies:
     ids: Array | None = None
     single: bool = False  # each body is one animal, whatever its size
     cropped: bool = True  # whatever found them kept to the arena
-    sights: Callable[[Array], Array] | None = field(default=None, repr=False)  # `Ground.sights`, if they stand
-    height: float = 0.0  # of the plane on which they lie
+    upright: Upright | None = field(default=None, repr=False)  # None for flat bodies
 
     def __len__(self) -> int:
         return len(self.outlines)
@@ -129,8 +136,8 @@ class Bodies:
             inside = interior(body)
             return inside._replace(points=inside.points + shift)
 
-        outlines = self.outlines.moved(self.outlines.points + shift)
-        return replace(self, outlines=outlines, origin=origin, places=self.places + shift, interior=interior and moved)
+        outlines, places = self.outlines.moved(self.outlines.points + shift), self.places + shift
+        return replace(self, outlines=outlines, origin=origin, places=places, interior=interior and moved, upright=None)
 
     def select(self, chosen: Array) -> "Bodies":
         """Those for which `chosen` is true, without their interiors. A herder that is not chosen is absent."""

@@ -21,4 +21,4 @@ class Flag(StrEnum):
 
 
 # Outlines that no model should learn from.
-UNSOUND = frozenset({Flag.DAMAGED, Flag.AT_IMAGE_EDGE, Flag.CAMERA_MOVED, Flag.OBSCURED})
+UNSOUND = frozenset({Flag.DAMAGED, Flag.AT_IMAGE_EDGE, Flag.CAMERA_MOVED, Flag.OBSCURED, Flag.LEARNING_BACKGROUND})

@@ -10,12 +10,12 @@ import numpy as np
 from flocktrack.records.arrays import Array
 from flocktrack.records.bodies import Animals, Bodies
 from flocktrack.records.polygons import Polygons
-from flocktrack.records.sizes import BodySize
+from flocktrack.records.sizes import ALIKE, BodySize
 from flocktrack.records.timer import Every
 from flocktrack.roles.cutting import Silhouette, palette_of
-from flocktrack.roles.history import History
-from flocktrack.roles.learning import MOST_HERDERS, Herder, learn_cast
-from flocktrack.roles.looks import SMALL, STRANGE, FlockLook, are_streaks, looks_of, unlikeness
+from flocktrack.roles.history import Hidden, History
+from flocktrack.roles.learning import MOST_HERDERS, VARYING, Herder, learn_cast
+from flocktrack.roles.looks import LARGE, SMALL, STRANGE, FlockLook, are_streaks, area_of, looks_of, unlikeness
 from flocktrack.roles.outsiders import FOREIGN, Remainder
 from flocktrack.roles.strangers import AWAITED, UNEXPECTED, Strangers, find_strange
 from flocktrack.roles.tracks import MEMORY_S, Track
@@ -30,6 +30,7 @@ class Roles(NamedTuple):
     herders: tuple[complex | None, ...]  # the place of each that has been known in this run, if it is in view
     touching: bool = False  # one of them, or a stranger, touches an animal
     foreign: float = 0.0  # how many of the animals' worth has no colour of the flock's
+    hidden: Hidden | None = None
 
 
 class RoleClassifier:
@@ -75,16 +76,24 @@ class RoleClassifier:
         # Once the flock is known, so are the herders that are being followed.
         sure = self.herders[: self._pointed]
         sure += [
-            track for track in self.herders[self._pointed :] if same_size and self._time - track.alone_s < MEMORY_S
+            track for track in self.herders[self._pointed :] if (same_size or (self._time - track.first_s > EARLY_S and not track.doubted)) and self._time - track.alone_s < MEMORY_S
         ]
         pointed = [track.recent for track in sure]
         size = self.flock.size if self.flock and same_size else None
         if (cast := learn_cast(samples, pointed, self._search and not told, self._insist, size, about)) is None:
             return []
+        agreed = self.flock and abs(math.log(cast.flock.size.area / self.flock.size.area)) < 2 * ALIKE
+        if self.flock and abs(math.log(cast.flock.size.area / self.flock.size.area)) > ALIKE:
+            self._history = History()
         self.flock, self._whole, self._coating = cast.flock, self._whole or whole, Every(COAT_EVERY_S)
         # Frames from a few seconds cannot tell a latecomer from a visitor, so it must pass as a stranger.
         late = same_size if self._whole else bool(self.herders) and self._time - self._began_s > EARLY_S
-        room = 0 if late else MOST_HERDERS
+        agreed = agreed and bool(self.herders)
+
+        def room(looks):
+            plain = cast.flock.compare(looks[:1])[0][0] > STRANGE or area_of(looks[0]) > LARGE * cast.flock.size.area
+            return 0 if late or (agreed and not plain) else MOST_HERDERS
+
         unconfirmed = self._recast([track for track in self.herders if track not in sure], cast.herders, samples, room)
         if cast.herders and not (self._whole or same_size):  # a camera's first seconds can show false ones
             self.herders = [track for track in self.herders if track not in unconfirmed]
@@ -112,7 +121,7 @@ class RoleClassifier:
         animals = self._animals_among(left) if flock else None
         herders = tuple(track.place + track.feet if track.seen_s == time_s else None for track in self.herders)
         foreign = float(left.areas.dot(left.kept & (left.off_colour > FOREIGN))) / left.flock.size.area
-        return Roles(animals, herders, any(left.kept[body] for body in left.cut), foreign)
+        return Roles(animals, herders, any(left.kept[body] for body in left.cut), foreign, self._history.hidden())
 
     def _undo_swaps(self) -> None:
         """Herders that have met may have exchanged bodies. Each is the one whose learnt looks it has."""
@@ -135,7 +144,7 @@ class RoleClassifier:
         strange = find_strange(left) if self._search else np.zeros(len(kept), bool)
         # A scrap of another colour is no animal.
         kept &= (left.areas > SMALL * flock.size.area) | (left.off_colour < STRANGE)
-        kept &= self._history.update(time_s, bodies.outlines, kept, left.areas, strange, flock)
+        kept &= self._history.update(time_s, bodies, kept, left.areas, strange, flock)
         probation = UNEXPECTED if self.herders or self._whole else AWAITED
         self.herders += self._strangers.review(time_s, flock, probation)[: MOST_HERDERS - len(self.herders)]
         if (strange := strange & ~kept).any():
@@ -153,11 +162,13 @@ class RoleClassifier:
 
         Returns the known ones that are left over.
         """
-        for looks, sample, body in learnt:
-            if known:
-                track = known.pop(int(unlikeness(looks[:1], np.array([each.recent for each in known])).argmin()))
+        recent = np.array([track.recent for track in known], np.float32).reshape(-1, 4)
+        for looks, sample, body in sorted(learnt, key=lambda each: unlikeness(each.looks[:1], recent).min(initial=99)):
+            unlike = [float(unlikeness(looks[:1], track.recent[None])[0, 0]) for track in known]
+            if known and (min(unlike) < VARYING or known[int(np.argmin(unlike))].doubted):
+                track = known.pop(int(np.argmin(unlike)))
                 track.looks, track.recent = looks, looks[0]
-            elif len(self.herders) < room:
+            elif len(self.herders) < room(looks):
                 self.herders.append(track := Track(looks))
                 self._strangers = Strangers()  # it may have been one of them
             else:

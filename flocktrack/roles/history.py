@@ -1,59 +1,89 @@
-"""Which bodies are animals, by where they came from. Flakes last a frame, and a bucket does not walk."""
+"""Which bodies are animals, by where they came from. Flakes last a frame, and a bucket does not walk.
+
+Animals are conserved. Each body holds so many, and hands them on to the bodies that take its place in the next frame.
+A body that is left with none is a scrap of shadow or weather, unless it proves to be a newcomer.
+"""
 
 import math
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
 from flocktrack.records.arrays import Array
-from flocktrack.records.compiled import Bools, Floats, Points, compiled, squared, subroutine
+from flocktrack.records.bodies import Bodies
+from flocktrack.records.compiled import Bools, Floats, Ints, Points, compiled, squared, subroutine
 from flocktrack.records.frame import TIME_LAPSE_S
-from flocktrack.records.polygons import Polygons
 from flocktrack.roles.looks import FlockLook, are_streaks
 
-MEMORY_S = 3.0  # for which a body that has vanished may reappear where it was
+MEMORY_S = 6.0  # the longest for which an animal that has vanished may reappear
 FLEETING_S = 0.15  # a flake or a glint lasts less than this
 ARRIVING_S = 0.8  # for which a newcomer must last, if it is far from a close flock
-SETTLED_S = 1.0  # a newcomer that has not walked in this time is clutter, even when animals pass it
+PROVING_S = 2.0  # and if it is small or ragged
+SETTLED_S = 1.0  # a body that has not walked in this time is at rest
 LINE = 0.45  # of an animal's width: a long body that is thinner on average is a line on the ground
+NEAT = 0.85  # the compactness of a whole animal
 # In body lengths, and those a second:
 TOP_SPEED = 8.0
 HIDDEN_SPEED = 1.0  # at which a vanished animal is taken to go on
 WALK = 0.3  # that a newcomer must go to be an animal
 BESIDE = 1.5  # the clearance within which a body is with the animals
-# In an animal's areas:
-LEAST = 0.3  # a smaller body is an animal only if it is what is left in view of a larger
-CARRIED = 0.6  # a smaller one may be a thing that is put down
-SHARED = 1.4  # a larger one may part into two
+ATTACHED = 0.45  # and within which a scrap may be a piece of one
+# In animals, and their areas:
+SLIVER, PART, WHOLE = 0.15, 0.3, 0.55  # what is left in view of one
+SHARED = 1.4  # a larger body may hold two
+CROWDED = 1.6  # so many to an area, where they hide each other
+HELD = 0.5  # a body that holds less is no animal
 
-# A trace is a body of the last moments. Its anchor is where it first showed, or parted from a larger one.
-_FIELDS: dict[str, type] = dict.fromkeys(("centre", "anchor"), complex)
-_FIELDS |= dict.fromkeys(("radius", "share", "born_s", "anchored_s", "whole_s", "seen_s"), float)
-_TRACE = np.dtype([*_FIELDS.items(), ("whole", bool), ("plausible", bool), ("animal", bool)], align=True)
+# A trace is a body of the last moments. Its anchor is where it first showed, or parted from a larger one. It `holds`
+# so many animals, has looked like them for `credit` seconds, and last did so at `sound_s`.
+_FIELDS: dict[str, type] = dict.fromkeys(("centre", "anchor", "stretch"), complex)
+_FIELDS |= dict.fromkeys(("radius", "share", "holds", "credit", "doubt", "born_s", "sound_s", "seen_s"), float)
+_FIELDS |= dict.fromkeys(("neat", "streak", "sound", "plausible", "at_edge", "animal"), bool)
+_TRACE = np.dtype([*_FIELDS.items(), ("body", np.int64)], align=True)
 Traces = Annotated[Array, _TRACE]
 Trace = Any  # one of them; compiled code reads its fields as attributes
+
+
+class Hidden(NamedTuple):
+    """The animals that have vanished from among the others, and are taken to go on as those do."""
+
+    places: Array
+    axes: Array  # unit vectors along them
+    seconds: Array  # since each was seen
+    doubts: Array  # how far each may have strayed
+    at_edge: Array
 
 
 class History:
     def __init__(self) -> None:
         self._traces, self._time = np.zeros(0, _TRACE), -math.inf
+        self._usual = 0.0  # number of animals
 
-    def update(
-        self, time_s: float, outlines: Polygons, chosen: Array, areas: Array, strange: Array, flock: FlockLook
-    ) -> Array:
-        """Which of the `chosen` bodies are animals. One that is `strange` does not become one."""
-        elapsed, self._time, size = time_s - self._time, time_s, flock.size
+    def update(self, time_s: float, bodies: Bodies, chosen: Array, areas: Array, strange: Array, flock: FlockLook) -> Array:
+        """Which of the `chosen` bodies are animals, or pieces of them. One that is `strange` does not become one."""
+        elapsed, self._time, size, outlines = time_s - self._time, time_s, flock.size, bodies.outlines
         shares, streaks = areas * (1 / size.area), are_streaks(outlines, areas, size)
         streaks |= (outlines.radii > 1.5 * size.length) & (areas < (2 * LINE * size.width) * outlines.radii)
-        new = _traces_of(outlines.centres, outlines.radii, shares, chosen, streaks, strange, time_s)
+        measures = outlines.centres, outlines.radii, outlines.compactness, outlines.moments.ravel(), shares, bodies.at_edge
+        new = _traces_of(*measures, chosen, streaks, strange, WHOLE if flock.close else PART, time_s)
         if elapsed > TIME_LAPSE_S:
-            new["animal"], new["born_s"][new["plausible"]] = new["plausible"], time_s - SETTLED_S
-            self._traces = new
+            self._traces = _begin(new)
+            self._usual = float(self._traces["holds"].sum())
         else:
-            self._traces = _follow(self._traces, new, time_s, elapsed, size.length, flock.close)
+            rings = outlines.points, outlines.starts
+            self._traces, self._usual = _follow(self._traces, new, *rings, time_s, elapsed, size.length, flock.close, self._usual)
         animals = chosen.copy()
         animals[chosen] = self._traces["animal"][: len(new)]
         return animals
+
+    def hidden(self) -> Hidden | None:
+        if not len(self._traces) or self._traces[-1]["seen_s"] == self._time:
+            return None
+        traces = self._traces[self._traces["seen_s"] < self._time]
+        if not len(traces := traces[traces["animal"]]):
+            return None
+        axes, seconds = np.exp(0.5j * np.angle(traces["stretch"])), self._time - traces["seen_s"]
+        return Hidden(traces["centre"], axes, seconds, traces["doubt"], traces["at_edge"])
 
     def animals_near(self, places: Array, most: float, least: float = 0.0) -> Array:
         """How many were between those distances from each place in the last frame."""
@@ -71,17 +101,45 @@ def _animals_near(traces: Traces, time_s: float, places: Points, least: float, m
 
 @compiled
 def _traces_of(
-    centres: Points, radii: Floats, shares: Floats, chosen: Bools, streaks: Bools, strange: Bools, time_s: float
+    centres: Points,
+    radii: Floats,
+    compactness: Floats,
+    moments: Points,
+    shares: Floats,
+    at_edge: Bools,
+    chosen: Bools,
+    streaks: Bools,
+    strange: Bools,
+    whole: float,
+    time_s: float,
 ) -> Array:
     """Of the chosen bodies, as if they had no past."""
     traces, count = np.zeros(len(centres), _TRACE), 0
     for body in range(len(centres)):
         trace, count = traces[count], count + chosen[body]
+        trace.body, trace.radius, trace.share = body, radii[body], shares[body]
+        trace.stretch, trace.at_edge = moments[2 * body + 1], at_edge[body]
         trace.centre = trace.anchor = centres[body]
-        trace.born_s = trace.anchored_s = trace.seen_s = time_s
-        trace.radius, trace.share, trace.whole = radii[body], shares[body], shares[body] > LEAST and not streaks[body]
-        trace.plausible, trace.whole_s = trace.whole and not strange[body], time_s if trace.whole else -math.inf
+        trace.born_s = trace.seen_s = trace.sound_s = time_s
+        trace.plausible, trace.neat = not strange[body], compactness[body] > NEAT
+        trace.streak = streaks[body]
+        trace.sound = shares[body] > whole and not streaks[body]
     return traces[:count]
+
+
+@subroutine
+def _begin_anew(trace: Trace) -> None:
+    trace.animal = trace.plausible and trace.share > PART and not trace.streak
+    trace.holds = max(trace.share, 1.0) * trace.animal
+
+
+@compiled
+def _begin(bodies: Traces) -> Array:
+    """Without a past, whatever could be an animal is one."""
+    traces = bodies.copy()
+    for trace in traces:
+        _begin_anew(trace)
+    return traces
 
 
 @subroutine
@@ -90,106 +148,141 @@ def _apart(first: Trace, second: Trace) -> float:
 
 
 @subroutine
-def _nearest(trace: Trace, others: Array, by_size: bool) -> int:
-    """With `by_size`, a flake counts as twice as far as it is from an animal."""
+def _nearest(trace: Trace, others: Array) -> int:
+    """A flake counts as twice as far as it is from an animal."""
     found, least = -1, math.inf
     for i in range(len(others)):
-        cost = squared(others[i].centre - trace.centre)
-        cost *= 4 if by_size and 3 * others[i].share < min(trace.share, 1) else 1
+        cost = squared(others[i].centre - trace.centre) * (4 if 3 * others[i].share < min(trace.share, 1) else 1)
         if cost < least:
             found, least = i, cost
     return found
 
 
 @subroutine
-def _inherit(now: Trace, was: Trace, heir: bool, reach: float) -> bool:
-    """Give a body the past of the nearest trace, if it can be the same or a part of it. Says whether it is near."""
-    step, growth = _apart(now, was), now.radius / was.radius
-    if step > reach + max(now.radius, was.radius) or growth > 3:
-        return False
-    now.whole_s = max(now.whole_s, was.whole_s)
-    # One flake after another is no body that lasts.
-    shared = was.animal and max(was.share, now.share) > SHARED
-    if step < was.radius or (heir and 0.6 < growth < 1.6) or shared:
-        now.born_s = was.born_s if heir or shared else max(was.born_s, now.seen_s - FLEETING_S)
-        if now.share > min(CARRIED, 0.4 * was.share):  # what is put down has not walked there with its carrier
-            now.anchor, now.anchored_s = was.anchor, was.anchored_s
-    return True
+def _hand_on(was: Trace, now: Trace, most: float) -> None:
+    """Move animals from a trace to a body, until that holds `most`."""
+    given = min(was.holds, most - now.holds)
+    if given > 0:
+        now.credit = max(now.credit, was.credit) if given >= HELD else now.credit
+        was.holds, now.holds = was.holds - given, now.holds + given
 
 
 @subroutine
-def _animals_about(
-    now: Trace, old: Array, heirs: Array, body: int, parent: int, lately: float, length: float
-) -> tuple[float, ...]:
-    """A body's clearance from the last frame's animals: from any, from one that it may have parted from or be, and
-    from any but its parent. Then that from where an animal vanished, and from where that could be by now."""
-    nearest = source = other = vanished = hidden = math.inf
-    for trace in range(len(old)):
-        was = old[trace]
-        if not was.animal:
-            continue
-        clear = _apart(now, was) - max(now.radius, was.radius)
-        if was.seen_s < lately:
-            vanished = min(vanished, clear)
-            hidden = min(hidden, clear - length * HIDDEN_SPEED * (now.seen_s - was.seen_s))
-        elif was.seen_s - was.born_s > FLEETING_S or was.share > SHARED:
-            nearest = min(nearest, clear)
-            source = min(source, clear) if was.share > SHARED or heirs[trace] == body else source
-            other = min(other, clear) if trace != parent else other
-    return nearest, source, other, vanished, hidden
+def _claim(now: Trace, old: Array, length: float, elapsed: float) -> None:
+    """Give a body the animals that it lacks, from the nearest traces that have some left and could have got there."""
+    wanted = 1.0 if now.share < SHARED else now.share
+    while now.holds < wanted - 0.01:
+        found, least = -1, math.inf
+        for trace, was in enumerate(old):
+            if was.holds < (0.01 if now.sound else HELD):
+                continue
+            clear, away_s = _apart(now, was) - max(now.radius, was.radius), now.seen_s - was.seen_s
+            if away_s < 1.5 * elapsed:
+                reach = length * (0.2 + TOP_SPEED * elapsed) * (1 if now.sound and now.plausible else 0.3)
+            elif now.plausible and now.share > SLIVER * (1 - 0.7 * (clear < length / 2)) and now.seen_s - now.born_s > (1.5 - now.sound + now.streak) * elapsed:
+                reach = length + min(was.doubt, length * HIDDEN_SPEED * away_s) + 0.3 * length * away_s
+            else:
+                reach = 0.0 if now.share > PART else -math.inf
+            if clear < min(reach, least):
+                found, least = trace, clear
+        if found < 0:
+            return
+        credit = now.credit
+        _hand_on(old[found], now, wanted)
+        if least > 0 or not now.sound:
+            now.credit = max(credit, min(now.credit, 0.4))
+
+
+@subroutine
+def _clearance(now: Trace, bodies: Array, points: Array, starts: Array, most: float) -> float:
+    """From a body's centre to the outline of another that holds animals, if that is under `most`."""
+    least = most
+    for other in bodies:
+        if other.holds >= HELD and other.body != now.body and _apart(now, other) < other.radius + least:
+            for point in points[starts[other.body] : starts[other.body + 1]]:
+                least = min(least, math.sqrt(squared(point - now.centre)))
+    return least
 
 
 @compiled
-def _follow(old: Traces, bodies: Traces, time_s: float, elapsed: float, length: float, close: bool) -> Array:
-    """The traces after this frame: those of its `bodies`, and then the old ones that are still of use.
+def _follow(
+    traces: Traces, bodies: Traces, points: Points, starts: Ints, time_s: float, elapsed: float, length: float, close: bool, usual: float
+) -> tuple[Array, float]:
+    """The traces after this frame: those of its `bodies`, and then those of the animals that have vanished."""
+    old, new, count = traces.copy(), np.zeros(len(bodies) + len(traces), _TRACE), len(bodies)
+    parted, reach, lately = np.zeros(count, np.bool_), length * (0.2 + TOP_SPEED * elapsed), time_s - 1.5 * elapsed
+    before, steps, walkers = 0.0, np.zeros(count, np.complex128), 0
+    for was in old:
+        before += was.holds * (was.seen_s >= lately)
 
-    A body is an animal if one was just there, or vanished nearby. A plausible one may also have parted from an animal,
-    have lasted a moment beside one, or have walked since it first showed.
-    """
-    new, heirs = np.zeros(len(bodies) + len(old), _TRACE), np.empty(len(old), np.int64)
-    clutter, gone = np.zeros(len(bodies), np.bool_), np.zeros(len(old), np.bool_)
-    reach, lately = length * (0.2 + TOP_SPEED * elapsed), time_s - 1.5 * elapsed
-    known = present = found = plausible = 0
-    for trace, was in enumerate(old):
-        heirs[trace] = _nearest(was, bodies, True)
-        known, present = known + was.animal, present + (was.animal and was.seen_s >= lately)
-
-    for body in range(len(bodies)):
+    for body in range(count):  # a body that is plainly the same as one before has its past
         new[body] = bodies[body]
-        if not len(old):
+        parent = _nearest(bodies[body], old)
+        if parent < 0:
             continue
-        now, parent = new[body], _nearest(bodies[body], old, False)
-        was, heir, step = old[parent], heirs[parent] == body, _apart(now, old[parent])
-        followed = _inherit(now, was, heir, reach)
-        nearest, source, other, vanished, hidden = _animals_about(now, old, heirs, body, parent, lately, length)
-        age, walked = time_s - now.born_s, squared(now.centre - now.anchor) > (WALK * length) ** 2
-        # The further from where an animal vanished, and the smaller, the longer a body must last to be that one.
-        returned = hidden < length and age > (1.5 - (vanished < length / 2) - now.whole) * elapsed
-        if now.whole:
-            now.animal = returned or nearest < 0 or (was.animal and step < max(now.radius, was.radius))
-        else:
-            escorted = walked and age > 2 * FLEETING_S and nearest < BESIDE * length
-            now.whole_s = max(now.whole_s, time_s - MEMORY_S / 2) if returned or escorted else now.whole_s
-            remnant = (step < reach / 2 and 2 * now.radius > was.radius) or (heir and step < was.radius)
-            now.animal = returned or escorted or (was.animal and remnant and time_s - now.whole_s < MEMORY_S)
-        arrived = walked and age > (ARRIVING_S if close and known and nearest > 2 * BESIDE * length else FLEETING_S)
-        now.animal |= now.plausible and (arrived or source < reach or (nearest < reach + length and age > FLEETING_S))
+        now, was = new[body], old[parent]
+        step, growth, heir = _apart(now, was), now.radius / was.radius, _nearest(was, bodies) == body
+        for other in traces[: len(old) if now.sound and not (heir and was.holds >= HELD and step < was.radius) else 0]:
+            if other.holds >= HELD and other.seen_s >= lately and _apart(now, other) < max(now.radius, other.radius) + reach:
+                parted[body] |= other.share > SHARED or _nearest(other, bodies) == body
+        parted[body] |= traces[parent].holds >= HELD and step < max(now.radius, was.radius) and now.neat
+        if heir and growth < 3 and (step < max(now.radius, was.radius) or (0.6 < growth < 1.6 and step < reach + was.radius)):
+            now.born_s, now.sound_s = was.born_s, was.sound_s
+            now.anchor = was.anchor if now.share > min(WHOLE, 0.4 * was.share) else now.anchor
+            if now.sound or (was.share < SHARED and was.seen_s >= lately and step < was.radius):
+                steps[walkers] = now.centre - was.centre
+                walkers += was.holds >= HELD and was.seen_s >= lately and 0.8 < growth < 1.25
+                _hand_on(was, now, 1.0 if now.share < SHARED else now.share)
 
-        left_behind = now.share < (CARRIED if close else LEAST) and BESIDE * length < other < math.inf
-        if followed and not walked and time_s - now.anchored_s > SETTLED_S and now.radius < 1.3 * was.radius:
-            clutter[body] = left_behind or not was.animal
-        gone[parent] |= clutter[body] or (now.animal and followed and heir)
-        found, plausible = found + now.animal, plausible + now.plausible
+    for least, most in (WHOLE, math.inf), (PART, WHOLE), (0.0, PART):  # the larger have the first claim
+        for now in new[:count]:
+            if least < now.share <= most:
+                _claim(now, old, length, elapsed)
+    for was in old:  # those that are left over may be hidden by the others
+        for now in new[: count if was.holds > 0 and was.seen_s >= lately else 0]:
+            if now.holds >= HELD and _apart(was, now) < max(now.radius, was.radius):
+                _hand_on(was, now, CROWDED * now.share)
 
+    after = unexplained = 0.0
+    for now in new[:count]:
+        after += now.holds
+        unexplained += max(now.share, 1.0) * (now.holds < HELD and now.plausible and now.sound)
     # Where the footage has been cut, many are suddenly somewhere else.
-    cut, count = present - found > max(1, 0.3 * present) and 1.5 * (plausible - found) >= present - found, len(bodies)
-    for body in range(len(bodies)):
-        new[body].animal = (new[body].animal or (cut and new[body].plausible)) and not clutter[body]
-    for trace, was in enumerate(old):
-        # Clutter that an animal has covered is remembered too, so as to be known when it shows again.
-        kept = time_s - was.seen_s < MEMORY_S and not gone[trace]
-        kept &= was.seen_s - was.born_s > (3 * FLEETING_S if was.animal else SETTLED_S)
-        for now in new[: len(bodies) if kept and was.animal else 0]:
-            kept &= not now.animal or _apart(was, now) > max(now.radius, was.radius)
-        new[count], count = was, count + kept
-    return new[:count]
+    cut = before - after > max(1.5, 0.3 * before) and 1.5 * unexplained >= before - after
+
+    for body, now in enumerate(new[:count]):
+        age, walk = time_s - now.born_s, math.sqrt(squared(now.centre - now.anchor)) / length
+        clear = _clearance(now, new[:count], points, starts, 2 * BESIDE * length) / length if now.share < WHOLE or now.holds < HELD else 0.0
+        if now.holds < HELD and now.plausible:
+            if now.sound and (now.neat or not close or after < HELD):
+                lasted = age > (ARRIVING_S if close and after and clear >= 2 * BESIDE and after > usual - HELD else FLEETING_S)
+                admitted = (cut or parted[body]) or (lasted and (walk > WALK or (clear < BESIDE and age < SETTLED_S) or (now.at_edge and now.neat and not close)))
+            else:
+                admitted = (now.sound and (cut or parted[body])) or (now.share > SLIVER and not now.streak and age > PROVING_S and walk > 3 * WALK)
+            admitted |= after < usual - HELD and now.share > SLIVER and clear < BESIDE and age > 2 * FLEETING_S and walk > WALK / 2
+            admitted |= not close and now.share > SLIVER and age > ARRIVING_S and walk > 2 * WALK
+            now.holds = max(now.share, 1.0) * admitted
+            after += now.holds
+        if now.sound or walk > WALK:
+            now.sound_s = time_s if now.sound else max(now.sound_s, time_s - MEMORY_S / 2)
+        left_behind = now.share < WHOLE and not now.sound and walk < WALK and age > SETTLED_S and clear > BESIDE
+        if now.holds < HELD or left_behind or time_s - now.sound_s > MEMORY_S:
+            now.holds = now.credit = 0.0
+        else:
+            now.holds += ((1.0 if now.share < SHARED else now.share) - now.holds) * min(elapsed / SETTLED_S, 1)
+            now.credit = min(now.credit + elapsed, MEMORY_S / 3) if now.sound else max(now.credit - elapsed / 3, min(now.credit, 0.4))
+        now.animal = now.holds > 0 or (now.plausible and clear < ATTACHED and age > FLEETING_S)
+
+    step, stray, worth = steps[:walkers].sum() / max(walkers, 1), 0.0, 0.0
+    for i in range(walkers):
+        stray += abs(steps[i] - step) / walkers
+    for now in new[:count]:
+        worth += now.holds
+    for was in old:
+        if was.holds >= HELD and time_s - was.seen_s < min(3 * was.credit, MEMORY_S):
+            # One that has only darted off, or joined another, is not missing from the total.
+            was.animal = was.share < SHARED and was.credit > 0.5 and worth < usual - HELD
+            was.centre, was.doubt = was.centre + step, was.doubt + stray
+            new[count], count = was, count + 1
+    settling = elapsed * (0.3 + 0.03 * usual + 0.5 * max(usual - 1.5 * worth, 0))
+    return new[:count], usual + min(max(worth - usual, -settling / 2), settling)

@@ -8,12 +8,15 @@ import numpy as np
 from flocktrack.records.arrays import Array
 from flocktrack.records.bodies import Bodies
 from flocktrack.records.compiled import Bools, FloatRows, Floats, Points, compiled
+from flocktrack.records.detections import Interior
 from flocktrack.roles.cutting import BEHIND_ANOTHER, FOLLOWED, FOUND_BY_COLOUR, cut_out, is_distinct
 from flocktrack.roles.history import TOP_SPEED, History
 from flocktrack.roles.looks import LARGE, SMALL, FlockLook, are_bulky, area_of, unlikeness
 from flocktrack.roles.tracks import Track
 
 TOGETHER_S = 4.0  # for longer than this, two tracks on one body are one too many
+UNSEEN_S = 0.15
+WAIST = 0.6
 FRAGMENT = 0.4  # of an animal's area: less than this beside a herder is a part of it
 FOREIGN = 1.0  # plain differences from the animals' colours
 NEARER = 0.02  # the cost of a body length from the flock
@@ -116,16 +119,18 @@ class Remainder:
             bodies.areas,
             complex(math.inf) if expected is None else expected,
             track.reach(self.time_s, size.length) + track.area**0.5 / 3,
-            track.area + FRAGMENT * size.area,
+            track.usual_area + FRAGMENT * size.area,
         )
         if not track.herder or (least < ELSEWHERE and not track.doubted):
+            return costs
+        if not track.doubted and self.time_s - track.alone_s < UNSEEN_S:  # it is merged or in pieces, and has not leapt
             return costs
         costs[costs < ELSEWHERE] += ELSEWHERE + 1
         alike = (unlike < np.minimum(self.unlike - 0.3, 2)) | ((unlike < 3) & (self.unlike > 1.2))
         if track.area < SMALL * size.area:  # more or less of a small body shows, but its colours stay
             hues = unlikeness(self.looks[:, 1:], track.looks[:, 1:]).min(1)
             alike |= (hues < 1.5) & (self.areas < 1.2 * size.area) & ~self.were_animals
-        alike &= bodies.areas > 0.4 * area_of(track.looks).min()
+        alike &= (bodies.areas > 0.4 * (areas := area_of(track.looks)).min()) & (bodies.areas < 2.5 * areas.max())
         if not track.doubted:
             reach = size.length * (2 + TOP_SPEED * (self.time_s - track.seen_s))
             alike &= abs(bodies.outlines.centres - track.place) < reach
@@ -169,9 +174,10 @@ class Remainder:
         else:
             return
         for host in hosts.tolist():
-            owner = self._owners[host].silhouette if host in self._owners else None
-            palette, least = (owner.palette, BEHIND_ANOTHER) if owner else (coat, FOLLOWED)
-            cut = cut_out(shape, palette, bodies.interior(host), bodies.outlines[host], expected, reach, least)
+            inside, palette, least = bodies.interior(host), coat, FOLLOWED
+            if (owner := self._owners.get(host)) and owner.silhouette:
+                inside, palette, least = _below_waist(inside, owner), owner.silhouette.palette, BEHIND_ANOTHER
+            cut = cut_out(shape, palette, inside, bodies.outlines[host], expected, reach, least)
             if cut and (track.herder or cut.score > FOUND_BY_COLOUR):
                 track.move(self.time_s, cut.place)
                 track.doubted = bool(self.kept[host]) and track.area < LARGE * size.area
@@ -181,6 +187,14 @@ class Remainder:
                     track.take(self.time_s, bodies, self.looks[host], host, size.area)
                 self.kept[host] &= self.cut[host].sum() >= 3 and self.areas[host] > FRAGMENT * size.area
                 return
+
+
+def _below_waist(inside: Interior, owner: Track) -> Interior:
+    """A dog that shows in a person's outline is at their legs."""
+    if not owner.stature.tall:
+        return inside
+    low = ((inside.points - owner.place) / owner.feet).real > WAIST
+    return Interior(inside.points[low], inside.colours[low], inside.area * float(low.mean()))
 
 
 @compiled

@@ -1,5 +1,6 @@
 """Where a herder stands, which may be far taller or lower than the animals on whose plane it is seen."""
 
+import math
 from bisect import insort
 from collections import deque
 
@@ -12,7 +13,8 @@ WHOLE = 0.85  # the quantile of its statures that is taken for the true one
 UPRIGHT = 2.2  # a body is tall if it is this many times as high as the plane
 SLIM = 0.6  # and if its breadth is under this share of its height
 OBLIQUE = 0.4  # the least tangent of the line of sight from the vertical at which height shows
-BUILD = 0.35  # the height of a small four-legged body goes as this power of its area
+RIGID = 0.95  # the least that a robot usually fills of its convex hull; a dog has a head and legs
+TRUNK = 0.85  # the height of the middle of a four-legged body, over the root of its area
 
 
 class Stature:
@@ -20,34 +22,39 @@ class Stature:
     far below its top as it did when it was seen whole."""
 
     def __init__(self) -> None:
-        self._statures, self._breadths = _Upper(), _Upper()
+        self.tall = False
+        self._statures, self._breadths = _Quantile(WHOLE), _Quantile(WHOLE)
+        self._convexities, self._drops = _Quantile(0.5), _Quantile(0.5)  # how far its middle is below the plane
 
-    def place(self, bodies: Bodies, body: int, share: float) -> complex:
-        """Now that it is seen as that body. Its area is usually that `share` of an animal's."""
-        place = complex(bodies.places[body])
-        if bodies.sights is None or abs(sight := complex(bodies.sights(np.array(place)))) < OBLIQUE:
-            return place
-        ring = (bodies.outlines[body] - place) * (1 / sight)  # in units of height, with its top towards +x
+    def place(self, bodies: Bodies, body: int, area: float, bulky: bool) -> complex:
+        """Now that it is seen as that body. It usually has that `area`, which may be `bulky` beside an animal's."""
+        centre = complex(bodies.outlines.centres[body])
+        if bodies.upright is None:
+            return centre
+        sights, height, bases = bodies.upright
+        if abs(sight := complex(sights(np.array(centre)))) < OBLIQUE or not height:
+            return centre
+        ring = (bodies.outlines[body] - centre) * (1 / sight)  # in units of height, with its top towards +x
         top, width = float(ring.real.max()), float(ring.imag.max() - ring.imag.min())
         stature = self._statures.add(top - float(ring.real.min()) - width)
-        breadth = self._breadths.add(width * abs(sight))
         # A dog that runs straight away looks tall too, but from the side it is long.
-        if stature > max(UPRIGHT * bodies.height, breadth / SLIM) and bodies.height:
-            return place + sight * (top - width / 2 - stature + bodies.height)
-        if share < 1:
-            return complex(bodies.outlines.centres[body]) + sight * bodies.height * (1 - share**BUILD)
-        return place
+        self.tall = stature > max(UPRIGHT * height, self._breadths.add(width * abs(sight)) / SLIM)
+        if self.tall:
+            return centre + sight * (top - width - stature + height)
+        if bulky and self._convexities.add(bodies.outlines.convexity(body)) > RIGID:
+            return centre + sight * self._drops.add(((complex(bases[body]) - centre) / sight).real)
+        return centre + sight * (height - TRUNK * math.sqrt(area))
 
 
-class _Upper:
-    """An upper quantile of the latest values."""
+class _Quantile:
+    """Of the latest values."""
 
-    def __init__(self) -> None:
-        self._values, self._sorted = deque[float](), list[float]()
+    def __init__(self, share: float) -> None:
+        self._share, self._values, self._sorted = share, deque[float](), list[float]()
 
     def add(self, value: float) -> float:
         self._values.append(value)
         insort(self._sorted, value)
         if len(self._values) > SIGHTINGS:
             self._sorted.remove(self._values.popleft())
-        return self._sorted[int(WHOLE * len(self._sorted))]
+        return self._sorted[int(self._share * len(self._sorted))]

@@ -13,7 +13,7 @@ from flocktrack.roles.stature import Stature
 
 MEMORY_S = 0.5  # for this long after losing it, a body is looked for where it was heading
 LOOK_SMOOTHING = 0.1  # the share of each sighting
-VELOCITY_SMOOTHING_S = 0.1
+VELOCITY_SMOOTHING_S = 0.2
 SILHOUETTE_EVERY_S, SEARCH_EVERY_S = 0.3, 0.15
 
 
@@ -40,6 +40,11 @@ class Track:
     def area(self) -> float:
         return math.exp(self.recent[0] * AREA_STEP)
 
+    @property
+    def usual_area(self) -> float:
+        """Of late, or when it was learnt if it showed more of itself then."""
+        return math.exp(max(self.recent[0], self.looks[0, 0]) * AREA_STEP)
+
     def expected(self, time_s: float) -> complex | None:
         elapsed = time_s - self.seen_s
         return self.place + self.velocity * elapsed if elapsed < MEMORY_S else None
@@ -62,7 +67,7 @@ class Track:
         self.recent = self.recent + (look - self.recent) * LOOK_SMOOTHING
         self.move(time_s, complex(bodies.outlines.centres[body]))
         if self.herder:
-            self.feet = self.stature.place(bodies, body, self.area / (animal_area or self.area)) - self.place
+            self.feet = self.stature.place(bodies, body, self.usual_area, self.area > animal_area) - self.place
         self.alone_s, self.first_s = time_s, min(self.first_s, time_s)
         typical = abs(look[0] - self.recent[0]) < 0.5 or self.silhouette is None
         lasting = self.herder or time_s - self.first_s > FLEETING_S
