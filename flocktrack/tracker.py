@@ -151,12 +151,13 @@ class Tracker:
 
     def _learn(self, survey: Survey, time_s: float, now: Detections) -> None:
         if not survey.same_size:
-            self.build = learn_build(survey.samples, self.ground)
+            earlier = self.build.evidence
+            self.build = learn_build(survey.samples, self.ground, earlier)
             if self.build.girth and not self.ground.body_height and self.ground.camera:
                 height = min(HEIGHT_PER_GIRTH * self.build.girth, self.ground.camera.height / 2)
                 self.ground = Ground(self.calibration, self.ground.size, float(f"{height:.2g}"))
                 self.flock_tracker.film_on(self.ground)
-                self.build = learn_build(survey.samples, self.ground)
+                self.build = learn_build(survey.samples, self.ground, earlier)
         samples = [to_ground(each, self.ground, self.build) for each in (now, *survey.samples)]
         self.flock_tracker.learn(samples[1:], survey.whole, (time_s, samples[0]), survey.same_size, survey.about)
 

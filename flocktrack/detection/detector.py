@@ -122,7 +122,7 @@ class BackgroundDetector:
         return scene
 
     def _adopt(self, scene: SceneModel, whole: bool = False, same_size: bool = False) -> None:
-        self.scene, self._subtraction, self._samples = scene, Subtraction(scene), []
+        self.scene, self._subtraction, self._samples = scene, Subtraction(scene, not (whole or same_size)), []
         if (animals := scene.appearance) is None:
             return
         totals = sorted((sum(b.area for b in blobs), sum(b.pixels for b in blobs)) for blobs in scene.found)
@@ -146,8 +146,7 @@ class BackgroundDetector:
         if blobs and self._sampling.take(time_s):
             self._samples.append(sample._replace(frame=sample.frame.copy()))
         if len(self._samples) >= (SAMPLES if scene.appearance else SAMPLES // 2):
-            if not self._settled:  # so that what was taken for a resting animal on a few seconds' evidence is tried again
-                self._subtraction.restore_doubtful()
+            self._subtraction.restore_doubtful()  # so that they are tried again
             self._relearn(scene, self._samples, self.background(), self._settled)
 
     def _await_new_light(self, scene: SceneModel, sample: Sample) -> None:

@@ -48,11 +48,12 @@ class Subtraction:
     finds newcomers. It is placed differently each time, so that small bodies cannot slip through.
     """
 
-    def __init__(self, scene: SceneModel) -> None:
+    def __init__(self, scene: SceneModel, hasty: bool = False) -> None:
+        """A `hasty` scene was learnt from a few seconds, so what it took for resting animals may be ground."""
         self.segmenter = replace(scene.segmenter, background=scene.segmenter.background.copy())
-        self._doubting = scene.cautious is not None
+        self._doubting = hasty and scene.cautious is not None
         self._learnt = scene.segmenter.background.ground
-        self._original = self._learnt if scene.cautious is None else scene.cautious
+        self._original = scene.cautious if hasty and scene.cautious is not None else self._learnt
         self.blobs: list[Blob] = []
         self.scan = Scan([], 0.0, False)
         self._contrast = scene.appearance.contrast if scene.appearance else math.inf

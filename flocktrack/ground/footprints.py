@@ -30,7 +30,12 @@ class Build(NamedTuple):
 
     girth: float = 0.0  # half the trunk's height; 0 for flat bodies
     radius: float = 1.0  # of a disc as large as a footprint
-    measured: bool = False  # whether the footage showed the girth
+    evidence: float = 0.0  # how much more evenly a round trunk sizes the bodies than a flat one
+
+    @property
+    def measured(self) -> bool:
+        """Whether the footage showed the girth."""
+        return abs(self.evidence) > SHAPE_DOUBT
 
     def stretch(self, sights: Array) -> Array:
         """About how many times its footprint a silhouette is, along these `Ground.sights`."""
@@ -57,8 +62,8 @@ def to_ground(detections: Detections, ground: Ground, build: Build = Build()) ->
     return Bodies(outlines, complex(*ground.origin), places, areas, *rest, upright=upright)
 
 
-def learn_build(samples: Sequence[Detections], ground: Ground) -> Build:
-    """From frames in which the animals face various ways.
+def learn_build(samples: Sequence[Detections], ground: Ground, evidence: float = 0.0) -> Build:
+    """From frames in which the animals face various ways, and the `evidence` of earlier ones.
 
     Bodies turn and the line of sight does not, so the right girth is the one that leaves them all most alike.
     """
@@ -71,16 +76,16 @@ def learn_build(samples: Sequence[Detections], ground: Ground) -> Build:
     moments = np.concatenate([each.moments for each in singles])
     sights = ground.sights(np.concatenate([each.centres for each in singles]))
     if len(moments) < FEWEST_BODIES:
-        girth = min(0.4 * size.width, 0.5 * ground.body_height)
-        return Build(girth, float(np.sqrt(size.area / np.pi)))
+        girth = min(0.4 * size.width, 0.5 * ground.body_height) * (evidence > -SHAPE_DOUBT)
+        return Build(girth, float(np.sqrt(size.area / np.pi)), evidence)
     girths = np.linspace(0, 0.7 * size.width, 71)
     axes = ellipse_axes(moments - girths[:, None, None] ** 2 / 4 * np.column_stack([abs(sights) ** 2, sights**2]))
     usual = np.median(axes, axis=1)
     unevenness = np.abs(axes - usual[:, None]).mean(1).sum(1) / size.width
     round_ = int(np.argmax(2 * girths >= usual[:, 1]))
-    evidence = unevenness[0] - unevenness[round_]  # for a round trunk over a flat body
+    evidence += float(unevenness[0] - unevenness[round_])
     best = round_ if evidence > (-SHAPE_DOUBT if ground.body_height else SHAPE_DOUBT) else 0
-    return Build(float(girths[best]), float(np.sqrt(usual[best].prod()) / 2), bool(abs(evidence) > SHAPE_DOUBT))
+    return Build(float(girths[best]), float(np.sqrt(usual[best].prod()) / 2), evidence)
 
 
 def _footprints(silhouettes: Polygons, ground: Ground, build: Build) -> Polygons:

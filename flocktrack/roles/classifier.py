@@ -15,7 +15,7 @@ from flocktrack.records.timer import Every
 from flocktrack.roles.cutting import Silhouette, palette_of
 from flocktrack.roles.history import Hidden, History
 from flocktrack.roles.learning import MOST_HERDERS, VARYING, Herder, learn_cast
-from flocktrack.roles.looks import LARGE, SMALL, STRANGE, FlockLook, are_streaks, area_of, looks_of, unlikeness
+from flocktrack.roles.looks import SMALL, STRANGE, FlockLook, are_streaks, looks_of, unlikeness
 from flocktrack.roles.outsiders import FOREIGN, Remainder
 from flocktrack.roles.strangers import AWAITED, UNEXPECTED, Strangers, find_strange
 from flocktrack.roles.tracks import MEMORY_S, Track
@@ -82,18 +82,13 @@ class RoleClassifier:
         size = self.flock.size if self.flock and same_size else None
         if (cast := learn_cast(samples, pointed, self._search and not told, self._insist, size, about)) is None:
             return []
-        agreed = self.flock and abs(math.log(cast.flock.size.area / self.flock.size.area)) < 2 * ALIKE
-        if self.flock and abs(math.log(cast.flock.size.area / self.flock.size.area)) > ALIKE:
+        change = abs(math.log(cast.flock.size.area / self.flock.size.area)) if self.flock else 0.0
+        if not (agreed := change < 2 * ALIKE):
             self._history = History()
         self.flock, self._whole, self._coating = cast.flock, self._whole or whole, Every(COAT_EVERY_S)
         # Frames from a few seconds cannot tell a latecomer from a visitor, so it must pass as a stranger.
-        late = same_size if self._whole else bool(self.herders) and self._time - self._began_s > EARLY_S
-        agreed = agreed and bool(self.herders)
-
-        def room(looks):
-            plain = cast.flock.compare(looks[:1])[0][0] > STRANGE or area_of(looks[0]) > LARGE * cast.flock.size.area
-            return 0 if late or (agreed and not plain) else MOST_HERDERS
-
+        late = same_size if self._whole else bool(self.herders) and (agreed or self._time - self._began_s > EARLY_S)
+        room = 0 if late else MOST_HERDERS
         unconfirmed = self._recast([track for track in self.herders if track not in sure], cast.herders, samples, room)
         if cast.herders and not (self._whole or same_size):  # a camera's first seconds can show false ones
             self.herders = [track for track in self.herders if track not in unconfirmed]
@@ -168,7 +163,7 @@ class RoleClassifier:
             if known and (min(unlike) < VARYING or known[int(np.argmin(unlike))].doubted):
                 track = known.pop(int(np.argmin(unlike)))
                 track.looks, track.recent = looks, looks[0]
-            elif len(self.herders) < room(looks):
+            elif len(self.herders) < room:
                 self.herders.append(track := Track(looks))
                 self._strangers = Strangers()  # it may have been one of them
             else:

@@ -68,7 +68,7 @@ class History:
         new = _traces_of(*measures, chosen, streaks, strange, WHOLE if flock.close else PART, time_s)
         if elapsed > TIME_LAPSE_S:
             self._traces = _begin(new)
-            self._usual = float(self._traces["holds"].sum())
+            self._usual = flock.number
         else:
             rings = outlines.points, outlines.starts
             self._traces, self._usual = _follow(self._traces, new, *rings, time_s, elapsed, size.length, flock.close, self._usual)

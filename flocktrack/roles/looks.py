@@ -72,6 +72,7 @@ class FlockLook:
     size: BodySize
     coats: Array  # (n, 3): the colour parts of looks that are common among the animals
     spacing: float  # from an animal's centre to its nearest neighbour's edge, which four in five do not exceed
+    number: float = 0.0  # of the animals, in a frame that shows them well
 
     @property
     def close(self) -> bool:

@@ -119,7 +119,7 @@ class Remainder:
             bodies.areas,
             complex(math.inf) if expected is None else expected,
             track.reach(self.time_s, size.length) + track.area**0.5 / 3,
-            track.usual_area + FRAGMENT * size.area,
+            (track.usual_area if track.stature.tall else track.area) + FRAGMENT * size.area,
         )
         if not track.herder or (least < ELSEWHERE and not track.doubted):
             return costs

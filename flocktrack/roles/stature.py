@@ -8,12 +8,12 @@ import numpy as np
 
 from flocktrack.records.bodies import Bodies
 
-SIGHTINGS = 500  # that are remembered
+FEWEST, SIGHTINGS = 20, 500  # that show its build, and that are remembered
 WHOLE = 0.85  # the quantile of its statures that is taken for the true one
 UPRIGHT = 2.2  # a body is tall if it is this many times as high as the plane
 SLIM = 0.6  # and if its breadth is under this share of its height
 OBLIQUE = 0.4  # the least tangent of the line of sight from the vertical at which height shows
-RIGID = 0.95  # the least that a robot usually fills of its convex hull; a dog has a head and legs
+RIGID = 0.95  # the least that a robot at its neatest fills of its convex hull; a dog has a head and legs
 TRUNK = 0.85  # the height of the middle of a four-legged body, over the root of its area
 
 
@@ -23,8 +23,8 @@ class Stature:
 
     def __init__(self) -> None:
         self.tall = False
-        self._statures, self._breadths = _Quantile(WHOLE), _Quantile(WHOLE)
-        self._convexities, self._drops = _Quantile(0.5), _Quantile(0.5)  # how far its middle is below the plane
+        self._statures, self._breadths, self._convexities = (_Quantile(WHOLE) for _ in range(3))
+        self._drops = _Quantile(0.5)  # how far its middle is below the plane
 
     def place(self, bodies: Bodies, body: int, area: float, bulky: bool) -> complex:
         """Now that it is seen as that body. It usually has that `area`, which may be `bulky` beside an animal's."""
@@ -41,7 +41,8 @@ class Stature:
         self.tall = stature > max(UPRIGHT * height, self._breadths.add(width * abs(sight)) / SLIM)
         if self.tall:
             return centre + sight * (top - width - stature + height)
-        if bulky and self._convexities.add(bodies.outlines.convexity(body)) > RIGID:
+        # Something may touch a robot when it is first seen, so it takes a while to be sure of a large dog.
+        if bulky and (self._convexities.add(bodies.outlines.convexity(body)) > RIGID or len(self._convexities) < FEWEST):
             return centre + sight * self._drops.add(((complex(bases[body]) - centre) / sight).real)
         return centre + sight * (height - TRUNK * math.sqrt(area))
 
@@ -51,6 +52,9 @@ class _Quantile:
 
     def __init__(self, share: float) -> None:
         self._share, self._values, self._sorted = share, deque[float](), list[float]()
+
+    def __len__(self) -> int:
+        return len(self._values)
 
     def add(self, value: float) -> float:
         self._values.append(value)
