@@ -127,7 +127,8 @@ def clear_stirring(
         bare = thing.uncovered([(seen, coats.mask(seen)) for seen in (each.window(box) for each in pictures)])
         if bare is not None:
             background.blend(bare, box, painted := dilated(thing.mask, disc(5)), 1)
-            if sum((fill(blobs, box) & thing.mask).any() for blobs in walkers) > TRODDEN * len(walkers):
+            crossed = np.mean([(fill(blobs, box) & thing.mask).any() for blobs in walkers]) > TRODDEN
+            if crossed or (cv2.countNonZero(thing.mask) > 6 * width**2 and np.median([*map(len, walkers)]) > 3):
                 trodden[within(box)] |= painted
         elif cv2.countNonZero(thing.mask) > LOOKALIKE * width**2:
             still.append(((x + across / 2) * segmenter.scale, (y + down / 2) * segmenter.scale))

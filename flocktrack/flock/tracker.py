@@ -161,6 +161,9 @@ class FlockTracker:
         if flock and len(missing) and self.body_size:
             depths = signed_distances(as_complex(flock.landmarks), missing + origin)
             flags += [Flag.OBSCURED] * bool(depths.min() < -MISSED * self.body_size.length)
+        if flock and len(roles.guests) and self.body_size:
+            depths = signed_distances(as_complex(flock.landmarks), roles.guests + origin)
+            flags += [Flag.OBSCURED] * bool(depths.max() > -MISSED * self.body_size.length)
         flags, herders = flags + observed, self._herders.facing(time_s, local, herders, tag)
         if flock and self.learn_model and not self.model:
             self._learn_shape(flock, flags)

@@ -31,6 +31,7 @@ class Roles(NamedTuple):
     touching: bool = False  # one of them, or a stranger, touches an animal
     foreign: float = 0.0  # how many of the animals' worth has no colour of the flock's
     hidden: Hidden | None = None
+    guests: Array = np.zeros(0)
 
 
 class RoleClassifier:
@@ -116,7 +117,7 @@ class RoleClassifier:
         animals = self._animals_among(left) if flock else None
         herders = tuple(track.place + track.feet if track.seen_s == time_s else None for track in self.herders)
         foreign = float(left.areas.dot(left.kept & (left.off_colour > FOREIGN))) / left.flock.size.area
-        return Roles(animals, herders, any(left.kept[body] for body in left.cut), foreign, self._history.hidden())
+        return Roles(animals, herders, any(left.kept[body] for body in left.cut), foreign, self._history.hidden(), self._history.guests())
 
     def _undo_swaps(self) -> None:
         """Herders that have met may have exchanged bodies. Each is the one whose learnt looks it has."""

@@ -19,6 +19,7 @@ MEMORY_S = 6.0  # the longest for which an animal that has vanished may reappear
 FLEETING_S = 0.15  # a flake or a glint lasts less than this
 ARRIVING_S = 0.8  # for which a newcomer must last, if it is far from a close flock
 PROVING_S = 2.0  # and if it is small or ragged
+GUEST_S = 10.0
 SETTLED_S = 1.0  # a body that has not walked in this time is at rest
 LINE = 0.45  # of an animal's width: a long body that is thinner on average is a line on the ground
 NEAT = 0.85  # the compactness of a whole animal
@@ -37,7 +38,7 @@ HELD = 0.5  # a body that holds less is no animal
 # A trace is a body of the last moments. Its anchor is where it first showed, or parted from a larger one. It `holds`
 # so many animals, has looked like them for `credit` seconds, and last did so at `sound_s`.
 _FIELDS: dict[str, type] = dict.fromkeys(("centre", "anchor", "stretch"), complex)
-_FIELDS |= dict.fromkeys(("radius", "share", "holds", "credit", "doubt", "born_s", "sound_s", "seen_s"), float)
+_FIELDS |= dict.fromkeys(("radius", "share", "holds", "credit", "doubt", "born_s", "joined_s", "sound_s", "seen_s"), float)
 _FIELDS |= dict.fromkeys(("neat", "streak", "sound", "plausible", "at_edge", "animal"), bool)
 _TRACE = np.dtype([*_FIELDS.items(), ("body", np.int64)], align=True)
 Traces = Annotated[Array, _TRACE]
@@ -75,6 +76,10 @@ class History:
         animals = chosen.copy()
         animals[chosen] = self._traces["animal"][: len(new)]
         return animals
+
+    def guests(self) -> Array:
+        """The places of the bodies that hold a late addition to a close flock, which may be somebody passing."""
+        return np.asarray(self._traces["centre"][self._traces["joined_s"] > self._time - GUEST_S])
 
     def hidden(self) -> Hidden | None:
         if not len(self._traces) or self._traces[-1]["seen_s"] == self._time:
@@ -122,7 +127,7 @@ def _traces_of(
         trace.centre = trace.anchor = centres[body]
         trace.born_s = trace.seen_s = trace.sound_s = time_s
         trace.plausible, trace.neat = not strange[body], compactness[body] > NEAT
-        trace.streak = streaks[body]
+        trace.streak, trace.joined_s = streaks[body], -math.inf
         trace.sound = shares[body] > whole and not streaks[body]
     return traces[:count]
 
@@ -163,7 +168,8 @@ def _hand_on(was: Trace, now: Trace, most: float) -> None:
     """Move animals from a trace to a body, until that holds `most`."""
     given = min(was.holds, most - now.holds)
     if given > 0:
-        now.credit = max(now.credit, was.credit) if given >= HELD else now.credit
+        if given >= HELD:
+            now.credit, now.joined_s = max(now.credit, was.credit), max(now.joined_s, was.joined_s)
         was.holds, now.holds = was.holds - given, now.holds + given
 
 
@@ -262,6 +268,8 @@ def _follow(
             admitted |= after < usual - HELD and now.share > SLIVER and clear < BESIDE and age > 2 * FLEETING_S and walk > WALK / 2
             admitted |= not close and now.share > SLIVER and age > ARRIVING_S and walk > 2 * WALK
             now.holds = max(now.share, 1.0) * admitted
+            if admitted and close and clear >= 2 * BESIDE and after > max(usual - HELD, 2) and not cut:
+                now.joined_s = time_s
             after += now.holds
         if now.sound or walk > WALK:
             now.sound_s = time_s if now.sound else max(now.sound_s, time_s - MEMORY_S / 2)

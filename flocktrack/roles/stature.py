@@ -14,6 +14,7 @@ UPRIGHT = 2.2  # a body is tall if it is this many times as high as the plane
 SLIM = 0.6  # and if its breadth is under this share of its height
 OBLIQUE = 0.4  # the least tangent of the line of sight from the vertical at which height shows
 RIGID = 0.95  # the least that a robot at its neatest fills of its convex hull; a dog has a head and legs
+LID = 0.1  # of its breadth: a robot that seems lower than this shows only its top, which is four times as high
 TRUNK = 0.85  # the height of the middle of a four-legged body, over the root of its area
 
 
@@ -24,7 +25,7 @@ class Stature:
     def __init__(self) -> None:
         self.tall = False
         self._statures, self._breadths, self._convexities = (_Quantile(WHOLE) for _ in range(3))
-        self._drops = _Quantile(0.5)  # how far its middle is below the plane
+        self._middles = _Quantile(0.5)  # the height of the middle of its outline
 
     def place(self, bodies: Bodies, body: int, area: float, bulky: bool) -> complex:
         """Now that it is seen as that body. It usually has that `area`, which may be `bulky` beside an animal's."""
@@ -37,13 +38,16 @@ class Stature:
         ring = (bodies.outlines[body] - centre) * (1 / sight)  # in units of height, with its top towards +x
         top, width = float(ring.real.max()), float(ring.imag.max() - ring.imag.min())
         stature = self._statures.add(top - float(ring.real.min()) - width)
+        breadth = self._breadths.add(width * abs(sight))
         # A dog that runs straight away looks tall too, but from the side it is long.
-        self.tall = stature > max(UPRIGHT * height, self._breadths.add(width * abs(sight)) / SLIM)
+        self.tall = stature > max(UPRIGHT * height, breadth / SLIM)
         if self.tall:
-            return centre + sight * (top - width - stature + height)
-        # Something may touch a robot when it is first seen, so it takes a while to be sure of a large dog.
-        if bulky and (self._convexities.add(bodies.outlines.convexity(body)) > RIGID or len(self._convexities) < FEWEST):
-            return centre + sight * self._drops.add(((complex(bases[body]) - centre) / sight).real)
+            return centre + sight * (top - 0.75 * width - stature + height)
+        if bulky and self._convexities.add(bodies.outlines.convexity(body)) > RIGID:
+            middle = self._middles.add(height - ((complex(bases[body]) - centre) / sight).real)
+            return centre + sight * (height - (middle if middle > LID * breadth else 4 * LID * breadth))
+        if bulky and len(self._convexities) < FEWEST:  # it may be a robot that something touches
+            return centre
         return centre + sight * (height - TRUNK * math.sqrt(area))
 
 
