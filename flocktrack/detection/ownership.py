@@ -70,8 +70,9 @@ def _steps(
                 ours = theirs = 0.0
                 for k in range(channels):
                     weight = opponent[colour, k] if channels == 3 else 1.0
-                    ours += weight * (float(seen[b, a * channels + k]) - seen[d, c * channels + k])
-                    theirs += weight * (float(ground[top + b, (left + a) * channels + k]) - ground[top + d, (left + c) * channels + k])
+                    i, j, skip = a * channels + k, c * channels + k, left * channels
+                    ours += weight * (float(seen[b, i]) - seen[d, j])
+                    theirs += weight * (float(ground[top + b, skip + i]) - ground[top + d, skip + j])
                 owned, total, step = owned + ours * (ours - theirs), total + (ours - theirs) ** 2, step + ours**2
             steep, tried = steep + (step > least[blob] ** 2), tried + 1
         owns[blob], steeps[blob] = owned / total, steep / tried

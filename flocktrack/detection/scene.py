@@ -88,7 +88,9 @@ def _learn(material: Material, scale: int) -> SceneModel:
                 study = Study(material, Format(fitting, colour))
     study.finish()
     poses = [sample.pose for sample in material.samples]
-    return SceneModel(study.form, study.segmenter, study.appearance, poses, study.found, study.lookalikes, study.cautious)
+    return SceneModel(
+        study.form, study.segmenter, study.appearance, poses, study.found, study.lookalikes, study.cautious
+    )
 
 
 def _in_first_light(samples: Sequence[Frame]) -> list[Frame]:

@@ -20,7 +20,7 @@ from flocktrack.records.frame import TIME_LAPSE_S
 from flocktrack.records.polygons import Polygons
 from flocktrack.records.results import Flock, Individuals, Robot
 from flocktrack.roles.classifier import Roles
-from flocktrack.roles.history import TOP_SPEED
+from flocktrack.roles.traces import TOP_SPEED
 from flocktrack.settings.config import OutlineSettings
 
 TAKEOVER = 1.25  # another group becomes the flock once it has this many times the body area

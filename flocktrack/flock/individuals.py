@@ -10,7 +10,7 @@ from flocktrack.flock.motion import UNKNOWN, VELOCITY_WINDOW_S
 from flocktrack.records.arrays import Array
 from flocktrack.records.bodies import Animals
 from flocktrack.records.compiled import Doubles, FinePoints, Points, compiled, squared, subroutine
-from flocktrack.roles.history import TOP_SPEED
+from flocktrack.roles.traces import TOP_SPEED
 
 REARRANGED = 0.25  # of an animal's area: after such a change in its outline, a step is doubted
 DOUBTED = 0.01  # the weight of that step, which so counts only if there is no other

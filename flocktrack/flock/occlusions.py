@@ -1,14 +1,16 @@
-"""Carrying an animal across the moment in which a post hides it, and noticing one that stays hidden."""
+"""Carrying an animal across the moment in which a post hides it, and noticing when that will not do."""
 
 import numpy as np
 
-from flocktrack.records.arrays import Array
+from flocktrack.ground.arena import signed_distances
+from flocktrack.records.arrays import Array, as_complex
 from flocktrack.records.bodies import Animals, Ellipses
 from flocktrack.records.polygons import Polygons
 from flocktrack.roles.history import Hidden
 
 HIDDEN_S = 1.2  # the longest for which an animal is carried on
 STRAY = 0.6  # body lengths by which the others may stray from their common motion meanwhile
+SLACK = 0.3  # body lengths outside the outline at which a body still makes no difference to it
 MOST = 0.3  # of the outlines may be carried; more than that is a failure of the view
 
 
@@ -26,3 +28,12 @@ def complete(animals: Animals, hidden: Hidden, at_exit: Array) -> tuple[Animals,
     areas = np.append(animals.areas, np.full(count, size.area, np.float32))
     at_edge = np.append(animals.at_edge, [False] * count)
     return Animals.of(Polygons.of([*animals.outlines, *ovals]), areas, at_edge, size), hidden.places[inside & ~carried]
+
+
+def is_spoilt(landmarks: Array, origin: complex, missing: Array | None, guests: Array | None, length: float) -> bool:
+    """Whether an outline leaves out a `missing` animal, or takes in one of the `guests`. Their places lack `origin`."""
+    return any(
+        (side * (signed_distances(as_complex(landmarks), places + origin) + SLACK * length) > 0).any()
+        for places, side in ((missing, -1), (guests, 1))
+        if places is not None
+    )

@@ -12,10 +12,10 @@ from flocktrack.flock.follower import FlockFollower
 from flocktrack.flock.groups import usual_gap
 from flocktrack.flock.headcount import Headcount
 from flocktrack.flock.herders import Herders
-from flocktrack.flock.occlusions import complete
-from flocktrack.ground.arena import depth_in, signed_distances
+from flocktrack.flock.occlusions import complete, is_spoilt
+from flocktrack.ground.arena import depth_in
 from flocktrack.ground.plane import Ground
-from flocktrack.records.arrays import Array, as_complex
+from flocktrack.records.arrays import Array
 from flocktrack.records.bodies import Animals, Bodies
 from flocktrack.records.flags import UNSOUND, Flag
 from flocktrack.records.results import Flock, Result
@@ -32,7 +32,6 @@ from flocktrack.storage.runfile import Handedness
 
 MODEL_LEARNING_S = 30.0
 GAP_S = 0.5  # a longer pause, which is also far longer than usual, is a gap in the footage
-MISSED = 0.3  # body lengths outside the outline, from which a hidden animal spoils it
 REMEASURED = 0.15  # a change in the logarithm of an animal's area, after which counting starts afresh
 SAMPLES, LONGEST_S = 12, 60.0  # for learning from its own frames: how many are kept, and how far apart at most
 
@@ -148,7 +147,7 @@ class FlockTracker:
         origin = self._origin or 0j
         self._follower = self._follower or FlockFollower(self.config.outline, origin)
         roles = self._herders.roles(time_s, local := bodies.about(origin), self.roles, tag)
-        at_exit, missing = self._at_exit(roles.animals, origin), np.zeros(0)
+        at_exit, missing = self._at_exit(roles.animals, origin), None
         if bodies.ids is None:  # whoever gives ids knows who is missing
             flags += [Flag.OBSCURED] * self._census.is_off(time_s, roles.animals, at_exit, roles.foreign)
         if not bodies.single:
@@ -158,12 +157,9 @@ class FlockTracker:
                 animals, missing = complete(animals, hidden, near_exit)
             roles = roles._replace(animals=animals and self._headcount.counted(time_s, animals, bool(at_exit.any())))
         flock, herders, observed, individuals = self._follower.update(time_s, roles, self.gap)
-        if flock and len(missing) and self.body_size:
-            depths = signed_distances(as_complex(flock.landmarks), missing + origin)
-            flags += [Flag.OBSCURED] * bool(depths.min() < -MISSED * self.body_size.length)
-        if flock and len(roles.guests) and self.body_size:
-            depths = signed_distances(as_complex(flock.landmarks), roles.guests + origin)
-            flags += [Flag.OBSCURED] * bool(depths.max() > -MISSED * self.body_size.length)
+        if flock and roles.animals:
+            spoilt = is_spoilt(flock.landmarks, origin, missing, roles.guests, roles.animals.size.length)
+            flags += [Flag.OBSCURED] * spoilt
         flags, herders = flags + observed, self._herders.facing(time_s, local, herders, tag)
         if flock and self.learn_model and not self.model:
             self._learn_shape(flock, flags)

@@ -97,7 +97,7 @@ def _size_in_huddles(samples: Sequence[Polygons], usual: BodySize) -> BodySize |
         )
         sides = corners - np.roll(corners, 1)
         dents = np.count_nonzero((np.roll(sides, 1).conj() * sides).imag * outlines.signed_areas[largest] < 0)
-        if dents >= 5 and outlines.convexity(largest) < 0.97 and outlines.areas[largest] > 2 * (length := 1.1 * perimeter / dents) ** 2:
+        if dents >= 5 and outlines.areas[largest] > 2 * (length := 1.1 * perimeter / dents) ** 2:
             lengths.append(length)
     if len(lengths) <= len(samples) / 2:
         return None

@@ -31,7 +31,7 @@ class Roles(NamedTuple):
     touching: bool = False  # one of them, or a stranger, touches an animal
     foreign: float = 0.0  # how many of the animals' worth has no colour of the flock's
     hidden: Hidden | None = None
-    guests: Array = np.zeros(0)
+    guests: Array | None = None  # the places of bodies that may be somebody who is passing through
 
 
 class RoleClassifier:
@@ -74,11 +74,8 @@ class RoleClassifier:
         """Learn the looks of the flock and its herders from several frames, and return their animals."""
         told = any(bodies.herders is not None for bodies in samples)
         samples = [_without_herders(bodies) for bodies in samples] if told else samples
-        # Once the flock is known, so are the herders that are being followed.
         sure = self.herders[: self._pointed]
-        sure += [
-            track for track in self.herders[self._pointed :] if (same_size or (self._time - track.first_s > EARLY_S and not track.doubted)) and self._time - track.alone_s < MEMORY_S
-        ]
+        sure += [track for track in self.herders[self._pointed :] if self._is_established(track, same_size)]
         pointed = [track.recent for track in sure]
         size = self.flock.size if self.flock and same_size else None
         if (cast := learn_cast(samples, pointed, self._search and not told, self._insist, size, about)) is None:
@@ -117,7 +114,19 @@ class RoleClassifier:
         animals = self._animals_among(left) if flock else None
         herders = tuple(track.place + track.feet if track.seen_s == time_s else None for track in self.herders)
         foreign = float(left.areas.dot(left.kept & (left.off_colour > FOREIGN))) / left.flock.size.area
-        return Roles(animals, herders, any(left.kept[body] for body in left.cut), foreign, self._history.hidden(), self._history.guests())
+        return Roles(
+            animals,
+            herders,
+            any(left.kept[body] for body in left.cut),
+            foreign,
+            self._history.hidden(),
+            self._history.guests(),
+        )
+
+    def _is_established(self, track: Track, flock_is_known: bool) -> bool:
+        """Whether a herder that is being followed needs no new proof when the scene is learnt again."""
+        tried = self._time - track.first_s > EARLY_S and not track.doubted
+        return (flock_is_known or tried) and self._time - track.alone_s < MEMORY_S
 
     def _undo_swaps(self) -> None:
         """Herders that have met may have exchanged bodies. Each is the one whose learnt looks it has."""

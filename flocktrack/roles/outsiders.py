@@ -10,13 +10,14 @@ from flocktrack.records.bodies import Bodies
 from flocktrack.records.compiled import Bools, FloatRows, Floats, Points, compiled
 from flocktrack.records.detections import Interior
 from flocktrack.roles.cutting import BEHIND_ANOTHER, FOLLOWED, FOUND_BY_COLOUR, cut_out, is_distinct
-from flocktrack.roles.history import TOP_SPEED, History
+from flocktrack.roles.history import History
 from flocktrack.roles.looks import LARGE, SMALL, FlockLook, are_bulky, area_of, unlikeness
+from flocktrack.roles.traces import TOP_SPEED
 from flocktrack.roles.tracks import Track
 
 TOGETHER_S = 4.0  # for longer than this, two tracks on one body are one too many
-UNSEEN_S = 0.15
-WAIST = 0.6
+UNSEEN_S = 0.15  # a herder that was alone so lately is not looked for elsewhere
+WAIST = 0.6  # of the way from the middle of a person's outline to where they stand
 FRAGMENT = 0.4  # of an animal's area: less than this beside a herder is a part of it
 FOREIGN = 1.0  # plain differences from the animals' colours
 NEARER = 0.02  # the cost of a body length from the flock

@@ -7,9 +7,9 @@ from flocktrack.records.arrays import Array
 from flocktrack.records.bodies import Bodies
 from flocktrack.records.timer import Every
 from flocktrack.roles.cutting import Silhouette
-from flocktrack.roles.history import FLEETING_S
 from flocktrack.roles.looks import AREA_STEP
 from flocktrack.roles.stature import Stature
+from flocktrack.roles.traces import FLEETING_S
 
 MEMORY_S = 0.5  # for this long after losing it, a body is looked for where it was heading
 LOOK_SMOOTHING = 0.1  # the share of each sighting
