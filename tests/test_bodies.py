@@ -67,7 +67,10 @@ def test_the_size_is_not_a_robots_although_the_animals_always_overlap(robots):
 @pytest.mark.parametrize(("swell", "lobed"), [(1.1, True), (3, False)])
 def test_the_lobes_of_an_outline_are_animals_only_if_it_keeps_its_area(swell, lobed):
     turn = np.exp(2j * np.pi * np.arange(600) / 600)
-    samples = [Polygons.of([turn * (radius + 4 * (turn**20).real)]) for radius in np.geomspace(70, 70 * swell, 9)]
+    samples = [
+        Polygons.of([turn * (radius * (1 + 0.25 * (turn**3).real) + 4 * (turn**20).real)])
+        for radius in np.geomspace(70, 70 * swell, 9)
+    ]
     assert (usual_size(samples, [each.areas for each in samples]).length < 40) == lobed
 
 

@@ -3,16 +3,18 @@
 import cv2
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from flocktrack import Frame, learn_scene
 from flocktrack.detection.background import Background
 from flocktrack.detection.blobs import find_blobs
+from flocktrack.detection.covers import covered_cells
 from flocktrack.detection.differences import difference_of
 from flocktrack.detection.foreground import Region, Thresholds, find_foreground
-from flocktrack.detection.ghosts import heal_ghosts
+from flocktrack.detection.ghosts import heal_ghosts, undo_mistakes
 from flocktrack.detection.glow import learn_glow
 from flocktrack.detection.illumination import Light
-from flocktrack.detection.ownership import ownership
+from flocktrack.detection.ownership import crisp, ownership
 from flocktrack.detection.pictures import Format, Picture, quantile
 from flocktrack.detection.registering import register
 from flocktrack.detection.repeats import Repeats
@@ -90,6 +92,30 @@ def test_a_shadow_that_has_gone_does_not_stay_in_the_light():
     ground = lawn(shape=(90, 160))
     light = Light(4, cv2.blur(body(np.ones((90, 160, 3), np.float32), (80, 45), (0.5, 0.5, 0.5), (9, 6)), (3, 3)))
     assert light.followed(ground, ground, np.full((90, 160), 12, np.float32))[0].gains.min() > 0.95
+
+
+def test_the_black_core_of_a_soft_shadow_has_no_edge_and_a_black_body_has():
+    soft = cv2.GaussianBlur(body(lawn(), (60, 45), (5, 10, 6), (26, 20)), (0, 0), 9)
+    (core,) = blobs(body(lawn(), (60, 45), (5, 10, 6)), lawn())
+    assert crisp([core], lawn(), 17.0) == [core]
+    assert not crisp([replace(core, region=core.region._replace(seen=soft))], lawn(), 17.0)
+
+
+@pytest.mark.parametrize(("own_texture", "covered"), [(None, False), (1, True), (2, True)])
+def test_a_dim_patch_is_a_cover_unless_the_grounds_texture_shows_in_it(own_texture, covered):
+    ground, gains = texture(0)[::4, ::4], np.ones((90, 120), np.float32)
+    gains[20:60, 30:80] = 0.4
+    seen = np.where(gains < 1, texture(own_texture or 0)[::4, ::4] * gains, ground).astype(np.uint8)
+    assert (covered_cells(seen, ground, gains) is not None) == covered
+
+
+@pytest.mark.parametrize(("spared", "kept"), [(0, 0), (230, 1), (40, 0)])
+def test_what_was_painted_out_is_put_back_when_it_shows_unchanged_unless_it_is_an_animal(spared, kept):
+    original = body(lawn(), (60, 45), (40, 60, 100))
+    view = View(np.full((90, 120), 255, np.uint8), np.ones((1, 1)), 1000, False)
+    segmenter = Segmenter(Background(lawn(), np.ones((90, 120), np.float32)), LEVELS, view, 1)
+    assert len(undo_mistakes(segmenter, blobs(original, lawn()), original, spared)) == kept
+    assert len(blobs(original, segmenter.background.ground)) == kept
 
 
 def test_restless_ground_needs_a_larger_difference():

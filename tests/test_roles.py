@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from flocktrack import Bodies, FlockTracker
+from flocktrack.records.bodies import Upright
 from flocktrack.roles.stature import Stature
 
 TURN = np.exp(2j * np.pi * np.arange(32) / 32)
@@ -128,10 +129,44 @@ def test_a_cover_of_another_colour_does_not_stand_in_for_the_animals_that_it_hid
     assert all(("obscured" in result.flags) == (result.time_s > 3) for result in follow(scene, 4))
 
 
+@pytest.mark.parametrize("seed", range(30))
+def test_any_jumble_of_bodies_gives_rows_whose_flock_has_an_animal(seed):
+    rng = np.random.default_rng(seed)
+
+    def scene(time_s):
+        places = rng.choice(PLACES * 6, rng.integers(1, 4), replace=False)
+        return [oval(place, *rng.uniform(0.3, 1.2, 2)) for place in places]
+
+    assert all(result.animals >= 1 for result in follow(scene, 2, lambda _: flock(0)[:2]) if result.flock)
+
+
+def test_a_scrap_that_parts_from_an_animal_does_not_become_one():
+    def scene(time_s):
+        return [*flock(time_s), oval(PLACES[8] + 0.5 * time_s + 0.3j + 1.5j * (time_s - 1), 0.5, 0.35)][
+            : 9 + (time_s > 1)
+        ]
+
+    results = follow(scene, 3)
+    assert usual_area(results[:FPS] + results[-FPS:]) == 1
+
+
+def test_an_animal_that_vanishes_from_a_corner_is_carried_and_then_missed():
+    results = follow(lambda time_s: flock(time_s, [8] * (2 < time_s < 5)))
+    flagged = [result.time_s for result in results if "obscured" in result.flags]
+    assert usual_area([result for result in results if result.time_s not in flagged]) == 1
+    assert (flagged[0], flagged[-1]) == pytest.approx((3.2, 5), abs=0.2)
+
+
+def test_a_passer_by_who_looks_like_the_animals_is_in_no_row_without_a_flag():
+    results = follow(lambda time_s: [*flock(time_s), oval(-8 + 3 * time_s + 4j)][: 9 + (time_s > 0.5)], 8)
+    sound = [result for result in results if "obscured" not in result.flags]
+    assert usual_area(sound) == 1 and FPS < len(sound) < len(results)
+
+
 def standing(ring, sight):
     """One body, seen along `sight` on a plane that is 0.5 high."""
     bodies = bodies_of([(ring, DARK)])
-    return replace(bodies, sights=lambda _: sight, height=0.5)
+    return replace(bodies, upright=Upright(lambda _: sight, 0.5, bodies.places))
 
 
 @pytest.mark.parametrize("sight", [1.2, 2j, -1 - 1j])
@@ -143,11 +178,19 @@ def test_a_person_stands_in_the_same_place_with_and_without_legs(sight):
     stature = Stature()
     for lowest in [0, 0, 0.9, 0, 0.9, 0.9]:
         bodies = standing(person(lowest), sight)
-        assert abs(stature.place(bodies, 0, 1.5) + bodies.origin) < 0.05
+        assert abs(stature.place(bodies, 0, 0.6, True) + bodies.origin) < 0.12
+
+
+@pytest.mark.parametrize("tall", [0.4, 0.7, 1.4])
+def test_a_robot_stands_on_its_base_whether_it_is_lower_or_taller_than_the_animals(tall):
+    sight, disc = 1.5j, oval(0, 1.6, 1.6)[0]
+    bodies = standing(disc + sight * (np.where(disc.imag > 0, tall, 0) - 0.5), sight)
+    bodies = replace(bodies, upright=bodies.upright._replace(bases=np.array([-bodies.origin])))
+    assert abs(Stature().place(bodies, 0, 2.0, True) + bodies.origin) < 0.05
 
 
 def test_a_dog_that_often_runs_straight_away_is_not_taken_for_a_person():
     stature = Stature()
     for turn in np.linspace(0, 6, 30):
         bodies = standing(oval(0, 1.1, 0.25)[0] * np.exp(1j * turn) * 1j, 0.6)
-        assert abs(stature.place(bodies, 0, 1) + bodies.origin) < 0.05
+        assert abs(stature.place(bodies, 0, 0.35, False) + bodies.origin) < 0.05

@@ -79,9 +79,9 @@ class BackgroundDetector:
         bodies = [blob for blob in blobs if blob.pixels < cover or blob.area < 3 * self._usual_area]
         self._boxes, self._relighting = [blob.box for blob in bodies] or self._boxes, False
         self._repeats.watch(frame, bodies, scene.form.scale)
-        status, survey, self._survey = Status.SEEN if len(bodies) == len(blobs) else Status.OBSCURED, self._survey, None
-        if frame.time_s - self._relit_s < SAMPLES * SHORTEST_S:  # the new ground is still partly a guess
-            status = Status.OBSCURED
+        covered = len(bodies) < len(blobs) or subtraction.is_covered()
+        guessed = frame.time_s - self._relit_s < SAMPLES * SHORTEST_S  # the ground in a new light is so in part
+        status, survey, self._survey = Status.OBSCURED if covered or guessed else Status.SEEN, self._survey, None
         learning = status is Status.SEEN or not scene.appearance
         if status is Status.SEEN and bodies and scene.appearance and not self._is_sure(scene.appearance):
             status = Status.LEARNING

@@ -59,12 +59,16 @@ def _against_surroundings(segmenter: Segmenter, blobs: Sequence[Blob]) -> tuple[
     return mask, rim, distance(window.seen, around), distance(ground, around)
 
 
-def undo_mistakes(segmenter: Segmenter, blobs: Sequence[Blob], original: Array) -> list[Blob]:
-    """A shaded stone can pass for a ghost. Put back the blobs that the `original` ground shows; return the rest."""
+def undo_mistakes(segmenter: Segmenter, blobs: Sequence[Blob], original: Array, spared: float) -> list[Blob]:
+    """A shaded stone can pass for a ghost. Put back the blobs that the `original` ground shows; return the rest.
+
+    One with about the `spared` area is kept: it is an animal that has come to where a recording's samples saw it rest.
+    """
     background, weak, bodies = segmenter.background, segmenter.thresholds.weak, []
     for blob in blobs:
         was = original[within(blob.box)]
         healed = cv2.norm(was, background.ground[within(blob.box)], cv2.NORM_INF) > weak
+        healed &= not spared / 2 < blob.area < 2 * spared
         if healed and np.median(distance(blob.crop(blob.region.seen), was)[blob.mask() > 0]) < 0.7 * weak:
             background.blend(was, blob.box, dilated(blob.mask(), disc(3)), 1)
         else:

@@ -32,7 +32,10 @@ def detections_of(
     """`offset` leads from the background's view to the calibrated one."""
     scale, (height, width) = segmenter.scale, segmenter.view.arena.shape
     sway = _sway(pose, offset, complex(width - 1, height - 1) / 2)
-    if not (blobs := crisp(blobs, segmenter.background.ground, SHARP * segmenter.thresholds.strong)):
+    levels = segmenter.thresholds
+    if not (levels.shade and levels.shade.offset):  # on grey ground a dark body has no edge towards its own shadow
+        blobs = crisp(blobs, segmenter.background.ground, SHARP * levels.strong)
+    if not blobs:
         return Detections((), status, sway=sway, survey=survey)
     width_px, shift = segmenter.width_px(blobs[0].box), (scale - 1) / 2 * (1 + 1j)
     stride = max(1, round(width_px / POINTS_PER_WIDTH))

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from flocktrack.detection.blobs import Blob, fill
+from flocktrack.detection.covers import DIM, covered_cells
 from flocktrack.detection.foreground import STRONG_SPREADS, WEAK_SPREADS
 from flocktrack.detection.ghosts import heal_ghosts, undo_mistakes
 from flocktrack.detection.illumination import Light
@@ -39,6 +40,7 @@ class Scan(NamedTuple):
     unlike: float  # the share of the picture that is unlike the ground in any light
     dark: bool
     faded: bool = False  # it has no colour, though the background has
+    covers: Sequence[Box] = ()  # where something is in the way
 
 
 class Subtraction:
@@ -52,6 +54,7 @@ class Subtraction:
         """A `hasty` scene was learnt from a few seconds, so what it took for resting animals may be ground."""
         self.segmenter = replace(scene.segmenter, background=scene.segmenter.background.copy())
         self._doubting = hasty and scene.cautious is not None
+        self._spared = scene.appearance.size.area if scene.appearance and not hasty else 0.0
         self._learnt = scene.segmenter.background.ground
         self._original = scene.cautious if hasty and scene.cautious is not None else self._learnt
         self.blobs: list[Blob] = []
@@ -86,7 +89,7 @@ class Subtraction:
         if self._healing.take(time_s) or time_s - self._healed_s < 2 * HEAL_EVERY_S:
             bodies = heal_ghosts(segmenter, blobs)
             self._doubting |= len(bodies) < len(blobs)
-            bodies = undo_mistakes(segmenter, bodies, self._original) if self._doubting else bodies
+            bodies = undo_mistakes(segmenter, bodies, self._original, self._spared) if self._doubting else bodies
             self._healed_s, blobs = time_s if len(bodies) < len(blobs) else self._healed_s, bodies
         if len(blobs) < len(self.blobs):  # a faint body that flickers is looked for where it was, unlike a flake
             self._lost = overlapping(known[: len(self.blobs)], self._before)
@@ -103,6 +106,10 @@ class Subtraction:
         """Put the things back into the background that may wrongly have been taken for resting animals."""
         ground, learnt = self.segmenter.background.ground, self._learnt
         np.copyto(ground, self._original, where=(ground == learnt) & (self._original != learnt))
+
+    def is_covered(self) -> bool:
+        """Whether something beside the bodies passes for shade, but may hide others."""
+        return bool(self.scan.covers and overlapping(self.scan.covers, [blob.region.box for blob in self.blobs]))
 
     def is_dim(self, picture: Picture) -> bool:
         seen, ground = picture.grid(self.segmenter.cell), self.segmenter.ground_grid(0, 0)
@@ -137,7 +144,10 @@ class Subtraction:
         ours, theirs = (cv2.mean(grid[::2])[: channels_of(grid)] for grid in (seen, ground))
         dark = _is_black(ours, theirs) or STRONG_SPREADS * light.noise > 1.2 * self._contrast
         faded = _saturation(ours) < 0.15 * _saturation(theirs) - 0.01
-        self.scan = Scan(segmenter.marked(marked), odd / unlike.size, dark, faded)
+        least, most = cv2.minMaxLoc(coarse)[:2]
+        cover = covered_cells(*map(brightness, (seen, ground, light.gains))) if least < DIM * most else None
+        covers = () if cover is None else segmenter.marked(cover)
+        self.scan = Scan(segmenter.marked(marked), odd / unlike.size, dark, faded, covers)
         return light
 
     def _blend(self, picture: Picture) -> None:

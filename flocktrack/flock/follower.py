@@ -151,7 +151,7 @@ class FlockFollower:
     def _choose(self, animals: Animals, groups: Groups) -> Array:
         """Which bodies are the flock: the group with the most body area, or the last one while that is a near thing."""
         of_body = np.array(groups.of_body)
-        weights = np.bincount(of_body, animals.counts if animals.single else animals.areas)
+        weights = np.bincount(of_body, animals.counts if animals.single else animals.areas * (animals.counts > 0))
         if self._members is not None:
             heirs = np.abs(self._members[:, None] - animals.outlines.centres).argmin(1)
             weights[np.bincount(of_body[heirs]).argmax()] *= TAKEOVER

@@ -89,7 +89,8 @@ def _size_in_huddles(samples: Sequence[Polygons], usual: BodySize) -> BodySize |
     low, high = np.quantile([outlines.areas.max() for outlines in samples], (0.25, 0.75))
     # An outline that swells and shrinks is no huddle. Its dents are those of feathers and legs, close to the camera.
     for outlines in samples if np.mean(np.array(alike) > 1) < 0.3 and high < STEADY * low else ():
-        if outlines.areas[largest := int(outlines.areas.argmax())] < 0.5 * outlines.areas.sum():
+        largest = int(outlines.areas.argmax())
+        if outlines.areas[largest] < 0.5 * outlines.areas.sum() or outlines.compactness[largest] > SMOOTH + 0.01:
             continue
         perimeter = _perimeter(ring := outlines[largest])
         corners = as_complex(

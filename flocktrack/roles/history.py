@@ -35,12 +35,14 @@ class History:
     ) -> Array:
         """Which of the `chosen` bodies are animals, or pieces of them. One that is `strange` does not become one."""
         elapsed, self._time, size, outlines = time_s - self._time, time_s, flock.size, bodies.outlines
+        close = flock.close and flock.enclosed
         streaks = are_streaks(outlines, areas, size)
         streaks |= (outlines.radii > 1.5 * size.length) & (areas < (2 * LINE * size.width) * outlines.radii)
         shapes = outlines.centres, outlines.radii, outlines.compactness, outlines.moments.ravel()
-        new = traces_of(*shapes, areas, size.area, bodies.at_edge, chosen, streaks, strange, flock.close, time_s)
+        new = traces_of(*shapes, areas, size.area, bodies.at_edge, chosen, streaks, strange, close, time_s)
         if elapsed > TIME_LAPSE_S:
-            self._traces, self._usual, self._lacking = begin(new), flock.number, 0
+            self._traces, self._lacking = begin(new), 0
+            self._usual = max(flock.number, float(np.count_nonzero(self._traces["animal"])))
         else:
             self._traces, self._usual, self._lacking, self._joined_s = follow(
                 self._traces,
@@ -50,7 +52,7 @@ class History:
                 time_s,
                 elapsed,
                 size.length,
-                flock.close,
+                close,
                 self._usual,
             )
         animals = chosen.copy()

@@ -109,9 +109,9 @@ def learn_cast(
     coats = table.looks[animals & (table.areas > size.area / 2), 1:]
     coats = coats[:: 1 + len(coats) // MOST_COATS]
     coats = coats[(unlikeness(coats, coats) < 1).sum(1) >= min(len(samples) / 4, len(coats) / 20)]
-    shares = table.areas / size.area
-    number = float(np.quantile(np.bincount(table.sample, np.where(shares < 1.4, shares > 0.3, shares) * animals), 0.7))
-    flock = FlockLook(size, np.unique(np.round(coats * 3), axis=0) / 3, flock.spacing, number)
+    number = float(np.quantile(np.bincount(table.sample, animals & (table.areas > 0.3 * size.area)), 0.7))
+    enclosed = len(np.unique(table.sample[animals & table.at_edge])) < len(samples) / 3
+    flock = FlockLook(size, np.unique(np.round(coats * 3), axis=0) / 3, flock.spacing, number, enclosed)
     herders = [herder for _, herder in sorted(found, key=lambda pair: pair[0])]
     return Cast(flock, herders, [animals[rows] for rows in table.rows])
 

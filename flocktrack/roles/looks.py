@@ -72,7 +72,8 @@ class FlockLook:
     size: BodySize
     coats: Array  # (n, 3): the colour parts of looks that are common among the animals
     spacing: float  # from an animal's centre to its nearest neighbour's edge, which four in five do not exceed
-    number: float = 0.0  # of the animals, in a frame that shows them well
+    number: float = 0.0  # of separate animals, in a frame that shows them well
+    enclosed: bool = True  # they seldom come and go at the edge of the picture
 
     @property
     def close(self) -> bool:

@@ -67,6 +67,8 @@ class Remainder:
         for _ in tracks:  # the surest first; so few seldom compete, and SciPy's solver takes long to import
             number, body = divmod(int(costs.argmin()), len(self.bodies))
             if costs[number, body] < IMPOSSIBLE:
+                if abs(self.bodies.outlines.centres[body] - tracks[number].place) > 1.5 * size.length:
+                    tracks[number].seen_s = -math.inf  # such a leap says nothing of its velocity
                 tracks[number].take(self.time_s, self.bodies, self.looks[body], body, size.area)
                 tracks[number].doubted = self._is_doubtful(tracks[number], body)
                 self._owners[body] = tracks[number]
@@ -124,8 +126,9 @@ class Remainder:
         )
         if not track.herder or (least < ELSEWHERE and not track.doubted):
             return costs
-        if not track.doubted and self.time_s - track.alone_s < UNSEEN_S:  # it is merged or in pieces, and has not leapt
-            return costs
+        lately = expected is not None and not track.doubted and self.time_s - track.alone_s < UNSEEN_S
+        if lately and bodies.outlines.distances(expected or 0j).min() < size.length:
+            return costs  # it is merged or in pieces, and has not leapt
         costs[costs < ELSEWHERE] += ELSEWHERE + 1
         alike = (unlike < np.minimum(self.unlike - 0.3, 2)) | ((unlike < 3) & (self.unlike > 1.2))
         if track.area < SMALL * size.area:  # more or less of a small body shows, but its colours stay

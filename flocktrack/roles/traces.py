@@ -297,4 +297,4 @@ def follow(
             was.centre, was.doubt = was.centre + step, was.doubt + stray
             after[count], count, missed = was, count + 1, missed + was.animal
     rate = elapsed * (0.3 + 0.03 * usual + 0.5 * max(usual - 1.5 * total, 0))  # so that it runs as a median does
-    return after[:count], usual + min(max(total - usual, -rate / 2), rate), missed, joined_s
+    return after[:count], usual + min(max(total - usual, 0.0 if missed else -rate / 2), rate), missed, joined_s
