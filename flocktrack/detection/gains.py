@@ -73,11 +73,12 @@ def shown_gains(
     tolerance: FloatRows,
     bright: Bytes,
     usual: float,
+    weak: float,
 ) -> Array:
     """The `ratio` where the ground shows it, and `step` times the old `field` elsewhere.
 
     Where the light has outrun the field, `unlike` rises gently from cell to cell. Where the field still holds a shadow
-    that has gone, the ratio is even. At a body both leap.
+    that has gone, the ratio is even. At a body both leap. `weak` is the tolerance of quiet ground.
     """
     (height, width), channels = unlike.shape, ratio.size // unlike.size
     turns, hidden, count = np.zeros(unlike.shape, np.float32), np.empty((unlike.size, 2), np.int64), 0
@@ -93,7 +94,7 @@ def shown_gains(
             if turns[y, x] > turn and _range_round(turns, y, x)[0] == turn - 1:
                 least, most = _range_round(unlike, y, x)
                 rise = min(most - least, 2 * _step_round(ratio, channels, y, x) * max(bright[y, x], DARKEST))
-                turns[y, x] = turn if rise < max(GENTLE * tolerance[y, x], 5 * usual) else math.inf
+                turns[y, x] = turn if rise < max(GENTLE * min(tolerance[y, x], 1.5 * weak), 5 * usual) else math.inf
     gains = ratio.copy()
     for cell in range(count):
         y, x = hidden[cell, 0], hidden[cell, 1]

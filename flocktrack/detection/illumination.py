@@ -70,7 +70,8 @@ class Light:
         ratio, bands = _ratios(seen, ground, self.haze)
         step = _median(ratio[::5, ::5] / self.field[::5, ::5], 1)  # of the exposure
         usual = _median(unlike := _misfits(ratio, self.field, step, ground))
-        field = shown_gains(rows_of(ratio), rows_of(self.field), step, unlike, tolerance, brightness(ground), usual)
+        known = unlike, tolerance, brightness(ground), usual, cv2.minMaxLoc(tolerance)[0]
+        field = shown_gains(rows_of(ratio), rows_of(self.field), step, *known)
         return Light(self.cell, _smoothed(field.reshape(ratio.shape)), bands, self.haze, _noise(usual, ground)), unlike
 
     @cached_property
