@@ -157,6 +157,16 @@ def test_an_animal_that_vanishes_from_a_corner_is_carried_and_then_missed():
     assert (flagged[0], flagged[-1]) == pytest.approx((3.2, 5), abs=0.2)
 
 
+@pytest.mark.parametrize("length", [0.3, 0.5])
+def test_a_bucket_whose_centre_leaps_as_it_is_uncovered_is_no_animal(length):
+    def scene(time_s):
+        return [*flock(time_s), oval(2 + 8j, length, 0.5) if time_s < 1.1 else oval(2.45 + 8j, 1.2, 0.6)][
+            : 9 + (time_s > 1)
+        ]
+
+    assert {(result.animals, result.flock.groups) for result in follow(scene, 4)} == {(9, 1)}
+
+
 def test_a_passer_by_who_looks_like_the_animals_is_in_no_row_without_a_flag():
     results = follow(lambda time_s: [*flock(time_s), oval(-8 + 3 * time_s + 4j)][: 9 + (time_s > 0.5)], 8)
     sound = [result for result in results if "obscured" not in result.flags]

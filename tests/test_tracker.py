@@ -12,11 +12,9 @@ from flocktrack import Frame, ShapeModel, Tracker
 from flocktrack.detection.captions import without_captions
 from flocktrack.ground.arena import view_of
 from flocktrack.ground.plane import Ground
-from flocktrack.outputs import advice
 from flocktrack.records.flags import UNSOUND
 from flocktrack.settings.config import Config
 from flocktrack.simulation import Footage
-from flocktrack.storage.runfile import Counts
 
 
 def landmarks(results):
@@ -118,6 +116,12 @@ def test_live_tracking_starts_with_animals_in_view_and_picks_up_a_late_robot(ton
     assert score(between(results, 3, 8), truth).overlap > 0.93
     for stretch in (between(results, 3, 8), between(results, 9.2)):
         assert score(stretch, truth).robot == 1
+
+
+def test_live_rows_are_flagged_until_the_scene_has_been_learnt_twice_alike(tmp_path):
+    results = run(small(seed=3, duration=5), tmp_path, live=True)[0]
+    assert all(result.flock and "learning_background" in result.flags for result in between(results, 2.2, 2.8))
+    assert sound(results)[0].time_s == pytest.approx(3.2, abs=0.3)
 
 
 def test_the_ghost_of_a_flock_that_rested_at_the_start_heals(tmp_path):
@@ -342,30 +346,6 @@ def test_a_live_run_learns_a_model_from_30_seconds_of_flock(tmp_path):
     assert all("learning_model" in r.flags and r.flock and not r.shape for r in between(results, 3, 31))
     assert all("learning_model" not in r.flags and len(r.shape.b) == 8 for r in between(results, 34))
     assert tracker.model.convention.gap == 1.5
-
-
-@pytest.mark.parametrize(
-    ("fields", "setting", "words"),
-    [
-        ({"size": (200, 150), "arena_radius": 7}, "flock.gap=1.5", "pixels long"),
-        ({"coat_tone": 130, "coat_spread": 0, "robot": "none"}, "flock.gap=1.5", "contrast"),
-        ({}, "flock.gap=0.1", "raise `flock.gap`"),
-        ({"zoom": 5, "robot": "none", "animals": 20}, "flock.gap=1.5", "Widen the view"),
-        ({"animals": 0, "robot": "none"}, "flock.gap=1.5", "No flock was found"),
-        ({"knock": (2, 100, 0)}, "flock.gap=1.5", "too far from its first view"),
-        ({"animals": 1, "robot": "none"}, "flock.gap=1.5", "single body"),
-        ({}, "robot.start=[4, 4]", "No body was at"),
-        ({}, "threshold.strong=250", "`threshold`"),
-        ({}, "flock.gap=1.5", None),
-    ],
-)
-def test_doubtful_numbers_get_a_warning_with_a_remedy(fields, setting, words, tmp_path):
-    results, _, tracker = run(small(duration=4, **fields), tmp_path, setting)
-    flocks = [result.flock for result in results if result.flock]
-    flags = {flag: sum(flag in r.flags for r in results) for r in results for flag in r.flags}
-    counts = Counts(frames=len(results), with_flock=len(flocks), flags=flags)
-    said = " ".join(advice.warnings(tracker, counts, sum(flock.groups > 1 for flock in flocks)).values())
-    assert words in said if words else not said
 
 
 @pytest.mark.parametrize("size", [(16, 16), (17, 3000), (2001, 16), (64, 48), (333, 65), (70, 900)])

@@ -12,7 +12,7 @@ from flocktrack.records.compiled import Bytes, Doubles, FloatRows, IntRows, Ints
 
 INSIDE, OUTSIDE = -1.5, 2.0  # pixels from the contour, between which the step is taken
 STEEP = 0.33  # of its contrast: a body's edge has such a step, even where motion blurs it
-MOST_POINTS = 64  # that are tried along a contour
+FINE, COARSE = 64, 20  # the most points that are tried along a contour: for ownership, and for crispness
 
 
 def ownership(blobs: Sequence[Blob], ground: Array) -> Array:
@@ -20,7 +20,7 @@ def ownership(blobs: Sequence[Blob], ground: Array) -> Array:
 
     A body has about 1. A ghost, where the background holds a body that has gone, has about 0.
     """
-    return _of_region(blobs, ground)[0]
+    return _of_region(blobs, ground, FINE, 0.0)[0]
 
 
 def crisp(blobs: Sequence[Blob], ground: Array, enough: float) -> list[Blob]:
@@ -29,15 +29,16 @@ def crisp(blobs: Sequence[Blob], ground: Array, enough: float) -> list[Blob]:
     The others end only where some threshold cuts them: the core of a shadow, or ground in a light that was misjudged.
     A step of `enough` grey levels is an edge, whatever the contrast.
     """
-    groups = ((each, _of_region(each, ground, enough)[1].tolist()) for each in by_region(blobs))
+    groups = ((each, _of_region(each, ground, COARSE, enough)[1].tolist()) for each in by_region(blobs))
     return [blob for each, shares in groups for blob, share in zip(each, shares, strict=True) if share > 0.5]
 
 
-def _of_region(blobs: Sequence[Blob], ground: Array, enough: float = 0.0) -> tuple[Array, Array]:
+def _of_region(blobs: Sequence[Blob], ground: Array, most: int, enough: float) -> tuple[Array, Array]:
     seen, (left, top, _, _) = blobs[0].region.seen, blobs[0].region.box
     contours, sizes = np.concatenate([blob.contour for blob in blobs]), np.array([len(blob.contour) for blob in blobs])
     least = np.array([min(STEEP * blob.contrast, enough) for blob in blobs])
-    return _steps(contours, sizes, least, rows_of(seen), rows_of(ground), channels_of(ground), left, top, OPPONENT)
+    pictures = rows_of(seen), rows_of(ground), channels_of(ground)
+    return _steps(contours, sizes, least, *pictures, left, top, most, OPPONENT)
 
 
 @compiled
@@ -50,6 +51,7 @@ def _steps(
     channels: int,
     left: int,
     top: int,
+    most: int,
     opponent: FloatRows,
 ) -> tuple[Array, Array]:
     """Each blob's ownership, and the share of its outline across which the frame has a step of its `least`."""
@@ -57,7 +59,7 @@ def _steps(
     last_x, last_y = seen.shape[1] // channels - 1, len(seen) - 1
     for blob, size in enumerate(sizes):
         ring, first, owned, total, steep, tried = contours[first : first + size], first + size, 0.0, 1.0, 1, 1
-        for i in range(0, size, 1 + size // MOST_POINTS):
+        for i in range(0, size, 1 + size // most):
             ahead, behind = (i + 2) % size, (i - 2) % size
             across, down = ring[behind, 1] - ring[ahead, 1], ring[ahead, 0] - ring[behind, 0]  # outwards
             unit, x, y = 1 / (math.sqrt(across**2 + down**2) + 1e-9), ring[i, 0] - left, ring[i, 1] - top

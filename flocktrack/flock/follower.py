@@ -74,7 +74,7 @@ class FlockFollower:
             members = self._choose(animals, groups)
             points, links = points[members.repeat(bodies.sizes)], [link for link in links if members[link.body]]
         ring = boundary(points, links, gap, width / 2, self._spline.samples)
-        if (region := measures.moments(ring, length)) is None:
+        if (region := measures.moments(ring)) is None:
             return None, [], None
 
         flags = [Flag.AT_IMAGE_EDGE] if animals.at_edge[members].any() else []

@@ -9,7 +9,7 @@ import numpy as np
 
 from flocktrack.records.arrays import Array, as_pairs
 from flocktrack.records.compiled import Bools, Floats, Ints, Points, compiled, squared
-from flocktrack.records.polygons import Polygons
+from flocktrack.records.polygons import Polygons, measure
 
 
 class Moments(NamedTuple):
@@ -27,14 +27,13 @@ class Moments(NamedTuple):
         return math.sqrt((1 + size) / (1 - size)) if size < 1 else math.nan
 
 
-def moments(ring: Array, size: float) -> Moments | None:
-    """Of the area inside a polygon, given its rough `size`; None if it has none."""
-    anchor = complex(ring[0])
-    m = cv2.moments(as_pairs((ring - anchor) * (1 / size)))  # OpenCV takes a tiny area for none, whatever the unit
-    if m["m00"] <= 0 or m["mu20"] + m["mu02"] <= 0:
+def moments(ring: Array) -> Moments | None:
+    """Of the area inside a polygon of complex64 corners; None if it has none."""
+    areas, centres, _, second = measure(ring, np.array((0, len(ring))))
+    size, stretch = second[0].tolist()
+    if not ((area := abs(areas.item())) > 1e-20 and size.real > 0):
         return None
-    stretch = complex(m["mu20"] - m["mu02"], 2 * m["mu11"]) / (m["mu20"] + m["mu02"])
-    return Moments(m["m00"] * size**2, anchor + size * complex(m["m10"], m["m01"]) / m["m00"], stretch)
+    return Moments(area, centres.item(), stretch / size.real)
 
 
 @compiled

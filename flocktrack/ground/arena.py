@@ -48,7 +48,9 @@ def _pixels_of(places: Sequence[Point], ground: Ground) -> tuple[complex, ...]:
 def depth_in(config: Config, points: Array) -> Array:
     """How far each complex world point is inside the arena and clear of the ignored places; negative if not."""
     depths = _depth(config.arena, points) if config.arena else np.full(len(points), np.inf)
-    return np.asarray(np.min([depths, *(-_depth(place, points) for place in config.ignore)], axis=0))
+    for place in config.ignore:
+        depths = np.minimum(depths, -_depth(place, points))
+    return depths
 
 
 def _depth(arena: Arena, points: Array) -> Array:

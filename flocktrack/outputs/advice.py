@@ -55,7 +55,8 @@ def _of_flock(tracker: Tracker, counts: Counts, split: int) -> dict[str, str]:
             "only a few pixels in size, or never moves. Check `arena`, film closer or on plainer ground, or point "
             "the animals out with `flock.still`."
         )
-    if counts.with_flock and tracker.flock_tracker.most_animals == 1 and not counts.with_robot:
+    single = tracker.flock_tracker.most_animals == 1 and not counts.with_robot
+    if counts.with_flock and single and config.robot.present != "false":
         found["single"] = (
             "The flock is a single body. If that is the robot, point it out with `robot.start`. If other animals "
             "never move, point them out with `flock.still`. If it is one animal, set `robot.present` to false."

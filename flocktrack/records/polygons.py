@@ -33,7 +33,7 @@ class Polygons:
 
     def __init__(self, points: Array, starts: Array, measures: tuple[Array, ...] | None = None) -> None:
         self.points, self.starts = np.ascontiguousarray(points, np.complex64), starts
-        self._measures = measures or _measure(self.points, starts)
+        self._measures = measures or measure(self.points, starts)
         self.signed_areas, self.centres, self.radii, self.moments = self._measures
         self.areas, self.axes, self.compactness = _as_ellipses(self.signed_areas, self.moments.ravel())
 
@@ -99,7 +99,7 @@ class Polygons:
 
 
 @compiled
-def _measure(points: Points, starts: Ints) -> tuple[Array, Array, Array, Array]:
+def measure(points: Points, starts: Ints) -> tuple[Array, Array, Array, Array]:
     """The `Measures`, summed over the fan of triangles from each polygon's first point."""
     count = len(starts) - 1
     areas, radii = np.empty(count, np.float32), np.empty(count, np.float32)

@@ -15,7 +15,7 @@ from flocktrack.records.timer import Every
 from flocktrack.roles.cutting import Silhouette, palette_of
 from flocktrack.roles.history import Hidden, History
 from flocktrack.roles.learning import MOST_HERDERS, VARYING, Herder, learn_cast
-from flocktrack.roles.looks import SMALL, STRANGE, FlockLook, are_streaks, looks_of, unlikeness
+from flocktrack.roles.looks import LARGE, SMALL, STRANGE, FlockLook, are_streaks, looks_of, unlikeness
 from flocktrack.roles.outsiders import FOREIGN, Remainder
 from flocktrack.roles.strangers import AWAITED, UNEXPECTED, Strangers, find_strange
 from flocktrack.roles.tracks import MEMORY_S, Track
@@ -153,6 +153,7 @@ class RoleClassifier:
         probation = UNEXPECTED if self.herders or self._whole else AWAITED
         self.herders += self._strangers.review(time_s, flock, probation)[: MOST_HERDERS - len(self.herders)]
         if (strange := strange & ~kept).any():
+            strange &= self._history.have_walked(len(strange)) | (left.areas > LARGE * flock.size.area)
             self._strangers.follow(left, strange & ~are_streaks(bodies.outlines, left.areas, flock.size))
         if not kept.any():
             return None

@@ -9,7 +9,7 @@ from flocktrack.records.arrays import Array
 from flocktrack.records.bodies import Bodies
 from flocktrack.records.frame import TIME_LAPSE_S
 from flocktrack.roles.looks import FlockLook, are_streaks
-from flocktrack.roles.traces import TRACE, animals_near, begin, follow, traces_of
+from flocktrack.roles.traces import TRACE, animals_near, begin, follow, traces_of, walkers
 
 LINE = 0.45  # of an animal's width: a long body that is thinner on average is a line on the ground
 GUEST_S = 10.0  # for so long, one that has joined a close and complete flock may be somebody who is passing through
@@ -28,6 +28,7 @@ class Hidden(NamedTuple):
 class History:
     def __init__(self) -> None:
         self._traces, self._time = np.zeros(0, TRACE), -math.inf
+        self._length = 0.0  # of an animal
         self._usual, self._lacking, self._joined_s = 0.0, 0, -math.inf
 
     def update(
@@ -35,7 +36,7 @@ class History:
     ) -> Array:
         """Which of the `chosen` bodies are animals, or pieces of them. One that is `strange` does not become one."""
         elapsed, self._time, size, outlines = time_s - self._time, time_s, flock.size, bodies.outlines
-        close = flock.close and flock.enclosed
+        close, self._length = flock.close and flock.enclosed, size.length
         streaks = are_streaks(outlines, areas, size)
         streaks |= (outlines.radii > 1.5 * size.length) & (areas < (2 * LINE * size.width) * outlines.radii)
         shapes = outlines.centres, outlines.radii, outlines.compactness, outlines.moments.ravel()
@@ -58,6 +59,10 @@ class History:
         animals = chosen.copy()
         animals[chosen] = self._traces["animal"][: len(new)]
         return animals
+
+    def have_walked(self, count: int) -> Array:
+        """Which of the last frame's `count` bodies have lasted and moved, as neither a raindrop nor a tuft does."""
+        return walkers(self._traces, count, self._time, self._length)
 
     def hidden(self) -> Hidden | None:
         if not self._lacking:

@@ -24,6 +24,7 @@ class Stature:
 
     def __init__(self) -> None:
         self.tall = False
+        self._rigid: float | None = None  # the height of a robot's middle, once that is well known
         self._statures, self._breadths, self._convexities = (_Quantile(WHOLE) for _ in range(3))
         self._middles = _Quantile(0.5)  # the height of the middle of its outline
 
@@ -35,6 +36,8 @@ class Stature:
         sights, height, bases = bodies.upright
         if abs(sight := complex(sights(np.array(centre)))) < OBLIQUE or not height:
             return centre
+        if self._rigid is not None:
+            return centre + sight * (height - self._rigid)
         ring = (bodies.outlines[body] - centre) * (1 / sight)  # in units of height, with its top towards +x
         top, width = float(ring.real.max()), float(ring.imag.max() - ring.imag.min())
         stature = self._statures.add(top - float(ring.real.min()) - width)
@@ -45,7 +48,9 @@ class Stature:
             return centre + sight * (top - 0.75 * width - stature + height)
         if bulky and self._convexities.add(bodies.outlines.convexity(body)) > RIGID:
             middle = self._middles.add(height - ((complex(bases[body]) - centre) / sight).real)
-            return centre + sight * (height - (middle if middle > LID * breadth else 4 * LID * breadth))
+            middle = middle if middle > LID * breadth else 4 * LID * breadth
+            self._rigid = middle if len(self._middles) >= 5 * FEWEST else None
+            return centre + sight * (height - middle)
         if bulky and len(self._convexities) < FEWEST:  # it may be a robot that something touches
             return centre
         return centre + sight * (height - TRUNK * math.sqrt(area))

@@ -101,6 +101,15 @@ def animals_near(traces: Traces, time_s: float, places: Points, least: float, mo
     return counts
 
 
+@compiled
+def walkers(traces: Traces, count: int, time_s: float, length: float) -> Array:
+    found = np.zeros(count, np.bool_)
+    for trace in traces:
+        if trace.seen_s == time_s and time_s - trace.born_s > FLEETING_S:
+            found[trace.body] = squared(trace.centre - trace.anchor) > (WALK * length / 2) ** 2
+    return found
+
+
 @subroutine
 def _clear(first: Trace, second: Trace) -> float:
     """How far the smaller one's centre is outside the larger one's circle."""
@@ -154,7 +163,8 @@ def _inherit(new: Array, old: Array, reach: float, lately: float) -> tuple[compl
                 now.parted |= other.share > SHARED or _nearest(other, new) == body
         if heir and growth < 3 and (_clear(now, was) < 0 or (0.6 < growth < 1.6 and step < reach + was.radius)):
             now.born_s, now.sound_s = was.born_s, was.sound_s
-            if now.share > min(WHOLE, 0.4 * was.share):  # what is put down has not walked there with its carrier
+            # What is put down has not walked there with its carrier, and a centre that leaps as it shows has not either.
+            if 0.6 < now.share / was.share < 1.6 or (held[parent] and now.share > WHOLE):
                 now.anchor = was.anchor
             if now.sound or (was.share < SHARED and was.seen_s >= lately and step < was.radius):
                 steps[walkers] = now.centre - was.centre
@@ -221,7 +231,7 @@ def _has_proved(now: Trace, walk: float, clear: float, close: bool, animals: flo
     if now.sound and (now.neat or not close or animals < HELD):
         unexpected = close and animals > 0 and clear >= 2 * BESIDE and not lacking
         belongs = (clear < BESIDE and age < SETTLED_S) or (now.at_edge and now.neat and not close)
-        if age > (ARRIVING_S if unexpected else FLEETING_S) and (walk > WALK or belongs):
+        if age > (ARRIVING_S if unexpected else FLEETING_S) and (walk > WALK * (3 if unexpected else 1) or belongs):
             return True
     return bool(now.share > SLIVER) and (
         (age > PROVING_S and walk > 3 * WALK and not now.streak)
@@ -281,6 +291,8 @@ def follow(
     for now in new:
         walk, doubtful = math.sqrt(squared(now.centre - now.anchor)) / length, now.share < WHOLE or now.holds < HELD
         clear = _clearance(now, new, points, starts, 2.01 * BESIDE * length) / length if doubtful else 0.0
+        if now.strange and animals - now.holds > usual - HELD:  # it has come out of a flock that is whole without it
+            animals, now.holds = animals - now.holds, 0.0
         vacant, sudden = now.holds < HELD and not now.strange, now.sound and (cut or now.parted)
         if vacant and (sudden or _has_proved(now, walk, clear, close, animals, usual)):
             guest = close and clear >= 2 * BESIDE and animals > max(usual - HELD, 2) and not cut

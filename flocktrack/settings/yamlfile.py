@@ -25,7 +25,7 @@ def write_yaml(path: StrPath, data: Any) -> None:
 def format_yaml(data: Any, one_line: bool = False) -> str:
     plain = msgspec.json.decode(msgspec.json.encode(data))  # tuples become lists, which need no YAML tag
     flow, width = (True, 10**6) if one_line else (None, 120)
-    return yaml.safe_dump(plain, sort_keys=False, allow_unicode=True, default_flow_style=flow, width=width)
+    return yaml.dump(plain, None, _Dumper, sort_keys=False, allow_unicode=True, default_flow_style=flow, width=width)
 
 
 def parse_yaml(text: str, origin: str) -> Any:
@@ -55,7 +55,7 @@ def parse_yaml(text: str, origin: str) -> Any:
         raise FlocktrackError(f"{origin}: not YAML text. Save it as plain text with the encoding UTF-8.") from None
 
 
-_Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_Loader, _Dumper = getattr(yaml, "CBaseLoader", yaml.BaseLoader), getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 
 def _plain(node: yaml.Node | None, origin: str) -> Any:

@@ -1,0 +1,77 @@
+"""Each warning names its cause, and its remedy works."""
+
+import cv2
+import numpy as np
+import pytest
+from scenes import run, small
+
+from benchmarks.accuracy import score
+from flocktrack.outputs import advice
+from flocktrack.outputs.table import Tally
+from flocktrack.simulation import Footage
+
+GAP = "flock.gap=1.5"
+ALONE = {"robot": "none"}
+
+
+def warned(folder, fields, *settings):
+    """The warnings by kind, the results and the truth."""
+    results, truth, tracker = run(small(**{"duration": 4} | fields), folder, *settings)
+    tally = Tally()
+    tally.add(results)
+    return advice.warnings(tracker, tally.counts, tally.split), results, truth
+
+
+def test_sound_footage_gets_no_warning(tmp_path):
+    assert not warned(tmp_path, {}, GAP)[0]
+
+
+@pytest.mark.parametrize(
+    ("kind", "words", "fields", "setting", "refilmed", "changed"),
+    [
+        ("small", "pixels long", {"size": (200, 150), "arena_radius": 7}, GAP, {"size": (800, 600)}, GAP),
+        ("faint", "contrast", ALONE | {"coat_tone": 130, "coat_spread": 0}, GAP, {"ground_tone": 60}, GAP),
+        ("split", "raise `flock.gap`", {}, "flock.gap=0.1", {}, GAP),
+        ("edge", "Widen the view", ALONE | {"zoom": 5, "animals": 20}, GAP, {"zoom": 1}, GAP),
+        ("threshold", "`threshold`", {}, "threshold.strong=250", {}, GAP),
+        ("none", "Check `arena`", {}, "arena={centre: [2.9, 2.9], radius: 0.2}", {}, GAP),
+    ],
+)
+def test_after_the_remedy_the_outline_is_right(kind, words, fields, setting, refilmed, changed, tmp_path):
+    assert words in warned(tmp_path, fields, setting)[0][kind]
+    warnings, results, truth = warned(tmp_path, fields | refilmed, changed)
+    assert kind not in warnings and score(results, truth).overlap > 0.9
+
+
+@pytest.mark.parametrize(("kind", "setting"), [("start", "robot.start=[4, 4]"), ("robot", "robot.present=true")])
+def test_a_robot_that_was_not_found_is_found_where_it_is_pointed_out(kind, setting, tmp_path):
+    twin = {"robot_shape": "dog", "robot_size": 1.0, "robot_tone": small().coat_tone, "robot": "through"}
+    warnings, _, truth = warned(tmp_path, twin, setting)
+    assert "`robot.start`" in warnings[kind]
+    warnings, results, _ = warned(tmp_path, twin, f"robot.start={truth['robot'][0].tolist()}")
+    assert kind not in warnings and score(results[:10], truth).robot == 1
+
+
+def test_one_animal_is_measured_once_it_is_said_to_be_no_robot(tmp_path):
+    assert "single body" in warned(tmp_path, ALONE | {"animals": 1}, GAP)[0]["single"]
+    warnings, results, _ = warned(tmp_path, ALONE | {"animals": 1}, GAP, "robot.present=false")
+    assert not warnings and all(result.animals == 1 for result in results)
+
+
+def test_a_flock_that_never_moves_is_found_where_it_is_pointed_out(tmp_path):
+    resting = ALONE | {"rest": (0, 9)}
+    warnings, _, truth = warned(tmp_path, resting, GAP)
+    assert "`flock.still`" in warnings["none"]
+    warnings, results, _ = warned(tmp_path, resting, GAP, f"flock.still={truth['animals'][0].tolist()}")
+    assert not warnings and score(results, truth).overlap > 0.9
+
+
+def test_a_background_of_another_view_is_named_and_one_taken_again_is_used(tmp_path):
+    empty, path = Footage(small()).empty(), tmp_path / "empty.png"
+    for picture, wrong in (np.flip(empty), True), (empty, False):
+        cv2.imwrite(str(path), picture)
+        assert ("image" in warned(tmp_path, {}, f"background.image={path}")[0]) == wrong
+
+
+def test_a_camera_that_is_knocked_far_is_named(tmp_path):
+    assert "too far from its first view" in warned(tmp_path, {"knock": (2, 100, 0)}, GAP)[0]["camera"]
