@@ -163,8 +163,9 @@ def _inherit(new: Array, old: Array, reach: float, lately: float) -> tuple[compl
                 now.parted |= other.share > SHARED or _nearest(other, new) == body
         if heir and growth < 3 and (_clear(now, was) < 0 or (0.6 < growth < 1.6 and step < reach + was.radius)):
             now.born_s, now.sound_s = was.born_s, was.sound_s
-            # What is put down has not walked there with its carrier, and a centre that leaps as it shows has not either.
-            if 0.6 < now.share / was.share < 1.6 or (held[parent] and now.share > WHOLE):
+            # What is put down has not walked there with its carrier, nor has a centre that leaps as more of it shows.
+            leapt = step > 0.7 * reach and not (held[parent] or 0.6 < now.share / was.share < 1.6)
+            if now.share > min(WHOLE, 0.4 * was.share) and not leapt:
                 now.anchor = was.anchor
             if now.sound or (was.share < SHARED and was.seen_s >= lately and step < was.radius):
                 steps[walkers] = now.centre - was.centre
@@ -204,7 +205,8 @@ def _conserve(new: Array, old: Array, length: float, reach: float, elapsed: floa
     """Share out the animals that have no plain heir."""
     for least, most in (WHOLE, math.inf), (PART, WHOLE), (0.0, PART):  # the larger have the first claim
         for now in new:
-            if least < now.share <= most:
+            still = now.seen_s - now.born_s > SETTLED_S and squared(now.centre - now.anchor) < (WALK * length) ** 2
+            if least < now.share <= most and (now.sound or not still):  # clutter is no animal because one passes it
                 _claim(now, old, length, reach, elapsed)
     for was in old:  # those that are left over may be behind the others
         for now in new[: len(new) * (was.holds > 0)]:
@@ -230,7 +232,7 @@ def _has_proved(now: Trace, walk: float, clear: float, close: bool, animals: flo
     age, lacking = now.seen_s - now.born_s, animals < usual - HELD
     if now.sound and (now.neat or not close or animals < HELD):
         unexpected = close and animals > 0 and clear >= 2 * BESIDE and not lacking
-        belongs = (clear < BESIDE and age < SETTLED_S) or (now.at_edge and now.neat and not close)
+        belongs = (clear < BESIDE and age < SETTLED_S) or (now.neat and not close and (now.at_edge or lacking))
         if age > (ARRIVING_S if unexpected else FLEETING_S) and (walk > WALK * (3 if unexpected else 1) or belongs):
             return True
     return bool(now.share > SLIVER) and (
@@ -291,8 +293,6 @@ def follow(
     for now in new:
         walk, doubtful = math.sqrt(squared(now.centre - now.anchor)) / length, now.share < WHOLE or now.holds < HELD
         clear = _clearance(now, new, points, starts, 2.01 * BESIDE * length) / length if doubtful else 0.0
-        if now.strange and animals - now.holds > usual - HELD:  # it has come out of a flock that is whole without it
-            animals, now.holds = animals - now.holds, 0.0
         vacant, sudden = now.holds < HELD and not now.strange, now.sound and (cut or now.parted)
         if vacant and (sudden or _has_proved(now, walk, clear, close, animals, usual)):
             guest = close and clear >= 2 * BESIDE and animals > max(usual - HELD, 2) and not cut
