@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from flocktrack.detection.appearance import Appearance
 from flocktrack.detection.blobs import Blob, fill
@@ -122,7 +123,8 @@ class BackgroundDetector:
         return scene
 
     def _adopt(self, scene: SceneModel, whole: bool = False, same_size: bool = False) -> None:
-        self.scene, self._subtraction, self._samples = scene, Subtraction(scene, not (whole or same_size)), []
+        self._subtraction, self._samples = Subtraction(scene, hasty=not (whole or same_size)), []
+        self.scene = replace(scene, found=(), cautious=None)  # the samples' pictures need not be kept
         if (animals := scene.appearance) is None:
             return
         totals = sorted((sum(b.area for b in blobs), sum(b.pixels for b in blobs)) for blobs in scene.found)

@@ -32,8 +32,9 @@ def _of_view(counts: Counts) -> dict[str, str]:
         )
     if hidden := counts.flags.get(Flag.OBSCURED):
         found["obscured"] = (
-            f"The picture was dark, frozen or partly covered, or animals were missing, in {hidden} frames. They are "
-            "flagged obscured, and no model learns from them. Look at them with `flocktrack replay`."
+            f"The picture was dark, frozen or partly covered, animals were missing, or a newcomer was among them, in "
+            f"{hidden} frames. They are flagged obscured, and no model learns from them. Look at them with "
+            "`flocktrack replay`."
         )
     if (cut := counts.flags.get(Flag.AT_IMAGE_EDGE, 0)) > OFTEN * counts.with_flock:
         found["edge"] = (

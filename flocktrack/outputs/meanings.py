@@ -12,9 +12,9 @@ MEANINGS: dict[str, str] = {
     Flag.DAMAGED: "The footage is damaged. Left out of training.",
     Flag.AFTER_GAP: "The first frame after a gap in the footage.",
     Flag.CAMERA_MOVED: "The camera was too far from its first view to follow. Nothing was measured.",
-    Flag.OBSCURED: "The picture is dark, frozen or partly covered, or animals are missing. Left out of training.",
+    Flag.OBSCURED: "The view is dark, frozen or covered, or has too few or too many animals. Left out of training.",
     Flag.REGROUPED: "Animals joined or left the flock, so its centre and shape jump.",
-    Flag.LEARNING_BACKGROUND: "The background was still being learnt.",
+    Flag.LEARNING_BACKGROUND: "The scene was still being learnt. Left out of training.",
     Flag.LEARNING_MODEL: "The shape model was still being learnt.",
     EXCLUDED: "You excluded it in replay. Left out of training, comparisons, charts and exports.",
 }

@@ -29,6 +29,7 @@ REGULAR = 0.45  # the variance of a count over its mean, which is 1 for what tur
 VARYING = 2.5  # plain differences by which one body's look varies as it turns and crosses the ground
 FEWEST_SPACED = 14  # animals, over all the samples, from which their spacing is taken as known
 HUDDLE = 5.0  # animals' areas; one or two smaller bodies may be single animals with their shadows
+TIGHT = 1.6  # the spacing in body lengths, beyond which a small body outside may as well be a glint or a reflection
 MOST_HERDERS = 4
 MOST_COATS, MOST_TRIED = 400, 60
 
@@ -223,7 +224,8 @@ def _likeliest_herder(
     """
     size, looks = flock.size, table.looks
     bulky = bulky & (table.areas > (LARGE if insist or flock.close else BULKY) * size.area)
-    outside = (apart > flock.outside) & (flock.close or insist)
+    close = flock.spacing < np.where(table.areas < SMALL * size.area, TIGHT, CLOSE) * size.length
+    outside = (apart > flock.outside) & (close | insist)
     streaks = np.concatenate([are_streaks(bodies.outlines, bodies.areas, size) for bodies in table.samples])
     suspect = odd & (bulky | outside) & ~(streaks | table.at_edge)
     lone = suspect & outside & (table.totals(suspect) == 1)

@@ -206,7 +206,9 @@ def _conserve(new: Array, old: Array, length: float, reach: float, elapsed: floa
     for least, most in (WHOLE, math.inf), (PART, WHOLE), (0.0, PART):  # the larger have the first claim
         for now in new:
             still = now.seen_s - now.born_s > SETTLED_S and squared(now.centre - now.anchor) < (WALK * length) ** 2
-            if least < now.share <= most and (now.sound or not still):  # clutter is no animal because one passes it
+            if least < now.share <= most and (
+                now.share > WHOLE or not still
+            ):  # clutter is no animal because one passes it
                 _claim(now, old, length, reach, elapsed)
     for was in old:  # those that are left over may be behind the others
         for now in new[: len(new) * (was.holds > 0)]:
@@ -232,7 +234,9 @@ def _has_proved(now: Trace, walk: float, clear: float, close: bool, animals: flo
     age, lacking = now.seen_s - now.born_s, animals < usual - HELD
     if now.sound and (now.neat or not close or animals < HELD):
         unexpected = close and animals > 0 and clear >= 2 * BESIDE and not lacking
-        belongs = (clear < BESIDE and age < SETTLED_S) or (now.neat and not close and (now.at_edge or lacking))
+        belongs = (clear < BESIDE and age < SETTLED_S) or (
+            now.neat and not close and (now.at_edge or lacking) and now.share > WHOLE
+        )
         if age > (ARRIVING_S if unexpected else FLEETING_S) and (walk > WALK * (3 if unexpected else 1) or belongs):
             return True
     return bool(now.share > SLIVER) and (
@@ -248,7 +252,9 @@ def _update_standing(now: Trace, walk: float, clear: float, elapsed: float) -> N
     age = now.seen_s - now.born_s
     if now.sound or walk > WALK:
         now.sound_s = now.seen_s if now.sound else max(now.sound_s, now.seen_s - MEMORY_S / 2)
-    left_behind = now.share < WHOLE and not now.sound and walk < WALK and age > SETTLED_S and clear > BESIDE
+    left_behind = (
+        now.share < WHOLE and not (now.sound and now.neat) and walk < WALK and age > SETTLED_S and clear > BESIDE
+    )
     if now.holds < HELD or left_behind or now.seen_s - now.sound_s > MEMORY_S:
         now.holds = now.credit = 0.0
     else:
