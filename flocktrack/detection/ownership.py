@@ -12,6 +12,7 @@ from flocktrack.records.compiled import Bytes, Doubles, FloatRows, IntRows, Ints
 
 INSIDE, OUTSIDE = -1.5, 2.0  # pixels from the contour, between which the step is taken
 STEEP = 0.33  # of its contrast: a body's edge has such a step, even where motion blurs it
+EDGED = 0.35  # of its outline; the rest may run across its own ghost, or ground of its own colour
 FINE, COARSE = 64, 20  # the most points that are tried along a contour: for ownership, and for crispness
 
 
@@ -24,13 +25,13 @@ def ownership(blobs: Sequence[Blob], ground: Array) -> Array:
 
 
 def crisp(blobs: Sequence[Blob], ground: Array, enough: float) -> list[Blob]:
-    """Those that have an edge in the frame along most of their outline.
+    """Those that have an edge in the frame along much of their outline.
 
     The others end only where some threshold cuts them: the core of a shadow, or ground in a light that was misjudged.
     A step of `enough` grey levels is an edge, whatever the contrast.
     """
     groups = ((each, _of_region(each, ground, COARSE, enough)[1].tolist()) for each in by_region(blobs))
-    return [blob for each, shares in groups for blob, share in zip(each, shares, strict=True) if share > 0.5]
+    return [blob for each, shares in groups for blob, share in zip(each, shares, strict=True) if share > EDGED]
 
 
 def _of_region(blobs: Sequence[Blob], ground: Array, most: int, enough: float) -> tuple[Array, Array]:
