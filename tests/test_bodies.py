@@ -74,6 +74,15 @@ def test_the_lobes_of_an_outline_are_animals_only_if_it_keeps_its_area(swell, lo
     assert (usual_size(samples, [each.areas for each in samples]).length < 40) == lobed
 
 
+@pytest.mark.parametrize(("swell", "specks_are_animals"), [(1.1, True), (3, False)])
+def test_neat_specks_beside_a_large_outline_are_strays_only_if_it_keeps_its_area(swell, specks_are_animals):
+    turn = np.exp(2j * np.pi * np.arange(90) / 90)
+    specks = [3 * turn + 500 + 20 * k for k in range(8)]
+    ragged = (turn * radius * (1 + 0.8 * (turn**3).real) for radius in np.geomspace(60, 60 * swell, 9))
+    samples = [Polygons.of([ring, *specks]) for ring in ragged]
+    assert (usual_size(samples, [each.areas for each in samples]).length < 10) == specks_are_animals
+
+
 class Drifting:
     """A user's detector: six animals that walk along x, a robot, and somebody outside the arena."""
 

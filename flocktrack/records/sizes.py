@@ -15,6 +15,7 @@ RAGGED = 0.17  # the lack of compactness at which an outline is seldom one anima
 SMOOTH, SQUAT = 0.96, 1.7  # a robot's least compactness, and its most length over width
 REVISION = 1.0  # by about how much a better look may change the logarithm of an animal's area
 STEADY = 1.5  # the most by which the area of a huddle differs between its quartiles
+STRAYS = 0.05  # of all the area
 MOST_COMPARED = 600
 
 
@@ -49,7 +50,11 @@ def usual_size(
     vote, each = np.concatenate(votes), np.concatenate([areas[number] for number in filled])
     axes, sizes = np.concatenate([samples[number].axes for number in filled]), np.log(each)
     nearness = np.exp(-0.5 * ((sizes[:: 1 + len(sizes) // MOST_COMPARED, None] - sizes) / ALIKE) ** 2)
-    vote = vote * nearness[(nearness @ vote).argmax()]
+    alike = nearness[(nearness @ vote).argmax()]
+    # Specks win where no animal is neat. They hold next to none of the area, as do the strays beside a large huddle,
+    # but a huddle keeps its area.
+    specks = alike @ each < STRAYS * each.sum() and not _is_steady([areas[number].sum() for number in filled])
+    vote = np.sqrt(each) * (each > 10 * (alike @ each) / alike.sum()) + 1e-12 if specks else vote * alike
     width, area = (weighted_quantile(values, vote, 0.5) for values in (axes[:, 1], each))
     length = weighted_quantile(axes[:, 0], vote, 0.65)  # bending, and facing the camera, only ever shorten a body
     for _ in range(3):  # bent and ragged animals count towards the area, too
@@ -86,9 +91,9 @@ def _size_beside_robots(samples: Sequence[Polygons], areas: Array, weights: Arra
 def _size_in_huddles(samples: Sequence[Polygons], usual: BodySize) -> BodySize | None:
     """Where the animals never part, each on the outside still makes one lobe of the huddle's edge."""
     lengths, alike = [], [np.sum(np.abs(np.log(outlines.areas / usual.area)) < 2 * ALIKE) for outlines in samples]
-    low, high = np.quantile([outlines.areas.max() for outlines in samples], (0.25, 0.75))
+    steady = _is_steady([outlines.areas.max() for outlines in samples])
     # An outline that swells and shrinks is no huddle. Its dents are those of feathers and legs, close to the camera.
-    for outlines in samples if np.mean(np.array(alike) > 1) < 0.3 and high < STEADY * low else ():
+    for outlines in samples if np.mean(np.array(alike) > 1) < 0.3 and steady else ():
         largest = int(outlines.areas.argmax())
         if outlines.areas[largest] < 0.5 * outlines.areas.sum() or outlines.compactness[largest] > SMOOTH + 0.01:
             continue
@@ -104,6 +109,11 @@ def _size_in_huddles(samples: Sequence[Polygons], usual: BodySize) -> BodySize |
         return None
     lobe = float(np.median(lengths))
     return BodySize(lobe, lobe / 2, 0.4 * lobe**2)
+
+
+def _is_steady(areas: Sequence[float]) -> bool:
+    low, high = np.quantile(areas, (0.25, 0.75))
+    return bool(high < STEADY * low)
 
 
 def _perimeter(ring: Array) -> float:
