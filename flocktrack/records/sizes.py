@@ -15,7 +15,7 @@ RAGGED = 0.17  # the lack of compactness at which an outline is seldom one anima
 SMOOTH, SQUAT = 0.96, 1.7  # a robot's least compactness, and its most length over width
 REVISION = 1.0  # by about how much a better look may change the logarithm of an animal's area
 STEADY = 1.5  # the most by which the area of a huddle differs between its quartiles
-STRAYS = 0.05  # of all the area
+STRAYS, THRONG = 0.05, 200  # of all the area; and so many in one outline
 MOST_COMPARED = 600
 
 
@@ -53,8 +53,10 @@ def usual_size(
     alike = nearness[(nearness @ vote).argmax()]
     # Specks win where no animal is neat. They hold next to none of the area, as do the strays beside a large huddle,
     # but a huddle keeps its area.
-    specks = alike @ each < STRAYS * each.sum() and not _is_steady([areas[number].sum() for number in filled])
-    vote = np.sqrt(each) * (each > 10 * (alike @ each) / alike.sum()) + 1e-12 if specks else vote * alike
+    usual = alike @ each / alike.sum()
+    specks = alike @ each < STRAYS * each.sum() and each.max() > THRONG * usual
+    specks = specks and not _is_steady([areas[number].sum() for number in filled])
+    vote = np.sqrt(each) * (each > 10 * usual) + 1e-12 if specks else vote * alike
     width, area = (weighted_quantile(values, vote, 0.5) for values in (axes[:, 1], each))
     length = weighted_quantile(axes[:, 0], vote, 0.65)  # bending, and facing the camera, only ever shorten a body
     for _ in range(3):  # bent and ragged animals count towards the area, too
