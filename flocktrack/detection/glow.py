@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from flocktrack.detection.differences import SIXTEENTHS, difference_of
-from flocktrack.detection.pictures import OPPONENT
+from flocktrack.detection.pictures import as_colours
 from flocktrack.records.arrays import Array
 
 PURE = 0.75  # the share of a glowing pixel's difference from the ground that is along the lamp's hue
@@ -19,7 +19,7 @@ SOFT = 0.45  # of its peak: halfway down, a glow falls by less than this over fi
 TAIL = 1.6  # the area above a quarter of its peak is at least so many times that above half
 ADDED = 0.9  # the share of its pixels whose brightest channel is no darker than the ground's
 LIT = 0.3  # the share of the windows that must show it
-_FIVE = np.ones((5, 5), np.uint8)
+FEWEST = 25  # vivid pixels
 
 
 def learn_glow(windows: Sequence[tuple[Array, Array]]) -> complex:
@@ -37,12 +37,16 @@ def _glow_in(seen: Array, ground: Array) -> complex:
     """The hue of a window's vivid pixels, if they are a glow; otherwise 0."""
     (level, chroma), added = _opponent(difference_of(seen, ground)), seen.max(2).astype(int) - ground.max(2)
     vivid = (np.abs(chroma) > np.maximum(VIVID, np.abs(level))) & (added > 0)
-    if np.count_nonzero(vivid) < _FIVE.size:
+    if np.count_nonzero(vivid) < FEWEST:
         return 0j
     hue = complex(np.sign(chroma[vivid].sum()))
     along = (chroma * hue.conjugate()).real.copy()
     along /= max(np.quantile(along[vivid], 0.9), VIVID)
-    falls = cv2.morphologyEx(along, cv2.MORPH_GRADIENT, _FIVE)[np.abs(along - 0.5) < 0.1]
+    labels = cv2.connectedComponents((along > 0.25).view(np.uint8))[1]
+    apart = (labels > 0) & ~np.isin(labels, labels[along > 0.9])  # a paler coat of that hue is no tail
+    falls = cv2.morphologyEx(along, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))
+    along[apart] = 0
+    falls = falls[np.abs(along - 0.5) < 0.1]
     fades = len(falls) > 0 and np.median(falls) < SOFT and np.sum(along > 0.25) > TAIL * np.sum(along > 0.5)
     glowing = _has_hue(level, chroma, hue) & (along > 0.25)
     return hue if fades and np.sum(glowing & (added >= 0)) > ADDED * np.sum(glowing) else 0j
@@ -54,6 +58,5 @@ def _has_hue(level: Array, chroma: Array, hue: complex) -> Array:
 
 def _opponent(difference: Array) -> tuple[Array, Array]:
     """In levels of brightness, and of chroma as complex numbers."""
-    bgr = difference.reshape(len(difference), -1, 3) / np.float32(SIXTEENTHS)
-    level, blue, red = cv2.split(cv2.transform(bgr, OPPONENT))
+    level, blue, red = as_colours(difference.reshape(-1, 3)).T.reshape(3, len(difference), -1) / SIXTEENTHS
     return level, blue + 1j * red

@@ -3,6 +3,7 @@
 Shade moves a pixel along a line from the lit ground towards a darker, bluer copy of it, and may stop anywhere on it.
 """
 
+import math
 from functools import lru_cache
 from typing import Annotated, NamedTuple
 
@@ -20,9 +21,17 @@ GREEN, OLIVE = 8, 4  # levels by which grass has more green than blue, and may h
 DEEP = 0.5  # the ratio to the ground below which shade is far from any half tone
 SUNLIT = 10.0  # the widest tolerance for a patch of sun, which a pale coat resembles
 DIM = 110  # on ground with less green than this, colours differ less, and the tolerance shrinks with them
-BLACK = 0.22  # of the lit ground: no shade is darker
+BLACK = .2  # of the lit ground: no shade is darker
+PALEST, PUREST = 0.45, 1.15  # the excess green of shaded grass, over that of the same grass in sun
+FADED = 0.15  # with less than this it is a black coat, however near the line of shade
+BLUEST, REDDEST = -0.35, 0.03  # by which shade changes its ratio of red to green
+SKYLIT = 1.05  # the ratio of blue to red from which shade can be told from a grey coat by its hue
+ON_GREY = 0.5  # the share of the tolerance that such shade then has on grey ground, whose hue hardly varies
+DEEPER = 1.2  # and how much deeper than it was learnt it may be, on any ground but grass
 COLOURED = 1.3  # the ratio between channels from which ground is not grey
 FULL_DEPTH = 100
+
+Colour = tuple[float, float, float]  # blue, green and red
 
 
 class Tone(NamedTuple):
@@ -30,6 +39,7 @@ class Tone(NamedTuple):
 
     ratio: tuple[float, ...]  # of the deepest shade to the lit ground, by channel
     tolerance: float  # how far off the line a shaded pixel may be, in opponent levels
+    stays_green: bool = True  # on grass; deep shade loses its hue in some cameras
 
 
 class Shade(NamedTuple):
@@ -46,7 +56,8 @@ class Shade(NamedTuple):
         """
         places, pixels = _gather(difference, rows_of(ground), channels_of(ground), left, top, changed, 1 / SIXTEENTHS)
         ratios, tolerance, deep = _tones(self.elsewhere, self.on_green)
-        verdicts = _judge(pixels, ratios, self.on_green is not None, OPPONENT, tolerance)
+        faded = FADED if self.on_green and self.on_green.stays_green else -math.inf
+        verdicts = _judge(pixels, ratios, self.on_green is not None, faded, OPPONENT, tolerance)
         light, depth, coloured = _scatter(verdicts, places, *changed.shape)
         if deep:  # on grey ground, a half tone is a grey coat, or a shadow's rim
             light &= dilated(deeper(depth, 0.55) & light, square(5)) | coloured
@@ -116,13 +127,20 @@ def _gather(
 
 
 @subroutine
-def _is_grass(blue: float, green: float, red: float, seen_blue: float, seen_green: float, seen_red: float) -> bool:
-    """Whether green ground of the first colour is still as green in the second, however bright or dark that is."""
-    kept = (seen_green - seen_blue) * green / ((green - blue) * seen_green)  # of its saturation
-    reddened = seen_red / seen_green - red / green
-    sunny = (seen_green > green) & (kept > f32(0.85)) & (abs(reddened) < f32(0.2))
-    darker = (seen_green <= green) & (seen_green > f32(BLACK) * green)
-    return sunny | darker & (kept > f32(0.5)) & (kept < f32(1.15)) & (reddened > f32(-0.2)) & (reddened < f32(0.03))
+def _excess_green(colour: Colour) -> float:
+    """The vegetation index. Shade is bluer and less red than sun, which leaves it alone."""
+    blue, green, red = colour
+    return (green + green - blue - red) / green
+
+
+@subroutine
+def _is_grass(lit: Colour, shaded: Colour) -> bool:
+    """Whether these are one green ground in two lights."""
+    (blue, green, red), (_, dim_green, dim_red) = lit, shaded
+    kept = _excess_green(shaded) / _excess_green(lit)
+    reddened = dim_red / dim_green - red / green
+    darker = _is_green(blue, green, red) & (dim_green > f32(BLACK) * green)
+    return darker & (kept > f32(PALEST)) & (kept < f32(PUREST)) & (reddened > f32(BLUEST)) & (reddened < f32(REDDEST))
 
 
 @subroutine
@@ -132,12 +150,13 @@ def _opponent(weights: tuple[float, ...], blue: float, green: float, red: float)
 
 
 @compiled
-def _judge(pixels: FloatRows, ratios: FloatRows, green_is_known: bool, opponent: FloatRows, tolerance: float) -> Array:
+def _judge(pixels: FloatRows, ratios: FloatRows, green_is_known: bool, faded: float, opponent: FloatRows, tolerance: float) -> Array:
     """For each of the pixels, in one number: its depth, 256 if it is light, and 512 if its ground is not grey."""
     verdicts, flat, one = np.empty(pixels.shape[1], np.int32), opponent.ravel(), f32(1)
     weights = flat[0], flat[1], flat[2], flat[3], flat[4], flat[5], flat[6], flat[7], flat[8]
     blues, greens, reds, to_blue, to_green, to_red = pixels[0], pixels[1], pixels[2], pixels[3], pixels[4], pixels[5]
     elsewhere, on_green = (ratios[0, 0], ratios[0, 1], ratios[0, 2]), (ratios[1, 0], ratios[1, 1], ratios[1, 2])
+    on_grey, deepest = (f32(ON_GREY), f32(DEEPER)) if ratios[0, 0] > SKYLIT * ratios[0, 2] else (one, one)
     for i in range(len(verdicts)):
         blue, green, red = blues[i], greens[i], reds[i]
         grassy = green_is_known & _is_green(blue, green, red)
@@ -145,14 +164,19 @@ def _judge(pixels: FloatRows, ratios: FloatRows, green_is_known: bool, opponent:
         y, u, v = _opponent(weights, to_blue[i], to_green[i], to_red[i])
         a, b, c = _opponent(weights, blue * (ratio[0] - one), green * (ratio[1] - one), red * (ratio[2] - one))
         along = (y * a + u * b + v * c) / (a * a + b * b + c * c + one)
-        along = min(max(along, -f32(grassy)), one)  # on green, a patch of sun too
+        along = min(max(along, -f32(grassy)), one if grassy else deepest)  # on green, a patch of sun too
         y, u, v = y - along * a, u - along * b, v - along * c
         allowed = f32(tolerance) if along >= 0 else f32(min(tolerance, SUNLIT))
         allowed *= min(max(green * f32(1 / DIM), f32(0.6)), one)
+        coloured = grassy | (max(blue, green, red) > f32(COLOURED) * min(blue, green, red))
+        allowed *= one if coloured else on_grey
         light = y * y + u * u + v * v <= allowed * allowed
-        light |= grassy & _is_grass(blue, green, red, blue + to_blue[i], green + to_green[i], red + to_red[i])
-        coloured = max(blue, green, red) > f32(COLOURED) * min(blue, green, red)
-        verdicts[i] = i32(max(along, f32(0)) * f32(FULL_DEPTH)) + 256 * light + 512 * (grassy | coloured)
+        ground, seen = (blue, green, red), (blue + to_blue[i], green + to_green[i], red + to_red[i])
+        # The background can be the one in shade, where the edge of a shadow has moved since it was learnt.
+        lit, shaded = (seen, ground) if to_green[i] > 0 else (ground, seen)
+        light &= ~grassy | (_excess_green(seen) > f32(faded) * _excess_green(ground))
+        light |= green_is_known & _is_grass(lit, shaded)
+        verdicts[i] = i32(min(max(along, f32(0)), one) * f32(FULL_DEPTH)) + 256 * light + 512 * coloured
     return verdicts
 
 

@@ -26,6 +26,7 @@ TEXTURED = 0.3  # the correlation with the ground's texture from which a tone is
 DISPLACED = 0.25  # the share of the bodies and shadows that one displacement must pair
 DISPLACED_ON_GREEN = 0.18  # where dark patches that are no shadows are rarer
 HALO = 0.45  # of the bodies' contrast
+VIVID = 1.5  # shade whose excess of green is so many times the scatter of its hue can be told from a black coat
 COLOURFUL = 15.0  # the chroma from which ground is not grey, in opponent levels
 
 
@@ -70,7 +71,8 @@ def learn_shade(patches: Sequence[Patch], noise: float) -> Shade | None:
         is_shade, offset = _weigh(Shade(on_green, peak.tone), patches)
         if is_shade:
             grey = np.quantile(np.hypot(*as_colours(ground)[:, 1:].T), 0.8) < COLOURFUL
-            return Shade(on_green, peak.tone, offset if grey else 0j)
+            tone = min(peak, sun or peak, key=lambda each: sum(each.tone.ratio)).tone  # one sun shades all ground
+            return Shade(on_green, tone, offset if grey else 0j)
     return Shade(on_green, sun.tone if sun else None) if on_green else None
 
 
@@ -100,9 +102,9 @@ def _peaks(seen: Array, ground: Array, noise: float, fewest: float) -> Iterator[
         off_line = np.hypot(*as_colours(seen[near] - ground[near] * by_channel)[:, 1:].T)
         tolerance = min(max(3 * noise, 2.5 * float(np.median(off_line))), max(OFF_LINE, 2 * noise))
         green = seen.ndim == 2 and bool(are_green(seen[near]).mean() > 0.5)
-        yield Peak(
-            usual, counts[peak], Tone(tuple(np.atleast_1d(1 + (by_channel - 1) * depth).tolist()), tolerance), green
-        )
+        stays_green = green and bool(np.median(seen[near] @ (-1.0, 2, -1)) > VIVID * tolerance)
+        ratio = tuple(np.atleast_1d(1 + (by_channel - 1) * depth).tolist())
+        yield Peak(usual, counts[peak], Tone(ratio, tolerance, stays_green), green)
 
 
 def _weigh(shade: Shade, patches: Sequence[Patch]) -> tuple[bool, complex]:

@@ -159,6 +159,7 @@ class FlockTracker:
         flock, herders, observed, individuals = self._follower.update(time_s, roles, self.gap)
         if flock and roles.animals:
             spoilt = is_spoilt(flock.landmarks, origin, missing, roles.guests, roles.animals.size.length)
+            spoilt |= is_spoilt(flock.landmarks, origin, roles.screens, None, 3*roles.animals.size.length)
             flags += [Flag.OBSCURED] * spoilt
         flags, herders = flags + observed, self._herders.facing(time_s, local, herders, tag)
         if flock and self.learn_model and not self.model:

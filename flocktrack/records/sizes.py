@@ -16,7 +16,8 @@ SMOOTH, SQUAT = 0.96, 1.7  # a robot's least compactness, and its most length ov
 REVISION = 1.0  # by about how much a better look may change the logarithm of an animal's area
 STEADY = 1.5  # the most by which the area of a huddle differs between its quartiles
 STRAYS, THRONG = 0.05, 200  # of all the area; and so many in one outline
-MOST_COMPARED = 600
+THIN = 0.4  # the quantile of the clusters' thicknesses that is one trunk's
+MOST_COMPARED, MOST_DRAWN = 600, 40
 
 
 class BodySize(NamedTuple):
@@ -85,8 +86,8 @@ def _size_beside_robots(samples: Sequence[Polygons], areas: Array, weights: Arra
     clusters = ~whole & (compactness < 0.93) & (areas > usual.area / 4) & (weights > 0.4 * np.median(weights[smooth]))
     if areas[clusters].sum() < 0.7 * areas[smooth].sum():
         return None
-    edge = sum(map(_perimeter, compress((ring for outlines in samples for ring in outlines), clusters)))
-    width = 1.3 * float(areas[clusters].sum()) / (edge / 2)  # an oval is that much wider than it is on average
+    rings = [*compress((ring for outlines in samples for ring in outlines), clusters)]
+    width = float(np.quantile([*map(_thickness, rings[:: 1 + len(rings) // MOST_DRAWN])], THIN))
     return BodySize(2 * width, width, 1.6 * width**2) if 1.6 * width**2 < usual.area / 2 else None
 
 
@@ -116,6 +117,14 @@ def _size_in_huddles(samples: Sequence[Polygons], usual: BodySize) -> BodySize |
 def _is_steady(areas: Sequence[float]) -> bool:
     low, high = np.quantile(areas, (0.25, 0.75))
     return bool(high < STEADY * low)
+
+
+def _thickness(ring: Array, side: int = 100) -> float:
+    """The diameter of the largest disc that fits in an outline, which legs and necks do not change."""
+    corners = as_pairs(ring - complex(ring.real.min(), ring.imag.min()))
+    unit = float(corners.max()) / side
+    mask = cv2.fillPoly(np.zeros((side + 3,) * 2, np.uint8), [np.rint(corners / unit + 1).astype(np.int32)], 1)
+    return (2 * float(cv2.distanceTransform(mask, cv2.DIST_L2, 3).max()) - 1) * unit
 
 
 def _perimeter(ring: Array) -> float:

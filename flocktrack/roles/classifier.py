@@ -12,12 +12,13 @@ from flocktrack.records.bodies import Animals, Bodies
 from flocktrack.records.polygons import Polygons
 from flocktrack.records.sizes import ALIKE, BodySize
 from flocktrack.records.timer import Every
-from flocktrack.roles.cutting import Silhouette, palette_of
+from flocktrack.roles.cutting import palette_of
 from flocktrack.roles.history import Hidden, History
 from flocktrack.roles.learning import MOST_HERDERS, VARYING, Herder, learn_cast
 from flocktrack.roles.looks import LARGE, SMALL, STRANGE, FlockLook, are_streaks, looks_of, unlikeness
 from flocktrack.roles.outsiders import FOREIGN, Remainder
 from flocktrack.roles.strangers import AWAITED, UNEXPECTED, Strangers, find_strange
+from flocktrack.roles.traces import BESIDE
 from flocktrack.roles.tracks import MEMORY_S, Track
 from flocktrack.settings.config import RobotSettings
 
@@ -32,6 +33,7 @@ class Roles(NamedTuple):
     foreign: float = 0.0  # how many of the animals' worth has no colour of the flock's
     hidden: Hidden | None = None
     guests: Array | None = None  # the places of bodies that may be somebody who is passing through
+    screens: Array | None = None  # the places of herders behind which an animal may be
 
 
 class RoleClassifier:
@@ -100,7 +102,7 @@ class RoleClassifier:
         """After a jump in the footage, nothing is where it was."""
         self._history, self._strangers = History(), Strangers()
         for track in self.herders:
-            track.seen_s = track.alone_s = -math.inf
+            track.seen_s = track.alone_s = track.sure_s = -math.inf
 
     def update(self, time_s: float, bodies: Bodies) -> Roles:
         if bodies.herders is not None:
@@ -121,7 +123,20 @@ class RoleClassifier:
             foreign,
             self._history.hidden(),
             self._history.guests(),
+            self._screens(bodies, animals),
         )
+
+    def _screens(self, bodies: Bodies, animals: Animals | None) -> Array | None:
+        """The places of the large herders that are right beside a flock which is short of an animal."""
+        if not (animals and bodies.upright):
+            return None
+        large = (track for track in self.herders if track.seen_s == self._time and track.area > animals.size.area)
+        places = [
+            track.place
+            for track in large
+            if animals.outlines.distances(track.place).min() < math.sqrt(track.area) / 2 + BESIDE * animals.size.length
+        ]
+        return np.array(places) if places and self._history.short else None
 
     def _is_established(self, track: Track, flock_is_known: bool) -> bool:
         """Whether a herder that is being followed needs no new proof when the scene is learnt again."""
@@ -168,19 +183,21 @@ class RoleClassifier:
 
         Returns the known ones that are left over.
         """
-        recent = np.array([track.recent for track in known], np.float32).reshape(-1, 4)
-        for looks, sample, body in sorted(learnt, key=lambda each: unlikeness(each.looks[:1], recent).min(initial=99)):
-            unlike = [float(unlikeness(looks[:1], track.recent[None])[0, 0]) for track in known]
-            if known and (min(unlike) < VARYING or known[int(np.argmin(unlike))].doubted):
-                track = known.pop(int(np.argmin(unlike)))
+
+        def unlike(looks: Array) -> Array:
+            return np.asarray(unlikeness(looks[:1], np.array([t.recent for t in known], np.float32).reshape(-1, 4))[0])
+
+        for looks, sightings in sorted(learnt, key=lambda each: unlike(each.looks).min(initial=math.inf)):
+            if known and (unlike(looks).min() < VARYING or known[unlike(looks).argmin()].doubted):
+                track = known.pop(unlike(looks).argmin())
                 track.looks, track.recent = looks, looks[0]
             elif len(self.herders) < room:
                 self.herders.append(track := Track(looks))
                 self._strangers = Strangers()  # it may have been one of them
             else:
                 continue
-            if interior := samples[sample].interior:
-                track.silhouette = Silhouette.of(interior(body))
+            assert self.flock
+            track.study([(samples[sample], body) for sample, body in sightings], self.flock.size.area)
         return known
 
 

@@ -9,7 +9,7 @@ from flocktrack.records.arrays import Array
 from flocktrack.records.bodies import Bodies
 from flocktrack.records.frame import TIME_LAPSE_S
 from flocktrack.roles.looks import FlockLook, are_streaks
-from flocktrack.roles.traces import TRACE, animals_near, begin, follow, traces_of, walkers
+from flocktrack.roles.traces import HELD, TRACE, animals_near, begin, follow, traces_of, walkers
 
 LINE = 0.45  # of an animal's width: a long body that is thinner on average is a line on the ground
 GUEST_S = 10.0  # for so long, one that has joined a close and complete flock may be somebody who is passing through
@@ -28,6 +28,7 @@ class Hidden(NamedTuple):
 class History:
     def __init__(self) -> None:
         self._traces, self._time = np.zeros(0, TRACE), -math.inf
+        self._shown, self._hosts = 0, 0.0
         self._length = 0.0  # of an animal
         self._usual, self._lacking, self._joined_s = 0.0, 0, -math.inf
 
@@ -41,6 +42,7 @@ class History:
         streaks |= (outlines.radii > 1.5 * size.length) & (areas < (2 * LINE * size.width) * outlines.radii)
         shapes = outlines.centres, outlines.radii, outlines.compactness, outlines.moments.ravel()
         new = traces_of(*shapes, areas, size.area, bodies.at_edge, chosen, streaks, strange, close, time_s)
+        last_joined_s = self._joined_s
         if elapsed > TIME_LAPSE_S:
             self._traces, self._lacking = begin(new), 0
             self._usual = max(flock.number, float(np.count_nonzero(self._traces["animal"])))
@@ -56,6 +58,9 @@ class History:
                 close,
                 self._usual,
             )
+        self._shown = len(new)
+        if self._joined_s == time_s and time_s - last_joined_s > GUEST_S:
+            self._hosts = float(self._traces["holds"][: len(new)] @ (self._traces["joined_s"][: len(new)] < time_s))
         animals = chosen.copy()
         animals[chosen] = self._traces["animal"][: len(new)]
         return animals
@@ -71,11 +76,18 @@ class History:
         axes, seconds = np.exp(0.5j * np.angle(traces["stretch"])), self._time - traces["seen_s"]
         return Hidden(traces["centre"], axes, seconds, traces["doubt"], traces["at_edge"])
 
+    @property
+    def short(self) -> bool:
+        """Whether fewer animals are in view than usual."""
+        return bool(self._traces["holds"].dot(self._traces["seen_s"] == self._time) < self._usual - HELD)
+
     def guests(self) -> Array | None:
         """The places of the bodies that may hold somebody who is passing through."""
-        if self._joined_s < (since := self._time - GUEST_S):
-            return None
-        return np.asarray(self._traces["centre"][self._traces["joined_s"] >= since])
+        traces = self._traces[: self._shown]
+        doubtful = traces["strange"] & traces["animal"]
+        if self._joined_s >= (since := self._time - GUEST_S) and traces["holds"].sum() > self._hosts + HELD:
+            doubtful |= traces["joined_s"] >= since
+        return np.asarray(traces["centre"][doubtful]) if doubtful.any() else None
 
     def animals_near(self, places: Array, most: float, least: float = 0.0) -> Array:
         """How many were between those distances from each place in the last frame."""

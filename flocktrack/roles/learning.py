@@ -15,16 +15,20 @@ from flocktrack.roles.looks import (
     LARGE,
     SMALL,
     SPECK,
+    SQUAT,
     STRANGE,
     FlockLook,
     are_bulky,
     are_streaks,
+    bulk_of,
     looks_of,
     unlikeness,
 )
+from flocktrack.roles.traces import PART, SHARED
 
 PRESENT = 0.4  # the share of frames in which a herder shows
 OUTSIDE = 0.3  # the share of those in which it keeps outside the flock
+CONSTANT = 0.6  # and the share in which it must have one size, if there are flakes or glints about
 REGULAR = 0.45  # the variance of a count over its mean, which is 1 for what turns up at random
 VARYING = 2.5  # plain differences by which one body's look varies as it turns and crosses the ground
 FEWEST_SPACED = 14  # animals, over all the samples, from which their spacing is taken as known
@@ -36,8 +40,7 @@ MOST_COATS, MOST_TRIED = 400, 60
 
 class Herder(NamedTuple):
     looks: Array  # (n, 4), the most typical first
-    sample: int  # the frame in which it looked so, and which body it was there
-    body: int
+    sightings: list[tuple[int, int]]  # for each, the frame in which it looked so, and which body it was there
 
 
 class Cast(NamedTuple):
@@ -66,7 +69,8 @@ def learn_cast(
     if (size := size or table.animal_size(search and not pointed, about)) is None:
         return None
     table.free &= table.areas > SPECK * size.area
-    bulky = table.bulky(size, rare := table.rare(size))
+    bulk = np.concatenate([bulk_of(bodies, size) for bodies in samples])
+    bulky = table.bulky(bulk, rare := table.rare(size))
     odd = table.free & (rare | bulky | (table.areas < SMALL * size.area))
     singles = table.free & (table.areas > SMALL * size.area) & (table.areas < LARGE * size.area)
     core = singles & ((apart := table.apart(singles, size)) < CLOSE * size.length)
@@ -74,6 +78,7 @@ def learn_cast(
         off_colour = unlikeness(table.looks[:, 1:], table.looks[core, 1:][:MOST_COATS]).min(1)
         far = apart > CLOSE * np.median(apart[core])
         odd = (odd & (far | ~core)) | (table.free & (off_colour > np.where(far, STRANGE / 2, STRANGE)))
+        odd |= table.free & far & (bulk > BULKY) & table.squat
     apart = table.apart(table.free & ~odd, size)
     spaced = table.free & ~odd & np.isfinite(apart)
     among, worth = apart[spaced], table.areas[spaced].sum() / size.area
@@ -88,7 +93,7 @@ def learn_cast(
         seen = _likeliest_herder(
             table,
             odd & table.free,
-            bulky,
+            bulk * bulky,
             apart,
             flock,
             insist and not found and not pointed,
@@ -98,11 +103,9 @@ def learn_cast(
             break
         table.free[seen] = False
         table.free &= ~table.scraps_of(seen, size)
-        frames = table.sample[seen]
-        # One body can pass for two kinds as its looks vary, but it is never in one frame twice.
-        if _comes_and_goes(table, seen, apart, flock) or any(np.isin(frames, others).mean() < 0.5 for others in shown):
+        if _comes_and_goes(table, seen, apart, flock) or any(_is_same(table, seen, others) for others in shown):
             continue
-        shown.append(frames)
+        shown.append(seen)
         distances = apart[seen][np.isfinite(apart[seen])]
         found.append((float(np.median(distances)) if len(distances) else np.inf, table.herder(seen)))
 
@@ -110,7 +113,9 @@ def learn_cast(
     coats = table.looks[animals & (table.areas > size.area / 2), 1:]
     coats = coats[:: 1 + len(coats) // MOST_COATS]
     coats = coats[(unlikeness(coats, coats) < 1).sum(1) >= min(len(samples) / 4, len(coats) / 20)]
-    number = float(np.quantile(np.bincount(table.sample, animals & (table.areas > 0.3 * size.area)), 0.7))
+    shares = table.areas / size.area
+    numbers = np.bincount(table.sample, np.where(shares < SHARED, shares > PART, shares) * animals)
+    number = float(np.quantile(numbers[numbers >= numbers.max() / 3], 0.6))  # without the frames before they came
     enclosed = len(np.unique(table.sample[animals & table.at_edge])) < len(samples) / 3
     flock = FlockLook(size, np.unique(np.round(coats * 3), axis=0) / 3, flock.spacing, number, enclosed)
     herders = [herder for _, herder in sorted(found, key=lambda pair: pair[0])]
@@ -128,6 +133,7 @@ class _Sightings:
         self.areas = np.concatenate([bodies.areas for bodies in samples])
         self.centres = np.concatenate([bodies.outlines.centres for bodies in samples])
         self.compact = np.concatenate([bodies.outlines.compactness for bodies in samples]) > COMPACT
+        self.squat = np.concatenate([np.divide(*bodies.outlines.axes.T) < SQUAT for bodies in samples])
         self.at_edge = np.concatenate([bodies.at_edge for bodies in samples])
         self.free = np.ones(len(self.areas), bool)
 
@@ -167,9 +173,9 @@ class _Sightings:
         others = self.alike(worth) - worth * ((worth < 3) | (separate >= 4))
         return np.asarray(others < np.minimum(1.5, 0.3 * (self.totals(worth) - 1)))
 
-    def bulky(self, size: BodySize, rare: Array) -> Array:
+    def bulky(self, bulk: Array, rare: Array) -> Array:
         each = zip(self.samples, self.rows, strict=True)
-        return np.concatenate([are_bulky(bodies, LARGE * size.area, ~rare[rows]) for bodies, rows in each])
+        return np.concatenate([are_bulky(bodies, bulk[rows], ~rare[rows]) for bodies, rows in each])
 
     def apart(self, flock: Array, size: BodySize) -> Array:
         """From each body's centre to the nearest edge of another in `flock`; NaN if that is too small to tell."""
@@ -194,8 +200,16 @@ class _Sightings:
 
     def herder(self, seen: Array) -> Herder:
         seen = seen[unlikeness(self.looks[seen], self.looks[seen]).sum(1).argsort()][: 1 + len(seen) * 4 // 5]
-        sample = int(self.sample[seen[0]])
-        return Herder(self.looks[seen], sample, int(seen[0]) - self.rows[sample].start)
+        each = zip(self.sample[seen].tolist(), seen.tolist(), strict=True)
+        return Herder(self.looks[seen], [(sample, row - self.rows[sample].start) for sample, row in each])
+
+
+def _is_same(table: _Sightings, these: Array, those: Array) -> bool:
+    """One body can pass for two as its looks vary or it falls apart. Those are seldom in one frame, or always touch."""
+    _, ours, theirs = np.intersect1d(table.sample[these], table.sample[those], return_indices=True)
+    these_, those_ = these[ours], those[theirs]
+    reach = np.sqrt(table.areas[these_]) + np.sqrt(table.areas[those_])
+    return bool(len(ours) < len(these) / 2 or np.mean(abs(table.centres[these_] - table.centres[those_]) < reach) > 0.85)
 
 
 def _comes_and_goes(table: _Sightings, seen: Array, apart: Array, flock: FlockLook) -> bool:
@@ -215,15 +229,24 @@ def _is_regular(table: _Sightings, alike: Array, size: BodySize) -> bool:
     return bool(min(counts.var(), np.abs(np.diff(counts, prepend=counts[0])).mean()) < REGULAR * counts.mean())
 
 
+def _without_litter(table: _Sightings, rows: Array, size: BodySize) -> Array:
+    """Without those that stay at one spot and look unlike the rest: what a passer-by has put down."""
+    still = (np.abs(table.centres[rows] - table.centres[rows, None]) < size.width / 4).sum(1) > 1
+    if still.all() or not still.any():
+        return rows
+    typical = np.median(table.looks[rows[~still]], axis=0)
+    return np.asarray(rows[~still | (unlikeness(table.looks[rows], typical[None])[:, 0] < STRANGE)])
+
+
 def _likeliest_herder(
-    table: _Sightings, odd: Array, bulky: Array, apart: Array, flock: FlockLook, insist: bool, least_outside: float
+    table: _Sightings, odd: Array, bulk: Array, apart: Array, flock: FlockLook, insist: bool, least_outside: float
 ) -> Array:
     """The rows at which one herder was plainly seen; none if no body behaves as one.
 
     Unless it is bulky, it must be outside the flock in the share `least_outside` of the frames.
     """
     size, looks = flock.size, table.looks
-    bulky = bulky & (table.areas > (LARGE if insist or flock.close else BULKY) * size.area)
+    bulky = bulk > (LARGE if insist or flock.close else BULKY)
     close = flock.spacing < np.where(table.areas < SMALL * size.area, TIGHT, CLOSE) * size.length
     outside = (apart > flock.outside) & (close | insist)
     streaks = np.concatenate([are_streaks(bodies.outlines, bodies.areas, size) for bodies in table.samples])
@@ -237,7 +260,8 @@ def _likeliest_herder(
         unlike = unlikeness(looks, looks[row][None])[:, 0]
         # A small patterned body shows only in part, and its looks vary more. But alone out there, it is the same.
         alike = suspect & (unlike < VARYING * (1 + lone))
-        plain = table.nearest_in_each(looks[row], alike, np.inf)
+        plain = _without_litter(table, table.nearest_in_each(looks[row], alike, np.inf), size)
+        alike &= np.isin(table.sample, table.sample[plain])
         # Its like among the animals is itself, unless one is also there while it is plainly elsewhere.
         inside = odd & ~suspect & (unlike < 1)
         hosts = table.sample[inside]
@@ -249,7 +273,7 @@ def _likeliest_herder(
             OUTSIDE * present * (0.4 if table.areas[row] < size.area / 2 else 1),
         )
         steady = np.count_nonzero(bulky[plain] & (abs(looks[plain, 0] - looks[row, 0]) < 0.5))
-        stands_out = steady >= (max(needed / 2, min(2, frames)) if table.areas[row] > BULKY * size.area else 2 * needed)
+        stands_out = steady >= (max(needed / 2, min(2, frames)) if max(bulk[row], table.areas[row] / size.area) > BULKY else 2 * needed)
         stands_out &= steady > 0.4 * np.count_nonzero(table.free & (unlike < 0.5))  # a huddle is smooth only at times
         ways = np.abs(table.centres[plain] - table.centres[plain, None])
         walks = insist or (ways.max() > size.length and (stands_out or np.median(ways) > size.length / 4))  # no bucket
@@ -261,6 +285,9 @@ def _likeliest_herder(
         few = np.count_nonzero(kin) <= (2.5 if stands_out or _is_regular(table, kin, size) else 1.5) * len(
             plain
         )  # flakes are many
+        clutter = suspect & (table.areas < SMALL * size.area) & ~table.scraps_of(plain, size)
+        constant = np.count_nonzero(abs(looks[plain, 0] - looks[row, 0]) < 0.5) > CONSTANT * frames
+        few &= bool(constant or clutter.sum() <= 2 * len(plain) or table.areas[row] > BULKY * size.area)
         likely = (keeps_out or stands_out) and walks and few and (twins <= present / 2 or aloof) and weight > most
         if likely and (insist or stands_out or steady >= needed or _is_regular(table, alike, size)):
             best, most = plain, weight

@@ -16,6 +16,7 @@ SPECK, SMALL, LARGE, BULKY = 0.07, 0.7, 1.5, 2.2  # in animals' areas; two side 
 STRANGE = 1.2  # plain differences from every coat in the flock
 COMPACT = 0.945  # the compactness of one convex body
 CONVEX = 0.965
+SQUAT, BROAD = 1.5, 0.85  # a round body's most length over width; and its bulk, if it is as wide as an animal
 STREAK = 4.5  # lengths per width, from which a small body is rain, unless the animals are as slender
 APART = 1.3  # body lengths from the nearest animal, at which a body is outside a close flock
 CLOSE = 2.0  # a flock whose animals are further apart than this, in body lengths, has no outside
@@ -40,9 +41,16 @@ def area_of(looks: Array) -> Array:
     return np.exp(looks[..., 0] * AREA_STEP)
 
 
-def are_bulky(bodies: Bodies, least_area: float, animal_coloured: Array) -> Array:
+def bulk_of(bodies: Bodies, size: BodySize) -> Array:
+    """Areas, in animals. A round body counts by its breadth too: it may cover no more ground than a slender animal."""
+    lengths, widths = bodies.outlines.axes.T
+    broad = BROAD * (widths / size.width) ** 2 * (lengths < SQUAT * widths) * (bodies.areas > size.area)
+    return np.asarray(np.maximum(bodies.areas / size.area, broad))
+
+
+def are_bulky(bodies: Bodies, bulk: Array, animal_coloured: Array) -> Array:
     """Which bodies are large and in one piece. Those of the animals' colour must have no dents, as a huddle has."""
-    bulky = bodies.areas > least_area
+    bulky = bulk > LARGE
     if bulky.any():
         bulky &= bodies.outlines.compactness > COMPACT
         for body in np.flatnonzero(bulky & animal_coloured).tolist():
@@ -72,7 +80,7 @@ class FlockLook:
     size: BodySize
     coats: Array  # (n, 3): the colour parts of looks that are common among the animals
     spacing: float  # from an animal's centre to its nearest neighbour's edge, which four in five do not exceed
-    number: float = 0.0  # of separate animals, in a frame that shows them well
+    number: float = 0.0  # of animals, in a frame that shows them well
     enclosed: bool = True  # they seldom come and go at the edge of the picture
 
     @property

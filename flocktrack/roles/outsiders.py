@@ -11,7 +11,7 @@ from flocktrack.records.compiled import Bools, FloatRows, Floats, Points, compil
 from flocktrack.records.detections import Interior
 from flocktrack.roles.cutting import BEHIND_ANOTHER, FOLLOWED, FOUND_BY_COLOUR, cut_out, is_distinct
 from flocktrack.roles.history import History
-from flocktrack.roles.looks import LARGE, SMALL, FlockLook, are_bulky, area_of, unlikeness
+from flocktrack.roles.looks import LARGE, SMALL, FlockLook, are_bulky, area_of, bulk_of, unlikeness
 from flocktrack.roles.traces import TOP_SPEED
 from flocktrack.roles.tracks import Track
 
@@ -20,6 +20,8 @@ UNSEEN_S = 0.15  # a herder that was alone so lately is not looked for elsewhere
 WAIST = 0.6  # of the way from the middle of a person's outline to where they stand
 FRAGMENT = 0.4  # of an animal's area: less than this beside a herder is a part of it
 FOREIGN = 1.0  # plain differences from the animals' colours
+PLAIN = 0.8  # a body that is less unlike an animal than this passes for one
+STANDING = 0.85  # body lengths from the middle to the ends, from which a body along the line of sight may be a person
 NEARER = 0.02  # the cost of a body length from the flock
 ELSEWHERE, IMPOSSIBLE = 3.0, 1e6  # costs, beside 1 for a body at the limit of where the track could be
 
@@ -36,12 +38,16 @@ class Remainder:
 
     @cached_property
     def bulky(self) -> Array:
-        return are_bulky(self.bodies, LARGE * self.flock.size.area, self.off_colour < 1)
+        return are_bulky(self.bodies, bulk_of(self.bodies, self.flock.size), self.off_colour < 1)
 
     @cached_property
     def tall(self) -> Array:
-        feet = np.abs(self.bodies.places - self.bodies.outlines.centres)
-        return np.asarray((feet > self.flock.size.width / 3) & (self.areas > 0.8 * self.flock.size.area))
+        outlines, size = self.bodies.outlines, self.flock.size
+        tall = np.abs(self.bodies.places - outlines.centres) > size.width / 3
+        if self.bodies.upright and (long := outlines.radii > STANDING * size.length).any():
+            along = (outlines.moments[:, 1] * self.bodies.upright.sights(outlines.centres).conj() ** 2)
+            tall |= long & (along.real > 0.7 * outlines.moments[:, 0].real * abs(self.bodies.upright.sights(outlines.centres)) ** 2)
+        return np.asarray(tall & (self.areas > 0.8 * size.area))
 
     @cached_property
     def were_animals(self) -> Array:
@@ -61,7 +67,8 @@ class Remainder:
         """Move the tracks on to this frame. `coat` is the animals' palette."""
         if not (tracks and len(self.bodies)):
             return
-        costs, size = np.array([self._costs(track) for track in tracks]), self.flock.size
+        self._tracks = tracks
+        costs, size = np.array([self._costs(track, tracks) for track in tracks]), self.flock.size
         if len(tracks) > 1:
             costs += self._rivalry(tracks, costs)
         for _ in tracks:  # the surest first; so few seldom compete, and SciPy's solver takes long to import
@@ -79,6 +86,7 @@ class Remainder:
             if track.seen_s < self.time_s and track.herder:
                 self._gather(track)
             if track.seen_s == self.time_s:
+                track.sure_s = track.sure_s if track.doubted else self.time_s
                 radius = track.silhouette.length / 2 if track.silhouette else math.sqrt(track.area / math.pi)
                 near = np.abs(self.bodies.outlines.centres - track.place) < radius + size.width
                 self.kept &= ~(near & ((self.areas < FRAGMENT * size.area) | (self.off_colour > 2)))
@@ -109,7 +117,7 @@ class Remainder:
             track.move(self.time_s, expected + (middle - expected) * shown)
             self.kept &= ~pieces
 
-    def _costs(self, track: Track) -> Array:
+    def _costs(self, track: Track, rivals: list[Track]) -> Array:
         """Of taking each body to be the track's, alone."""
         bodies, size, bulky, expected = self.bodies, self.flock.size, self.bulky, track.expected(self.time_s)
         unlike, costs, least = _costs_nearby(
@@ -119,7 +127,7 @@ class Remainder:
             self.were_animals & ~bulky,
             bulky | (track.herder or self.tall),
             bodies.outlines.centres,
-            bodies.areas,
+            bodies.areas * self._merged(track),
             complex(math.inf) if expected is None else expected,
             track.reach(self.time_s, size.length) + track.area**0.5 / 3,
             (track.usual_area if track.stature.tall else track.area) + FRAGMENT * size.area,
@@ -131,19 +139,31 @@ class Remainder:
             return costs  # it is merged or in pieces, and has not leapt
         costs[costs < ELSEWHERE] += ELSEWHERE + 1
         alike = (unlike < np.minimum(self.unlike - 0.3, 2)) | ((unlike < 3) & (self.unlike > 1.2))
+        alike |= (unlike < 1) & track.doubted
         if track.area < SMALL * size.area:  # more or less of a small body shows, but its colours stay
             hues = unlikeness(self.looks[:, 1:], track.looks[:, 1:]).min(1)
-            alike |= (hues < 1.5) & (self.areas < 1.2 * size.area) & ~self.were_animals
+            alike |= (hues < 1.5) & (self.unlike > PLAIN) & (self.areas < 1.2 * size.area) & ~self.were_animals
         alike &= (bodies.areas > 0.4 * (areas := area_of(track.looks)).min()) & (bodies.areas < 2.5 * areas.max())
-        if not track.doubted:
-            reach = size.length * (2 + TOP_SPEED * (self.time_s - track.seen_s))
-            alike &= abs(bodies.outlines.centres - track.place) < reach
+        reach = size.length * (2 + TOP_SPEED * (self.time_s - track.sure_s))
+        alike &= abs(bodies.outlines.centres - track.place) < reach
+        for other in rivals:  # nor does it leap onto another herder
+            if other is not track and other.herder and (there := other.expected(self.time_s)) is not None:
+                alike &= abs(bodies.outlines.centres - there) > bodies.outlines.radii / 2
         for body in np.flatnonzero(alike | (bulky & (unlike < 0.8))).tolist():
             if self.is_outside(body):
                 costs[body] = min(costs[body], ELSEWHERE + unlike[body] / 2)
             elif unlike[body] < (1.5 if self._is_distinct(body) else 0.7 * (self.off_colour[body] > 2)):
                 costs[body] = min(costs[body], ELSEWHERE + 1.5 + unlike[body])
         return costs
+
+    def _merged(self, track: Track) -> float:
+        if not track.herder or self.time_s - track.seen_s > UNSEEN_S:
+            return 1.0
+        near = self._history.animals_near(np.array([track.place], np.complex64), 2 * self.flock.size.length + track.area**0.5)
+        return 1.0 if near[0] or self.rivals_near(track) else 0.5
+
+    def rivals_near(self, track):
+        return any(o is not track and abs(o.place - track.place) < 2*(o.area**.5+track.area**.5)+self.flock.size.length for o in self._tracks)
 
     def _is_doubtful(self, track: Track, body: int) -> bool:
         """Whether the track may have been taken over by this body, which is a part of an animal or a patch of light."""
@@ -223,6 +243,6 @@ def _costs_nearby(
         alike = areas[body] < largest and unlike[body] < min(from_flock[body] + 1, 3)
         if off < 1 and alike and (allowed[body] or from_flock[body] > 1):
             # If it may have been exchanged for an animal, a better body elsewhere is taken instead.
-            costs[body] = off + unlike[body] / 2 + (2 * ELSEWHERE if from_flock[body] < 0.8 else 1) * were_animals[body]
+            costs[body] = off + unlike[body] / 2 + (2 * ELSEWHERE if from_flock[body] < PLAIN else 1) * were_animals[body]
             least = min(least, costs[body])
     return unlike, costs, least

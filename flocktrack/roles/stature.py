@@ -4,17 +4,21 @@ import math
 from bisect import insort
 from collections import deque
 
+import cv2
 import numpy as np
 
+from flocktrack.records.arrays import as_pairs
 from flocktrack.records.bodies import Bodies
 
-FEWEST, SIGHTINGS = 20, 500  # that show its build, and that are remembered
-WHOLE = 0.85  # the quantile of its statures that is taken for the true one
+SETTLED, SIGHTINGS = 100, 500  # that show a robot's build, and that are remembered
+WHOLE = 0.8  # the quantile of its measures that is taken for the true one, as parts of it are often lost
 UPRIGHT = 2.2  # a body is tall if it is this many times as high as the plane
 SLIM = 0.6  # and if its breadth is under this share of its height
+SIDEWAYS, SELDOM = 1.4, 50  # and if it is so many times as wide as deep in no more than one of so many sightings
 OBLIQUE = 0.4  # the least tangent of the line of sight from the vertical at which height shows
-RIGID = 0.95  # the least that a robot at its neatest fills of its convex hull; a dog has a head and legs
+BOXY = 0.71  # the share of its bounding box that a robot's convex hull fills is π/4 or more, and a dog's is less
 LID = 0.1  # of its breadth: a robot that seems lower than this shows only its top, which is four times as high
+OVAL = 0.97  # the compactness of such a top; with its shadow beside it, a whole robot can seem as low
 TRUNK = 0.85  # the height of the middle of a four-legged body, over the root of its area
 
 
@@ -25,8 +29,8 @@ class Stature:
     def __init__(self) -> None:
         self.tall = False
         self._rigid: float | None = None  # the height of a robot's middle, once that is well known
-        self._statures, self._breadths, self._convexities = (_Quantile(WHOLE) for _ in range(3))
-        self._middles = _Quantile(0.5)  # the height of the middle of its outline
+        self._sideways = 0.0
+        self._statures, self._breadths, self._middles, self._fills = (_Recent() for _ in range(4))
 
     def place(self, bodies: Bodies, body: int, area: float, bulky: bool) -> complex:
         """Now that it is seen as that body. It usually has that `area`, which may be `bulky` beside an animal's."""
@@ -40,34 +44,44 @@ class Stature:
             return centre + sight * (height - self._rigid)
         ring = (bodies.outlines[body] - centre) * (1 / sight)  # in units of height, with its top towards +x
         top, width = float(ring.real.max()), float(ring.imag.max() - ring.imag.min())
-        stature = self._statures.add(top - float(ring.real.min()) - width)
-        breadth = self._breadths.add(width * abs(sight))
+        depth, cut = top - float(ring.real.min()), bool(bodies.at_edge[body])
+        if not (cut and len(self._statures)):
+            self._breadths.add(width * abs(sight))
+            self._statures.add(depth - self._breadths.quantile(0.5) / abs(sight))
+            self._sideways = max(self._sideways + (width > SIDEWAYS * depth) - 1 / SELDOM, 0)
+        stature, breadth = self._statures.quantile(WHOLE), self._breadths.quantile(WHOLE)
         # A dog that runs straight away looks tall too, but from the side it is long.
-        self.tall = stature > max(UPRIGHT * height, breadth / SLIM)
+        self.tall = stature > max(UPRIGHT * height, breadth / SLIM) and self._sideways < 1
         if self.tall:
-            return centre + sight * (top - 0.75 * width - stature + height)
-        if bulky and self._convexities.add(bodies.outlines.convexity(body)) > RIGID:
-            middle = self._middles.add(height - ((complex(bases[body]) - centre) / sight).real)
-            middle = middle if middle > LID * breadth else 4 * LID * breadth
-            self._rigid = middle if len(self._middles) >= 5 * FEWEST else None
-            return centre + sight * (height - middle)
-        if bulky and len(self._convexities) < FEWEST:  # it may be a robot that something touches
-            return centre
+            width = self._breadths.quantile(0.5) / abs(sight)
+            headless = cut and abs(sight) > abs(sights(np.array(0j)))  # at the far edge of the picture
+            return centre + sight * (top - (depth if headless else stature + width) + height + width / 4)
+        if bulky:
+            self._fills.add(cv2.contourArea(cv2.convexHull(as_pairs(ring))) / (depth * width))
+            if self._fills.quantile(0.5) > BOXY:
+                middle = height - ((complex(bases[body]) - centre) / sight).real
+                lid = middle < LID * breadth and bodies.outlines.compactness[body] > OVAL
+                self._middles.add(4 * LID * breadth if lid else max(middle, LID * breadth))
+                middle = self._middles.quantile(0.6)
+                self._rigid = middle if len(self._middles) >= SETTLED else None
+                return centre + sight * (height - middle)
         return centre + sight * (height - TRUNK * math.sqrt(area))
 
 
-class _Quantile:
-    """Of the latest values."""
+class _Recent:
+    """The latest values of a measure."""
 
-    def __init__(self, share: float) -> None:
-        self._share, self._values, self._sorted = share, deque[float](), list[float]()
+    def __init__(self) -> None:
+        self._values, self._sorted = deque[float](), list[float]()
 
     def __len__(self) -> int:
         return len(self._values)
 
-    def add(self, value: float) -> float:
+    def add(self, value: float) -> None:
         self._values.append(value)
         insort(self._sorted, value)
         if len(self._values) > SIGHTINGS:
             self._sorted.remove(self._values.popleft())
-        return self._sorted[int(self._share * len(self._sorted))]
+
+    def quantile(self, share: float) -> float:
+        return self._sorted[int(share * len(self._sorted))]

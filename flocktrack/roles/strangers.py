@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flocktrack.records.arrays import Array
-from flocktrack.roles.looks import BULKY, LARGE, STRANGE, FlockLook
+from flocktrack.roles.looks import LARGE, STRANGE, FlockLook
 from flocktrack.roles.outsiders import Remainder
 from flocktrack.roles.tracks import Track
 
@@ -33,7 +33,7 @@ AWAITED, UNEXPECTED = Probation(0.6, 0.5), Probation(20.0, 3.0)
 def find_strange(rest: Remainder) -> Array:
     """Which of the bodies that are left keep outside a close flock, and differ from it in colour, bulk or height."""
     flock, bodies = rest.flock, rest.bodies
-    bulky = rest.bulky & (rest.areas > BULKY * flock.size.area)
+    bulky = rest.bulky
     odd = rest.kept & flock.close & (bulky | (rest.off_colour > STRANGE) | rest.tall)
     if not odd.any() or rest.areas[rest.kept & ~odd].sum() < min(2.5 * flock.size.area, rest.areas[odd].sum()):
         return np.zeros(len(bodies), bool)

@@ -301,7 +301,7 @@ def follow(
         clear = _clearance(now, new, points, starts, 2.01 * BESIDE * length) / length if doubtful else 0.0
         vacant, sudden = now.holds < HELD and not now.strange, now.sound and (cut or now.parted)
         if vacant and (sudden or _has_proved(now, walk, clear, close, animals, usual)):
-            guest = close and clear >= 2 * BESIDE and animals > max(usual - HELD, 2) and not cut
+            guest = close and clear >= 2 * BESIDE and animals > max(0.7 * usual, 2) and not cut
             now.holds, now.joined_s = max(now.share, 1.0), time_s if guest else now.joined_s
             animals += now.holds
         _update_standing(now, walk, clear, elapsed)

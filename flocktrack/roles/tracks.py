@@ -1,6 +1,7 @@
 """One body that is no animal, as it is followed from frame to frame."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from flocktrack.records.arrays import Array
@@ -14,6 +15,7 @@ from flocktrack.roles.traces import FLEETING_S
 MEMORY_S = 0.5  # for this long after losing it, a body is looked for where it was heading
 LOOK_SMOOTHING = 0.1  # the share of each sighting
 VELOCITY_SMOOTHING_S = 0.2
+SWERVE, SWERVE_SPEED = 0.25, 6.0  # the most by which it leaves its course: in roots of its area, and those a second
 SILHOUETTE_EVERY_S, SEARCH_EVERY_S = 0.3, 0.15
 
 
@@ -28,6 +30,7 @@ class Track:
     velocity: complex = 0j
     seen_s: float = -math.inf
     alone_s: float = -math.inf
+    sure_s: float = -math.inf  # when it was last seen and not doubted
     first_s: float = math.inf
     stature: Stature = field(default_factory=Stature)
     outlining: Every = field(default_factory=lambda: Every(SILHOUETTE_EVERY_S))
@@ -58,16 +61,28 @@ class Track:
         if elapsed >= MEMORY_S:
             self.velocity = 0j
         elif elapsed > 0:
+            # Now one piece of a small body shows and now another, so a sudden swerve is followed only in part.
+            swerve = place - (expected := self.place + self.velocity * elapsed)
+            most = math.sqrt(self.area) * (SWERVE + SWERVE_SPEED * elapsed)
+            place = expected + swerve * (most / max(abs(swerve), most))
             step = (place - self.place) / elapsed
             self.velocity += (step - self.velocity) * -math.expm1(-elapsed / VELOCITY_SMOOTHING_S)
         self.place, self.seen_s = place, time_s
 
+    def study(self, sightings: Sequence[tuple[Bodies, int]], animal_area: float) -> None:
+        """Learn its build from the bodies that it was in some frames, the most typical first."""
+        for bodies, body in sightings:
+            self.stature.place(bodies, body, self.usual_area, self.area > animal_area)
+        bodies, body = sightings[0]
+        if bodies.interior:
+            self.silhouette = Silhouette.of(bodies.interior(body))
+
     def take(self, time_s: float, bodies: Bodies, look: Array, body: int, animal_area: float = 0.0) -> None:
         """It has been seen alone, as that body, among animals of that area."""
         self.recent = self.recent + (look - self.recent) * LOOK_SMOOTHING
-        self.move(time_s, complex(bodies.outlines.centres[body]))
+        self.move(time_s, centre := complex(bodies.outlines.centres[body]))
         if self.herder:
-            self.feet = self.stature.place(bodies, body, self.usual_area, self.area > animal_area) - self.place
+            self.feet = self.stature.place(bodies, body, self.usual_area, self.area > animal_area) - centre
         self.alone_s, self.first_s = time_s, min(self.first_s, time_s)
         typical = abs(look[0] - self.recent[0]) < 0.5 or self.silhouette is None
         lasting = self.herder or time_s - self.first_s > FLEETING_S
