@@ -17,7 +17,6 @@ from flocktrack.detection.study import Material, Sample
 from flocktrack.detection.subtraction import Subtraction
 from flocktrack.records.detections import Detections, Status, Survey
 from flocktrack.records.frame import Frame
-from flocktrack.records.sizes import ALIKE
 from flocktrack.records.timer import Every
 from flocktrack.records.view import View
 from flocktrack.settings.config import ThresholdSettings
@@ -171,11 +170,8 @@ class BackgroundDetector:
         fewest = 0 if size or not old.appearance else min(0.6 * old.appearance.bodies, 4)
         if self._relighting or (new.appearance and new.appearance.bodies >= fewest):
             known = self._confirmed and old.appearance and old.appearance.flock
-            self._confirmed = bool(known or _agree(old.appearance, new.appearance))
+            agreed = old.appearance and new.appearance and old.appearance.size.agrees_with(new.appearance.size)
+            self._confirmed = bool(known or agreed)
             self._adopt(new, same_size=size is not None)
         else:
             self._confirmed = True
-
-
-def _agree(old: Appearance | None, new: Appearance | None) -> bool:
-    return bool(old and new and abs(math.log(new.size.area / old.size.area)) < 2 * ALIKE)

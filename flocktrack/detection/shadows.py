@@ -21,7 +21,7 @@ GREEN, OLIVE = 8, 4  # levels by which grass has more green than blue, and may h
 DEEP = 0.5  # the ratio to the ground below which shade is far from any half tone
 SUNLIT = 10.0  # the widest tolerance for a patch of sun, which a pale coat resembles
 DIM = 110  # on ground with less green than this, colours differ less, and the tolerance shrinks with them
-BLACK = .2  # of the lit ground: no shade is darker
+BLACK = 0.2  # of the lit ground: no shade is darker
 PALEST, PUREST = 0.45, 1.15  # the excess green of shaded grass, over that of the same grass in sun
 FADED = 0.15  # with less than this it is a black coat, however near the line of shade
 BLUEST, REDDEST = -0.35, 0.03  # by which shade changes its ratio of red to green
@@ -150,7 +150,9 @@ def _opponent(weights: tuple[float, ...], blue: float, green: float, red: float)
 
 
 @compiled
-def _judge(pixels: FloatRows, ratios: FloatRows, green_is_known: bool, faded: float, opponent: FloatRows, tolerance: float) -> Array:
+def _judge(
+    pixels: FloatRows, ratios: FloatRows, green_is_known: bool, faded: float, opponent: FloatRows, tolerance: float
+) -> Array:
     """For each of the pixels, in one number: its depth, 256 if it is light, and 512 if its ground is not grey."""
     verdicts, flat, one = np.empty(pixels.shape[1], np.int32), opponent.ravel(), f32(1)
     weights = flat[0], flat[1], flat[2], flat[3], flat[4], flat[5], flat[6], flat[7], flat[8]

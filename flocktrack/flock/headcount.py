@@ -23,17 +23,13 @@ class Headcount:
     def __init__(self) -> None:
         self._times, self._totals = deque[float](), deque[int]()
 
-    @property
-    def usual(self) -> int:
-        return median_low(self._totals or [0])
-
     def counted(self, time_s: float, animals: Animals, at_exit: bool) -> Animals:
         counts, times, totals = animals.counts, self._times, self._totals
         times.append(time_s)
         totals.append(total := int(counts.sum()))
         while len(times) > FEWEST_FRAMES and time_s - times[0] > (OPEN_S if at_exit else RECALL_S):
             times.popleft(), totals.popleft()
-        lacking = self.usual - total
+        lacking = median_low(totals) - total
         return (
             animals._replace(counts=_apportion(counts, animals.areas / animals.size.area, lacking))
             if lacking

@@ -6,11 +6,13 @@ from flocktrack.ground.arena import signed_distances
 from flocktrack.records.arrays import Array, as_complex
 from flocktrack.records.bodies import Animals, Ellipses
 from flocktrack.records.polygons import Polygons
+from flocktrack.roles.classifier import Roles
 from flocktrack.roles.history import Hidden
 
 HIDDEN_S = 1.2  # the longest for which an animal is carried on
 STRAY = 0.6  # body lengths by which the others may stray from their common motion meanwhile
 SLACK = 0.3  # body lengths outside the outline at which a body still makes no difference to it
+SCREEN_SLACK = 0.9  # and at which the middle of a herder that hides one makes none
 MOST = 0.3  # of the outlines may be carried; more than that is a failure of the view
 
 
@@ -30,10 +32,13 @@ def complete(animals: Animals, hidden: Hidden, at_exit: Array) -> tuple[Animals,
     return Animals.of(Polygons.of([*animals.outlines, *ovals]), areas, at_edge, size), hidden.places[inside & ~carried]
 
 
-def is_spoilt(landmarks: Array, origin: complex, missing: Array | None, guests: Array | None, length: float) -> bool:
-    """Whether an outline leaves out a `missing` animal, or takes in one of the `guests`. Their places lack `origin`."""
+def is_spoilt(landmarks: Array, origin: complex, missing: Array | None, roles: Roles, length: float) -> bool:
+    """Whether an outline leaves out a `missing` animal or a herder that may hide one, or takes in a guest.
+
+    All their places lack `origin`.
+    """
     return any(
-        (side * (signed_distances(as_complex(landmarks), places + origin) + SLACK * length) > 0).any()
-        for places, side in ((missing, -1), (guests, 1))
+        (side * (signed_distances(as_complex(landmarks), places + origin) + slack * length) > 0).any()
+        for places, side, slack in ((missing, -1, SLACK), (roles.screens, -1, SCREEN_SLACK), (roles.guests, 1, SLACK))
         if places is not None
     )

@@ -158,9 +158,7 @@ class FlockTracker:
             roles = roles._replace(animals=animals and self._headcount.counted(time_s, animals, bool(at_exit.any())))
         flock, herders, observed, individuals = self._follower.update(time_s, roles, self.gap)
         if flock and roles.animals:
-            spoilt = is_spoilt(flock.landmarks, origin, missing, roles.guests, roles.animals.size.length)
-            spoilt |= is_spoilt(flock.landmarks, origin, roles.screens, None, 3*roles.animals.size.length)
-            flags += [Flag.OBSCURED] * spoilt
+            flags += [Flag.OBSCURED] * is_spoilt(flock.landmarks, origin, missing, roles, roles.animals.size.length)
         flags, herders = flags + observed, self._herders.facing(time_s, local, herders, tag)
         if flock and self.learn_model and not self.model:
             self._learn_shape(flock, flags)

@@ -1,5 +1,6 @@
 """The size of one animal, from outlines among which are fragments, huddles and herders."""
 
+import math
 from collections.abc import Sequence
 from itertools import compress
 from typing import NamedTuple
@@ -16,7 +17,8 @@ SMOOTH, SQUAT = 0.96, 1.7  # a robot's least compactness, and its most length ov
 REVISION = 1.0  # by about how much a better look may change the logarithm of an animal's area
 STEADY = 1.5  # the most by which the area of a huddle differs between its quartiles
 STRAYS, THRONG = 0.05, 200  # of all the area; and so many in one outline
-THIN = 0.4  # the quantile of the clusters' thicknesses that is one trunk's
+SLENDER = 0.65  # of a robot's width: an animal's is less
+THIN = 0.25  # the quantile of the clusters' thicknesses that is one trunk's
 MOST_COMPARED, MOST_DRAWN = 600, 40
 
 
@@ -24,6 +26,10 @@ class BodySize(NamedTuple):
     length: float
     width: float
     area: float
+
+    def agrees_with(self, other: "BodySize") -> bool:
+        """Whether the two could be measures of one kind of animal."""
+        return abs(math.log(self.area / other.area)) < 2 * ALIKE
 
 
 def usual_size(
@@ -88,7 +94,7 @@ def _size_beside_robots(samples: Sequence[Polygons], areas: Array, weights: Arra
         return None
     rings = [*compress((ring for outlines in samples for ring in outlines), clusters)]
     width = float(np.quantile([*map(_thickness, rings[:: 1 + len(rings) // MOST_DRAWN])], THIN))
-    return BodySize(2 * width, width, 1.6 * width**2) if 1.6 * width**2 < usual.area / 2 else None
+    return BodySize(2 * width, width, 1.6 * width**2) if width < SLENDER * usual.width else None
 
 
 def _size_in_huddles(samples: Sequence[Polygons], usual: BodySize) -> BodySize | None:

@@ -10,7 +10,7 @@ import numpy as np
 from flocktrack.records.arrays import Array
 from flocktrack.records.bodies import Animals, Bodies
 from flocktrack.records.polygons import Polygons
-from flocktrack.records.sizes import ALIKE, BodySize
+from flocktrack.records.sizes import BodySize
 from flocktrack.records.timer import Every
 from flocktrack.roles.cutting import palette_of
 from flocktrack.roles.history import Hidden, History
@@ -82,8 +82,7 @@ class RoleClassifier:
         size = self.flock.size if self.flock and same_size else None
         if (cast := learn_cast(samples, pointed, self._search and not told, self._insist, size, about)) is None:
             return []
-        change = abs(math.log(cast.flock.size.area / self.flock.size.area)) if self.flock else 0.0
-        if not (agreed := change < 2 * ALIKE):
+        if not (agreed := not self.flock or cast.flock.size.agrees_with(self.flock.size)):
             self._history = History()
         self.flock, self._whole, self._coating = cast.flock, self._whole or whole, Every(COAT_EVERY_S)
         # Frames from a few seconds cannot tell a latecomer from a visitor, so it must pass as a stranger.
@@ -108,13 +107,13 @@ class RoleClassifier:
         if bodies.herders is not None:
             places = tuple(None if body is None else complex(bodies.places[body]) for body in bodies.herders)
             return Roles(bodies.animals(self.flock.size) if self.flock else None, places)
-        flock, looks, self._time = self.flock, looks_of(bodies), time_s
+        flock, looks, step_s, self._time = self.flock, looks_of(bodies), time_s - self._time, time_s
         self._began_s = min(self._began_s, time_s)
         left = Remainder(time_s, bodies, looks, flock or self._guess_at_flock(), self._history)
         left.take_out([*self.herders, *self._strangers.tracks], self._coat)
         self._undo_swaps()
         animals = self._animals_among(left) if flock else None
-        herders = tuple(track.place + track.feet if track.seen_s == time_s else None for track in self.herders)
+        herders = self._credible_places(step_s, left.flock.size)
         foreign = float(left.areas.dot(left.kept & (left.off_colour > FOREIGN))) / left.flock.size.area
         return Roles(
             animals,
@@ -124,6 +123,17 @@ class RoleClassifier:
             self._history.hidden(),
             self._history.guests(),
             self._screens(bodies, animals),
+        )
+
+    def _credible_places(self, step_s: float, size: BodySize) -> tuple[complex | None, ...]:
+        """Of the herders that are in view. One that proves to be flakes or scraps gives up its turn to the others."""
+        for number, track in enumerate(self.herders):
+            if track.seen_s == self._time:
+                track.judge(step_s, size, vouched=number < self._pointed)
+        self.herders.sort(key=lambda track: not track.credible)
+        return tuple(
+            track.place + track.feet if track.seen_s == self._time and track.credible else None
+            for track in self.herders
         )
 
     def _screens(self, bodies: Bodies, animals: Animals | None) -> Array | None:

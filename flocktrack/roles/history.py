@@ -28,7 +28,8 @@ class Hidden(NamedTuple):
 class History:
     def __init__(self) -> None:
         self._traces, self._time = np.zeros(0, TRACE), -math.inf
-        self._shown, self._hosts = 0, 0.0
+        self._shown = self._traces  # those of the last frame's bodies
+        self._hosts = 0.0  # the animals that there were when a guest joined them
         self._length = 0.0  # of an animal
         self._usual, self._lacking, self._joined_s = 0.0, 0, -math.inf
 
@@ -58,11 +59,11 @@ class History:
                 close,
                 self._usual,
             )
-        self._shown = len(new)
+        shown = self._shown = self._traces[: len(new)]
         if self._joined_s == time_s and time_s - last_joined_s > GUEST_S:
-            self._hosts = float(self._traces["holds"][: len(new)] @ (self._traces["joined_s"][: len(new)] < time_s))
+            self._hosts = float(shown["holds"] @ (shown["joined_s"] < time_s))
         animals = chosen.copy()
-        animals[chosen] = self._traces["animal"][: len(new)]
+        animals[chosen] = shown["animal"]
         return animals
 
     def have_walked(self, count: int) -> Array:
@@ -79,11 +80,11 @@ class History:
     @property
     def short(self) -> bool:
         """Whether fewer animals are in view than usual."""
-        return bool(self._traces["holds"].dot(self._traces["seen_s"] == self._time) < self._usual - HELD)
+        return bool(self._shown["holds"].sum() < self._usual - HELD)
 
     def guests(self) -> Array | None:
-        """The places of the bodies that may hold somebody who is passing through."""
-        traces = self._traces[: self._shown]
+        """The places of the bodies that count as animals, but may be somebody or something else."""
+        traces = self._shown
         doubtful = traces["strange"] & traces["animal"]
         if self._joined_s >= (since := self._time - GUEST_S) and traces["holds"].sum() > self._hosts + HELD:
             doubtful |= traces["joined_s"] >= since

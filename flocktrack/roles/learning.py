@@ -209,7 +209,9 @@ def _is_same(table: _Sightings, these: Array, those: Array) -> bool:
     _, ours, theirs = np.intersect1d(table.sample[these], table.sample[those], return_indices=True)
     these_, those_ = these[ours], those[theirs]
     reach = np.sqrt(table.areas[these_]) + np.sqrt(table.areas[those_])
-    return bool(len(ours) < len(these) / 2 or np.mean(abs(table.centres[these_] - table.centres[those_]) < reach) > 0.85)
+    return bool(
+        len(ours) < len(these) / 2 or np.mean(abs(table.centres[these_] - table.centres[those_]) < reach) > 0.85
+    )
 
 
 def _comes_and_goes(table: _Sightings, seen: Array, apart: Array, flock: FlockLook) -> bool:
@@ -273,7 +275,9 @@ def _likeliest_herder(
             OUTSIDE * present * (0.4 if table.areas[row] < size.area / 2 else 1),
         )
         steady = np.count_nonzero(bulky[plain] & (abs(looks[plain, 0] - looks[row, 0]) < 0.5))
-        stands_out = steady >= (max(needed / 2, min(2, frames)) if max(bulk[row], table.areas[row] / size.area) > BULKY else 2 * needed)
+        stands_out = steady >= (
+            max(needed / 2, min(2, frames)) if max(bulk[row], table.areas[row] / size.area) > BULKY else 2 * needed
+        )
         stands_out &= steady > 0.4 * np.count_nonzero(table.free & (unlike < 0.5))  # a huddle is smooth only at times
         ways = np.abs(table.centres[plain] - table.centres[plain, None])
         walks = insist or (ways.max() > size.length and (stands_out or np.median(ways) > size.length / 4))  # no bucket

@@ -37,8 +37,9 @@ def _looks(areas: Floats, colours: PaddedFloatRows) -> Array:
     return looks
 
 
-def area_of(looks: Array) -> Array:
-    return np.exp(looks[..., 0] * AREA_STEP)
+def area_of(size: float) -> float:
+    """From the first part of a look."""
+    return math.exp(size * AREA_STEP)
 
 
 def bulk_of(bodies: Bodies, size: BodySize) -> Array:

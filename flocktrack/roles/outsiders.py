@@ -21,7 +21,8 @@ WAIST = 0.6  # of the way from the middle of a person's outline to where they st
 FRAGMENT = 0.4  # of an animal's area: less than this beside a herder is a part of it
 FOREIGN = 1.0  # plain differences from the animals' colours
 PLAIN = 0.8  # a body that is less unlike an animal than this passes for one
-STANDING = 0.85  # body lengths from the middle to the ends, from which a body along the line of sight may be a person
+STANDING = 0.85  # body lengths from its middle to its ends, from which a body may be a person
+ALIGNED = 0.7  # if it is stretched so far along the line of sight, where a line would have 1
 NEARER = 0.02  # the cost of a body length from the flock
 ELSEWHERE, IMPOSSIBLE = 3.0, 1e6  # costs, beside 1 for a body at the limit of where the track could be
 
@@ -45,8 +46,8 @@ class Remainder:
         outlines, size = self.bodies.outlines, self.flock.size
         tall = np.abs(self.bodies.places - outlines.centres) > size.width / 3
         if self.bodies.upright and (long := outlines.radii > STANDING * size.length).any():
-            along = (outlines.moments[:, 1] * self.bodies.upright.sights(outlines.centres).conj() ** 2)
-            tall |= long & (along.real > 0.7 * outlines.moments[:, 0].real * abs(self.bodies.upright.sights(outlines.centres)) ** 2)
+            sights, (spread, stretch) = self.bodies.upright.sights(outlines.centres), outlines.moments.T
+            tall |= long & ((stretch * sights.conj() ** 2).real > ALIGNED * spread.real * abs(sights) ** 2)
         return np.asarray(tall & (self.areas > 0.8 * size.area))
 
     @cached_property
@@ -67,8 +68,8 @@ class Remainder:
         """Move the tracks on to this frame. `coat` is the animals' palette."""
         if not (tracks and len(self.bodies)):
             return
-        self._tracks = tracks
-        costs, size = np.array([self._costs(track, tracks) for track in tracks]), self.flock.size
+        costs = np.array([self._costs(track, [each for each in tracks if each is not track]) for track in tracks])
+        size = self.flock.size
         if len(tracks) > 1:
             costs += self._rivalry(tracks, costs)
         for _ in tracks:  # the surest first; so few seldom compete, and SciPy's solver takes long to import
@@ -86,7 +87,6 @@ class Remainder:
             if track.seen_s < self.time_s and track.herder:
                 self._gather(track)
             if track.seen_s == self.time_s:
-                track.sure_s = track.sure_s if track.doubted else self.time_s
                 radius = track.silhouette.length / 2 if track.silhouette else math.sqrt(track.area / math.pi)
                 near = np.abs(self.bodies.outlines.centres - track.place) < radius + size.width
                 self.kept &= ~(near & ((self.areas < FRAGMENT * size.area) | (self.off_colour > 2)))
@@ -117,7 +117,7 @@ class Remainder:
             track.move(self.time_s, expected + (middle - expected) * shown)
             self.kept &= ~pieces
 
-    def _costs(self, track: Track, rivals: list[Track]) -> Array:
+    def _costs(self, track: Track, others: list[Track]) -> Array:
         """Of taking each body to be the track's, alone."""
         bodies, size, bulky, expected = self.bodies, self.flock.size, self.bulky, track.expected(self.time_s)
         unlike, costs, least = _costs_nearby(
@@ -127,10 +127,10 @@ class Remainder:
             self.were_animals & ~bulky,
             bulky | (track.herder or self.tall),
             bodies.outlines.centres,
-            bodies.areas * self._merged(track),
+            bodies.areas,
             complex(math.inf) if expected is None else expected,
             track.reach(self.time_s, size.length) + track.area**0.5 / 3,
-            (track.usual_area if track.stature.tall else track.area) + FRAGMENT * size.area,
+            self._largest(track, others),
         )
         if not track.herder or (least < ELSEWHERE and not track.doubted):
             return costs
@@ -143,11 +143,12 @@ class Remainder:
         if track.area < SMALL * size.area:  # more or less of a small body shows, but its colours stay
             hues = unlikeness(self.looks[:, 1:], track.looks[:, 1:]).min(1)
             alike |= (hues < 1.5) & (self.unlike > PLAIN) & (self.areas < 1.2 * size.area) & ~self.were_animals
-        alike &= (bodies.areas > 0.4 * (areas := area_of(track.looks)).min()) & (bodies.areas < 2.5 * areas.max())
+        sizes = track.looks[:, 0].tolist()
+        alike &= (bodies.areas > 0.4 * area_of(min(sizes))) & (bodies.areas < 2.5 * area_of(max(sizes)))
         reach = size.length * (2 + TOP_SPEED * (self.time_s - track.sure_s))
         alike &= abs(bodies.outlines.centres - track.place) < reach
-        for other in rivals:  # nor does it leap onto another herder
-            if other is not track and other.herder and (there := other.expected(self.time_s)) is not None:
+        for other in others:  # nor does it leap onto another herder
+            if other.herder and (there := other.expected(self.time_s)) is not None:
                 alike &= abs(bodies.outlines.centres - there) > bodies.outlines.radii / 2
         for body in np.flatnonzero(alike | (bulky & (unlike < 0.8))).tolist():
             if self.is_outside(body):
@@ -156,14 +157,17 @@ class Remainder:
                 costs[body] = min(costs[body], ELSEWHERE + 1.5 + unlike[body])
         return costs
 
-    def _merged(self, track: Track) -> float:
-        if not track.herder or self.time_s - track.seen_s > UNSEEN_S:
-            return 1.0
-        near = self._history.animals_near(np.array([track.place], np.complex64), 2 * self.flock.size.length + track.area**0.5)
-        return 1.0 if near[0] or self.rivals_near(track) else 0.5
-
-    def rivals_near(self, track):
-        return any(o is not track and abs(o.place - track.place) < 2*(o.area**.5+track.area**.5)+self.flock.size.length for o in self._tracks)
+    def _largest(self, track: Track, others: list[Track]) -> float:
+        """The area beyond which a body is the track and something else. In the open it can only be showing more."""
+        size, side = self.flock.size, math.sqrt(track.area)
+        largest = (track.usual_area if track.stature.tall else track.area) + FRAGMENT * size.area
+        crowded = (
+            not track.herder
+            or self.time_s - track.seen_s > UNSEEN_S
+            or any(abs(each.place - track.place) < 2 * (side + each.area**0.5) + size.length for each in others)
+            or self._history.animals_near(np.array([track.place], np.complex64), side + 2 * size.length)[0]
+        )
+        return largest if crowded else 2 * largest
 
     def _is_doubtful(self, track: Track, body: int) -> bool:
         """Whether the track may have been taken over by this body, which is a part of an animal or a patch of light."""
@@ -243,6 +247,8 @@ def _costs_nearby(
         alike = areas[body] < largest and unlike[body] < min(from_flock[body] + 1, 3)
         if off < 1 and alike and (allowed[body] or from_flock[body] > 1):
             # If it may have been exchanged for an animal, a better body elsewhere is taken instead.
-            costs[body] = off + unlike[body] / 2 + (2 * ELSEWHERE if from_flock[body] < PLAIN else 1) * were_animals[body]
+            costs[body] = (
+                off + unlike[body] / 2 + (2 * ELSEWHERE if from_flock[body] < PLAIN else 1) * were_animals[body]
+            )
             least = min(least, costs[body])
     return unlike, costs, least

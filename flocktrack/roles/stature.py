@@ -48,7 +48,7 @@ class Stature:
         if not (cut and len(self._statures)):
             self._breadths.add(width * abs(sight))
             self._statures.add(depth - self._breadths.quantile(0.5) / abs(sight))
-            self._sideways = max(self._sideways + (width > SIDEWAYS * depth) - 1 / SELDOM, 0)
+            self._sideways = min(max(self._sideways + (width > SIDEWAYS * depth) - 1 / SELDOM, 0), 3)
         stature, breadth = self._statures.quantile(WHOLE), self._breadths.quantile(WHOLE)
         # A dog that runs straight away looks tall too, but from the side it is long.
         self.tall = stature > max(UPRIGHT * height, breadth / SLIM) and self._sideways < 1

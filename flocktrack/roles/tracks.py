@@ -6,15 +6,18 @@ from dataclasses import dataclass, field
 
 from flocktrack.records.arrays import Array
 from flocktrack.records.bodies import Bodies
+from flocktrack.records.sizes import BodySize
 from flocktrack.records.timer import Every
 from flocktrack.roles.cutting import Silhouette
-from flocktrack.roles.looks import AREA_STEP
+from flocktrack.roles.looks import area_of
 from flocktrack.roles.stature import Stature
-from flocktrack.roles.traces import FLEETING_S
+from flocktrack.roles.traces import FLEETING_S, WALK
 
 MEMORY_S = 0.5  # for this long after losing it, a body is looked for where it was heading
 LOOK_SMOOTHING = 0.1  # the share of each sighting
 VELOCITY_SMOOTHING_S = 0.2
+SIZEABLE = 0.6  # of an animal's area: a smaller herder shows no build, and flakes or scraps can pass for it
+LAPSES, PROOF_S = 4, 1.0  # one that has leapt so often must then walk in the clear for so long
 SWERVE, SWERVE_SPEED = 0.25, 6.0  # the most by which it leaves its course: in roots of its area, and those a second
 SILHOUETTE_EVERY_S, SEARCH_EVERY_S = 0.3, 0.15
 
@@ -31,6 +34,8 @@ class Track:
     seen_s: float = -math.inf
     alone_s: float = -math.inf
     sure_s: float = -math.inf  # when it was last seen and not doubted
+    lapses: int = 0
+    walked_s: float = 0.0  # since the last lapse, or longer if that was enough
     first_s: float = math.inf
     stature: Stature = field(default_factory=Stature)
     outlining: Every = field(default_factory=lambda: Every(SILHOUETTE_EVERY_S))
@@ -41,12 +46,25 @@ class Track:
 
     @property
     def area(self) -> float:
-        return math.exp(self.recent[0] * AREA_STEP)
+        return area_of(self.recent[0])
 
     @property
     def usual_area(self) -> float:
         """Of late, or when it was learnt if it showed more of itself then."""
-        return math.exp(max(self.recent[0], self.looks[0, 0]) * AREA_STEP)
+        return max(self.area, area_of(self.looks[0, 0]))
+
+    @property
+    def credible(self) -> bool:
+        return self.lapses < LAPSES or self.walked_s > PROOF_S
+
+    def judge(self, step_s: float, size: BodySize, vouched: bool) -> None:
+        """Weigh its last sighting, which came `step_s` after the frame before. The user may have `vouched` for it."""
+        if self.walked_s <= PROOF_S and self.area < SIZEABLE * size.area and not vouched:
+            if not self.velocity and step_s < MEMORY_S:  # it has leapt
+                self.lapses, self.walked_s = self.lapses + 1, 0.0
+            elif not self.doubted and abs(self.velocity) > WALK * size.length:
+                self.walked_s += step_s
+        self.sure_s = self.sure_s if self.doubted else self.seen_s
 
     def expected(self, time_s: float) -> complex | None:
         elapsed = time_s - self.seen_s
@@ -72,7 +90,7 @@ class Track:
     def study(self, sightings: Sequence[tuple[Bodies, int]], animal_area: float) -> None:
         """Learn its build from the bodies that it was in some frames, the most typical first."""
         for bodies, body in sightings:
-            self.stature.place(bodies, body, self.usual_area, self.area > animal_area)
+            self.stature.place(bodies, body, self.usual_area, self.area > SIZEABLE * animal_area)
         bodies, body = sightings[0]
         if bodies.interior:
             self.silhouette = Silhouette.of(bodies.interior(body))
@@ -82,7 +100,7 @@ class Track:
         self.recent = self.recent + (look - self.recent) * LOOK_SMOOTHING
         self.move(time_s, centre := complex(bodies.outlines.centres[body]))
         if self.herder:
-            self.feet = self.stature.place(bodies, body, self.usual_area, self.area > animal_area) - centre
+            self.feet = self.stature.place(bodies, body, self.usual_area, self.area > SIZEABLE * animal_area) - centre
         self.alone_s, self.first_s = time_s, min(self.first_s, time_s)
         typical = abs(look[0] - self.recent[0]) < 0.5 or self.silhouette is None
         lasting = self.herder or time_s - self.first_s > FLEETING_S
