@@ -12,7 +12,7 @@ from flocktrack.detection.foreground import Foreground, Region
 from flocktrack.detection.parts import find_parts, trace
 from flocktrack.detection.pictures import OPPONENT, Box, as_colours, rows_of
 from flocktrack.records.arrays import Array
-from flocktrack.records.compiled import Bytes, FloatRows, IntRows, Matrix, compiled, index
+from flocktrack.records.compiled import Bytes, FloatRows, IntRows, compiled, index, subroutine
 from flocktrack.records.detections import Interior
 
 FRAGMENT, BULKY = 5, 25  # times the least area: a smaller part must be vivid, and a larger may be only fenced
@@ -57,9 +57,8 @@ def find_blobs(
     `pixel_areas` is the area of a pixel in each square of `cell` pixels a side, and 0 outside the arena.
     """
     mask, seeds, edges, vivid, contrast, _ = foreground
-    (runs, parts), (left, top, _, _) = find_parts(mask), region.box
-    sums = _sums(runs, len(parts), seeds, vivid, edges, contrast, rows_of(region.seen))
-    parts, measures = _bodies(parts, sums, OPPONENT, left, top, least_area, pixel_areas, cell)
+    (left, top, _, _), pictures = region.box, (seeds, vivid, edges, contrast, rows_of(region.seen))
+    parts, measures = _bodies(mask, *pictures, OPPONENT, left, top, least_area, pixel_areas, cell)
     if not len(parts):
         return []
     points, starts, enclosed = trace(mask, parts, left, top)
@@ -71,7 +70,7 @@ def find_blobs(
     ]
 
 
-@compiled
+@subroutine
 def _sums(runs: IntRows, count: int, seeds: Bytes, vivid: Bytes, edges: Bytes, contrast: Bytes, seen: Bytes) -> Array:
     """For each part, the totals of these four, and then of blue, green and red. Grey stands for all of those."""
     sums, step = np.zeros((count, 7)), index(seen.size > seeds.size)
@@ -88,8 +87,12 @@ def _sums(runs: IntRows, count: int, seeds: Bytes, vivid: Bytes, edges: Bytes, c
 
 @compiled
 def _bodies(
-    parts: IntRows,
-    sums: Matrix,
+    mask: Bytes,
+    seeds: Bytes,
+    vivid: Bytes,
+    edges: Bytes,
+    contrast: Bytes,
+    seen: Bytes,
     opponent: FloatRows,
     left: int,
     top: int,
@@ -97,7 +100,9 @@ def _bodies(
     pixel_areas: FloatRows,
     cell: float,
 ) -> tuple[Array, Array]:
-    """The parts that count; and for each its area, contrast and colour."""
+    """The parts of the `mask` that count; and for each its area, contrast and colour."""
+    runs, parts = find_parts(mask)
+    sums = _sums(runs, len(parts), seeds, vivid, edges, contrast, seen)
     kept, measures, count = np.empty(parts.shape, np.int32), np.zeros((len(parts), 5)), 0
     for part in range(len(parts) - 1, -1, -1):
         x, y = left + (parts[part, 0] + parts[part, 2]) // 2, top + (parts[part, 1] + parts[part, 3]) // 2

@@ -23,7 +23,7 @@ SHARP = 0.7  # times the strong threshold: a body's edge rises by this in two pi
 FAINT_EDGE = 0.85  # times the weak threshold: so does the edge of a faint body
 REACH = 3.0  # in widths, as a robot is: the side of the square round an edge in which weak pixels count
 CLEAR = 4.5  # the weak threshold over the noise, from which a picture needs no blurring
-_NEAR = square(5)
+NEAR = 5.0  # pixels; the side of the square in which an edge must rise
 
 
 class Thresholds(NamedTuple):
@@ -64,25 +64,23 @@ def find_foreground(region: Region, background: Background, thresholds: Threshol
     if region.doubt is not None:
         doubt = region.doubt * brightness(ground[within(region.box)]) * (0.8 / WEAK_SPREADS)
         spread, corner = np.maximum(spread[within(region.box)], doubt), (0, 0)
-    changed, edges, seeds = _threshold(
-        contrast, eroded(contrast, _NEAR), spread, *corner, thresholds.weak, thresholds.strong, region.noise
-    )
+    levels = thresholds.weak, thresholds.strong
+    changed, edges, seeds = _threshold(contrast, spread, *corner, *levels, region.noise)
     if not np.count_nonzero(seeds) and np.count_nonzero(edges) <= 6 * width_px:
         return Foreground(seeds, seeds, seeds, seeds, contrast, changed)
     mask = thresholds.shade.remove(difference, ground, left, top, changed, width_px) if thresholds.shade else changed
-    peaks = dilated(contrast, _NEAR)
-    seeded = dilated(edges, square(REACH * width_px)) if width_px else changed
     full = min(VIVID * thresholds.strong, _brightest(rows_of(ground), channels, *region.box) / 2)
-    mask, vivid = _trim(mask, contrast, peaks, dilated(peaks, square(width_px)), seeds, seeded, thresholds.strong, full)
+    mask, vivid = _trim(mask, contrast, seeds, edges if width_px else changed, width_px, thresholds.strong, full)
     mask = smooth(mask, vivid, width_px)
     return Foreground(mask, seeds, edges, vivid, contrast, changed)
 
 
 @compiled
 def _threshold(
-    contrast: Bytes, lowest: Bytes, spread: FloatRows, left: int, top: int, weak: float, strong: float, noise: float
+    contrast: Bytes, spread: FloatRows, left: int, top: int, weak: float, strong: float, noise: float
 ) -> tuple[Array, Array, Array]:
-    """The masks of changed pixels, of sharp edges and of seeds. `lowest` is the least contrast near each pixel."""
+    """The masks of changed pixels, of sharp edges and of seeds."""
+    lowest = eroded(contrast, square(NEAR))
     changed, edges, seeds = np.empty_like(contrast), np.empty_like(contrast), np.empty_like(contrast)
     low, high, floor = f32(weak), f32(strong), f32(noise)
     for y in range(len(contrast)):
@@ -99,13 +97,15 @@ def _threshold(
 
 @compiled
 def _trim(
-    mask: Bytes, contrast: Bytes, peaks: Bytes, around: Bytes, seeds: Bytes, seeded: Bytes, strong: float, full: float
+    mask: Bytes, contrast: Bytes, seeds: Bytes, edges: Bytes, width_px: float, strong: float, full: float
 ) -> tuple[Array, Array]:
     """The mask without the fringes of its bodies, and its vivid pixels.
 
-    A fringe is faint beside the `peaks` of contrast near it or `around` it. And a faint pixel is of a body only where
-    it is `seeded` by a sharp edge, which a patch of light does not have.
+    A fringe is faint beside the peaks of contrast near it or around it. And a faint pixel is of a body only within
+    reach of the sharp `edges`, which a patch of light does not have.
     """
+    peaks = dilated(contrast, square(NEAR))
+    around, seeded = dilated(peaks, square(width_px)), dilated(edges, square(REACH * width_px))
     kept, vivid = np.empty(mask.size, np.uint8), np.empty(mask.size, np.uint8)
     marks, levels, near, far, sharp = mask.ravel(), contrast.ravel(), peaks.ravel(), around.ravel(), seeds.ravel()
     reached, halo, bold = seeded.ravel(), f32(HALO * strong / EDGE), f32(full)

@@ -44,7 +44,7 @@ def misfits(
 
 
 @subroutine
-def _range_round(cells: Array, row: int, column: int) -> tuple[float, float]:
+def _range_beside(cells: Array, row: int, column: int) -> tuple[float, float]:
     """The least and the greatest of a cell and its neighbours."""
     least = most = cells[row, column]
     for y in range(max(row - 1, 0), min(row + 2, cells.shape[0])):
@@ -91,8 +91,8 @@ def shown_gains(
     for turn in range(1, SEEPING + 1):
         for cell in range(count):
             y, x = hidden[cell, 0], hidden[cell, 1]
-            if turns[y, x] > turn and _range_round(turns, y, x)[0] == turn - 1:
-                least, most = _range_round(unlike, y, x)
+            if turns[y, x] > turn and _range_beside(turns, y, x)[0] == turn - 1:
+                least, most = _range_beside(unlike, y, x)
                 rise = min(most - least, 2 * _step_round(ratio, channels, y, x) * max(bright[y, x], DARKEST))
                 turns[y, x] = turn if rise < max(GENTLE * min(tolerance[y, x], 1.5 * weak), 5 * usual) else math.inf
     gains = ratio.copy()
@@ -124,6 +124,18 @@ def _across(cells: Array, channels: int, cell: int, left: int, top: int, right: 
                 row = index(first + y)
                 rows[y, index(x * channels + channel)] = cells[row, a] + share * (cells[row, b] - cells[row, a])
     return rows, first
+
+
+@compiled
+def range_round(
+    gains: FloatRows, channels: int, cell: int, left: int, top: int, right: int, bottom: int
+) -> tuple[float, float]:
+    """The least and the greatest in the cells round a window."""
+    least, most = f32(math.inf), f32(0)
+    for y in range(max(top // cell - 1, 0), min(bottom // cell + 2, len(gains))):
+        for gain in gains[y, max(left // cell - 1, 0) * channels : (right // cell + 2) * channels]:
+            least, most = min(least, gain), max(most, gain)
+    return least, most
 
 
 @compiled
@@ -159,7 +171,7 @@ def unevenness(gains: FloatRows, cell: int, left: int, top: int, right: int, bot
     result, greatest = np.empty(gains.shape, np.float32), 0.0
     for y in range(max(top // cell - 1, 0), min(bottom // cell + 2, gains.shape[0])):
         for x in range(max(left // cell - 1, 0), min(right // cell + 2, gains.shape[1])):
-            least, most = _range_round(gains, y, x)
+            least, most = _range_beside(gains, y, x)
             result[y, x] = (most - least) / max(gains[y, x], 0.01)
             greatest = max(greatest, result[y, x])
     return result, greatest

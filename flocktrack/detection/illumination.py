@@ -8,7 +8,7 @@ from typing import Self
 import cv2
 import numpy as np
 
-from flocktrack.detection.gains import DARKEST, enlarge, level, misfits, ratios, shown_gains, unevenness
+from flocktrack.detection.gains import DARKEST, enlarge, level, misfits, range_round, ratios, shown_gains, unevenness
 from flocktrack.detection.pictures import (
     OPPONENT,
     Box,
@@ -80,7 +80,7 @@ class Light:
 
     def undo(self, window: Array, box: Box) -> Array:
         """A window of the frame, in the background's light."""
-        least, most = self._range(self.gains, box)
+        least, most = range_round(rows_of(self.gains), channels_of(window), self.cell, *box)
         if least > 1 - EVEN and most < 1 + EVEN and not self.haze:
             return window
         rows = level(rows_of(window), rows_of(self.gains), channels_of(window), self.cell, box[0], box[1], self.haze)
@@ -91,17 +91,11 @@ class Light:
 
         The edge of a shadow is sharper than the cells are.
         """
-        least, most = self._range(self._brightness, box)
+        least, most = range_round(self._brightness, 1, self.cell, *box)
         if most < (1 + UNEVEN) * least:
             return None
         cells, most = unevenness(self._brightness, self.cell, *box)
         return enlarge(cells, self.cell, *box) if most > UNEVEN else None
-
-    def _range(self, gains: Array, box: Box) -> tuple[float, float]:
-        """Over the cells round a window."""
-        cell, (left, top, right, bottom) = self.cell, box
-        cells = gains[max(top // cell - 1, 0) : bottom // cell + 2, max(left // cell - 1, 0) : right // cell + 2]
-        return cv2.minMaxLoc(rows_of(cells))[:2]  # type: ignore[no-any-return, unused-ignore]
 
     @cached_property
     def _brightness(self) -> Array:

@@ -3,7 +3,7 @@
 These give OpenCV's results in about half its time on windows as small as ours, by treating one as a single long row.
 """
 
-from functools import cache
+import math
 
 import numpy as np
 
@@ -11,51 +11,6 @@ from flocktrack.records.arrays import Array
 from flocktrack.records.compiled import Bytes, Ints, compiled, i64, index, subroutine, u8
 
 OPENING = 0.5  # the diameter of the disc that must fit in a trunk, in an animal's widths
-
-
-def dilated(picture: Array, element: Array) -> Array:
-    return _dilate(np.ascontiguousarray(picture), element, False)
-
-
-def eroded(picture: Array, element: Array) -> Array:
-    return _dilate(np.ascontiguousarray(picture), element, True)
-
-
-def gradient(picture: Array, element: Array) -> Array:
-    return np.asarray(dilated(picture, element) - eroded(picture, element))
-
-
-def closed(mask: Array, element: Array) -> Array:
-    return eroded(dilated(mask, element), element)
-
-
-def opened(mask: Array, width_px: float) -> Array:
-    """Without what is too thin for the trunk of an animal of that width."""
-    element = disc(OPENING * width_px)
-    return dilated(eroded(mask, element), element)
-
-
-def disc(diameter: float) -> Array:
-    """A structuring element: how far each of its rows reaches sideways, from the middle row outwards."""
-    return _disc(int(diameter / 2))
-
-
-def square(side: float) -> Array:
-    return rectangle(int(side) // 2, int(side) // 2)
-
-
-@cache
-def rectangle(across: int, down: int) -> Array:
-    """It reaches so many pixels from its middle."""
-    return np.full(down + 1, across)
-
-
-@cache
-def _disc(radius: int) -> Array:
-    return np.sqrt(radius * (radius + 0.8) - np.arange(radius + 1) ** 2).astype(np.int64)
-
-
-SQUARE, CROSS = square(3), disc(3)
 
 
 @subroutine
@@ -94,7 +49,7 @@ def _widened(rows: Array, width: int, step: int, flip: int) -> Array:
 def _dilate(picture: Bytes, element: Ints, erode: bool) -> Array:
     """Each widening doubles the reach, and so does each step down the element's widest rows."""
     (height, width), flip, across, down = picture.shape, u8(255 * erode), 0, 0
-    rows = result = picture.ravel()
+    rows = result = picture.ravel().copy()
     for rise in range(min(len(element), height) - 1, -1, -1):
         while across < min(element[rise], width - 1):
             step = min(across + 1, element[rise] - across, width // 2)
@@ -105,4 +60,57 @@ def _dilate(picture: Bytes, element: Ints, erode: bool) -> Array:
                 rows, down = _joined(rows, rows, step * width, flip), down + step
             break
         result = _joined(result, rows, rise * width, flip)
-    return _joined(result, rows, i64(0), flip).reshape(height, width)
+    boxy = element[min(len(element), height) - 1] == element[0]
+    return (rows if boxy else _joined(result, rows, i64(0), flip)).reshape(height, width)
+
+
+@subroutine
+def dilated(picture: Array, element: Array) -> Array:
+    return _dilate(np.ascontiguousarray(picture), element, False)
+
+
+@subroutine
+def eroded(picture: Array, element: Array) -> Array:
+    return _dilate(np.ascontiguousarray(picture), element, True)
+
+
+@subroutine
+def rectangle(across: int, down: int) -> Array:
+    """A structuring element: how far each of its rows reaches sideways, from the middle row outwards."""
+    element = np.empty(down + 1, np.int64)
+    for rise in range(len(element)):
+        element[rise] = across
+    return element
+
+
+@subroutine
+def square(side: float) -> Array:
+    return rectangle(int(side) // 2, int(side) // 2)
+
+
+@subroutine
+def disc(diameter: float) -> Array:
+    radius = int(diameter / 2)
+    element = np.empty(radius + 1, np.int64)
+    for rise in range(len(element)):
+        element[rise] = int(math.sqrt(radius * (radius + 0.8) - rise**2))
+    return element
+
+
+@subroutine
+def closed(mask: Array, element: Array) -> Array:
+    return eroded(dilated(mask, element), element)
+
+
+@subroutine
+def opened(mask: Array, width_px: float) -> Array:
+    """Without what is too thin for the trunk of an animal of that width."""
+    element = disc(OPENING * width_px)
+    return dilated(eroded(mask, element), element)
+
+
+def gradient(picture: Array, element: Array) -> Array:
+    return np.asarray(dilated(picture, element) - eroded(picture, element))
+
+
+SQUARE, CROSS = square(3), disc(3)

@@ -16,36 +16,45 @@ def _root(runs: Array, run: int) -> int:
 
 
 @compiled
+def flips(mask: Bytes) -> Array:
+    """The flat places at which a mask turns on and off, in turn. They are few, so it is read eight bytes at a time."""
+    flat = mask.ravel()
+    marks, before, after = np.empty(len(flat) // 8 * 8 + 8, np.uint8), flat[:-1], flat[1:]
+    words, inner = marks.view(np.uint64), marks[1:]
+    words[-1] = 0
+    marks[0], marks[len(flat)] = flat[0] > 0, flat[-1] > 0
+    for i in range(len(after)):
+        inner[i] = (after[i] > 0) != (before[i] > 0)
+    busy, count = np.empty(len(words), np.int32), 0
+    for i in range(len(words)):
+        busy[index(count)], count = i, count + (words[i] > 0)
+    places, total = np.empty(8 * count + 1, np.int32), 0
+    for word in busy[:count]:
+        for place in range(8 * word, 8 * word + 8):
+            places[index(total)], total = place, total + marks[index(place)]
+    return places[:total]
+
+
+@compiled
 def find_parts(mask: Bytes) -> tuple[Array, Array]:
     """The runs, as rows of y, first x, end x and part; and the parts, as rows of left, top, right, bottom, pixels and
     the x of their first pixel."""
-    (height, width), flat, most = mask.shape, mask.ravel(), len(mask)
-    before, after = flat[:-1], flat[1:]
-    for i in range(len(after)):
-        most += after[i] > before[i]
-    runs, count, above = np.empty((most, 4), np.int32), 0, 0
-    for y in range(height):
-        row, x, first = mask[y], 0, count
-        words = row[: width & ~7].view(np.uint64)
-        while x < width:
-            while x < width and not row[index(x)]:
-                x += 1
-                while not x & 7 and x >> 3 < len(words) and not words[index(x >> 3)]:  # eight at a time
-                    x += 8
-            start = x
-            while x < width and row[index(x)]:
-                x += 1
-            if x > start:
-                runs[count, 0], runs[count, 1], runs[count, 2], runs[count, 3] = y, start, x, count
-                while above < first and runs[above, 2] < start:
-                    above += 1
-                for other in range(above, first):
-                    if runs[other, 1] > x:
-                        break
-                    ours, theirs = _root(runs, count), _root(runs, other)
-                    runs[max(ours, theirs), 3] = min(ours, theirs)
-                count += 1
-        above = first
+    turns, width = flips(mask), mask.shape[1]
+    runs, count, above, y = np.empty((len(turns) // 2 + len(mask), 4), np.int32), 0, 0, 0
+    for pair in range(len(turns) // 2):
+        on, off = i64(turns[2 * pair]), turns[2 * pair + 1]
+        while on < off:  # it may go on in the next row
+            while on >= (y + 1) * width:
+                y += 1
+            start, end = on - y * width, min(off - y * width, width)
+            runs[count, 0], runs[count, 1], runs[count, 2], runs[count, 3] = y, start, end, count
+            while runs[above, 0] < y - 1 or (runs[above, 0] < y and runs[above, 2] < start):
+                above += 1
+            other = above
+            while runs[other, 0] < y and runs[other, 1] <= end:
+                ours, theirs = _root(runs, count), _root(runs, other)
+                runs[max(ours, theirs), 3], other = min(ours, theirs), other + 1
+            on, count = y * width + end, count + 1
 
     parts, found = np.zeros((count, 6), np.int32), 0
     for run in range(count):  # each points at an earlier run of its part, or at itself

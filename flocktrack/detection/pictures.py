@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from flocktrack.records.arrays import Array
-from flocktrack.records.compiled import Bytes, FloatRows, PaddedBytes, compiled, f32, i32, index, subroutine
+from flocktrack.records.compiled import Bytes, FloatRows, PaddedBytes, compiled, f32, i32, index, subroutine, u8
 from flocktrack.records.frame import NEUTRAL, Frame, halved, split_colour
 
 CHROMA_WEIGHT = 2.0  # a step in Cb or Cr counts as this many grey levels: light and shade hardly change them
@@ -40,7 +40,9 @@ class Picture:
         grey, chroma = frame.grey, list(frame.chroma or ()) if form.colour else []
         self.size = -(-grey.shape[1] // form.scale), -(-grey.shape[0] // form.scale)
         for _ in range(form.scale.bit_length() - 2):  # reading between four pixels makes the last halving
-            grey, *chroma = (halved(plane[: len(plane) & ~1, : plane.shape[1] & ~1]) for plane in (grey, *chroma))
+            grey = _evenly_halved(grey)
+        for _ in range(form.scale.bit_length() - 3):
+            chroma = [*map(_evenly_halved, chroma)]
         self._grey, self._chroma, self._form, self._black = grey, chroma, form, frame.levels[0]
         self._pose = None if pose is None else enlargement(1 / form.scale) @ pose @ enlargement(form.scale)
 
@@ -70,13 +72,24 @@ class Picture:
             matrix = np.array(((step, 0, left), (0, step, top), (0, 0, 1.0)))
             matrix = matrix if self._pose is None else self._pose @ matrix
             grey = _warp(grey, matrix if halves else _DOUBLING @ matrix, size)
-            chroma = [_warp(plane, _HALVING @ matrix if halves else matrix, size) for plane in chroma]
+            to_chroma = {1: _HALVING, 2: _SAME}.get(self._form.scale, _DOUBLING)
+            chroma = [_warp(plane, to_chroma @ matrix, size) for plane in chroma]
             left, top, step, halves = 0, 0, 1, False
-        grey = cv2.subtract(grey[top : top + size[1] * step : step, left : left + size[0] * step : step], self._black)
+        grey = _from_black(grey[top : top + size[1] * step : step, left : left + size[0] * step : step], self._black)
         if not self._form.colour:
-            return np.asarray(grey)
+            return grey
         blue, red = chroma or [np.full((1, 1), NEUTRAL, np.uint8)] * 2
         return _coloured(grey, blue, red, left, top, step, halves, _TO_BGR, NEUTRAL)
+
+
+@compiled
+def _from_black(grey: PaddedBytes, black: int) -> Array:
+    result, floor = np.empty(grey.shape, np.uint8), u8(black)
+    for y in range(len(grey)):
+        row, out = np.ascontiguousarray(grey[y]), result[y]
+        for x in range(len(out)):
+            out[x] = max(row[x], floor) - floor
+    return result
 
 
 @subroutine
@@ -141,7 +154,11 @@ def enlargement(scale: float) -> Array:
     return np.array([[scale, 0, (scale - 1) / 2], [0, scale, (scale - 1) / 2], [0, 0, 1]])
 
 
-_HALVING, _DOUBLING = enlargement(0.5), enlargement(2)
+_HALVING, _SAME, _DOUBLING = map(enlargement, (0.5, 1, 2))
+
+
+def _evenly_halved(plane: Array) -> Array:
+    return halved(plane[: len(plane) & ~1, : plane.shape[1] & ~1])
 
 
 def _warp(plane: Array, matrix: Array, size: tuple[int, int]) -> Array:

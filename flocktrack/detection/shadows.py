@@ -5,13 +5,14 @@ Shade moves a pixel along a line from the lit ground towards a darker, bluer cop
 
 import math
 from functools import lru_cache
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from flocktrack.detection.differences import SIXTEENTHS
 from flocktrack.detection.morphology import dilated, opened, square
+from flocktrack.detection.parts import flips
 from flocktrack.detection.pictures import OPPONENT, channels_of, rows_of
 from flocktrack.records.arrays import Array
 from flocktrack.records.compiled import Bytes, FloatRows, Shorts, compiled, f32, i32, index, subroutine
@@ -19,6 +20,7 @@ from flocktrack.records.compiled import Bytes, FloatRows, Shorts, compiled, f32,
 GREEN, OLIVE = 8, 4  # levels by which grass has more green than blue, and may have less green than red
 
 DEEP = 0.5  # the ratio to the ground below which shade is far from any half tone
+HALF_TONE = 0.55  # of its depth
 SUNLIT = 10.0  # the widest tolerance for a patch of sun, which a pale coat resembles
 DIM = 110  # on ground with less green than this, colours differ less, and the tolerance shrinks with them
 BLACK = 0.2  # of the lit ground: no shade is darker
@@ -54,14 +56,8 @@ class Shade(NamedTuple):
 
         They are a window that begins at `left` and `top` of the ground.
         """
-        places, pixels = _gather(difference, rows_of(ground), channels_of(ground), left, top, changed, 1 / SIXTEENTHS)
-        ratios, tolerance, deep = _tones(self.elsewhere, self.on_green)
-        faded = FADED if self.on_green and self.on_green.stays_green else -math.inf
-        verdicts = _judge(pixels, ratios, self.on_green is not None, faded, OPPONENT, tolerance)
-        light, depth, coloured = _scatter(verdicts, places, *changed.shape)
-        if deep:  # on grey ground, a half tone is a grey coat, or a shadow's rim
-            light &= dilated(deeper(depth, 0.55) & light, square(5)) | coloured
-        return light, depth
+        tones = *_tones(self.elsewhere, self.on_green), OPPONENT
+        return _explained(difference, rows_of(ground), channels_of(ground), left, top, changed, 1 / SIXTEENTHS, *tones)
 
     def remove(self, difference: Array, ground: Array, left: int, top: int, changed: Array, width_px: float) -> Array:
         """The mask `changed`, less what shade explains."""
@@ -87,10 +83,11 @@ def deeper(depth: Array, share: float) -> Array:
 
 
 @lru_cache(maxsize=16)
-def _tones(elsewhere: Tone | None, on_green: Tone | None) -> tuple[Array, float, bool]:
-    """Their ratios as (2, 3), their tolerance, and whether the first is deep."""
+def _tones(elsewhere: Tone | None, on_green: Tone | None) -> tuple[Array, float, bool, float]:
+    """Their ratios as (2, 3); their tolerance; whether one is on green, and the least of that which shade keeps."""
     ratios = np.array([np.broadcast_to(tone.ratio if tone else 1, 3) for tone in (elsewhere, on_green)], np.float32)
-    return ratios, max(tone.tolerance for tone in (elsewhere, on_green) if tone), bool(ratios[0].mean() < DEEP)
+    tolerance = max(tone.tolerance for tone in (elsewhere, on_green) if tone)
+    return ratios, tolerance, on_green is not None, FADED if on_green and on_green.stays_green else -math.inf
 
 
 @subroutine
@@ -107,14 +104,16 @@ def are_green(colours: Bytes) -> Array:
     return green
 
 
-@compiled
+@subroutine
 def _gather(
     difference: Shorts, ground: Bytes, channels: int, left: int, top: int, changed: Bytes, unit: float
 ) -> tuple[Array, Array]:
     """The changed pixels' flat places, and (6, n) their ground and their differences. Grey is three equal channels."""
     places, count, step, width = np.empty(changed.size + 1, np.uint32), 0, channels // 3, changed.shape[1]
-    for place, mark in enumerate(changed.ravel()):
-        places[index(count)], count = place, count + (mark > 0)
+    turns = flips(changed)
+    for pair in range(len(turns) // 2):
+        for place in range(turns[2 * pair], turns[2 * pair + 1]):
+            places[index(count)], count = place, count + 1
     pixels, moved, lit, y = np.empty((6, count), np.float32), difference.ravel(), ground.ravel(), 0
     for i in range(count):
         while places[i] >= (y + 1) * width:
@@ -149,7 +148,7 @@ def _opponent(weights: tuple[float, ...], blue: float, green: float, red: float)
     return a * blue + b * green + c * red, d * blue + e * green + f * red, g * blue + h * green + k * red
 
 
-@compiled
+@subroutine
 def _judge(
     pixels: FloatRows, ratios: FloatRows, green_is_known: bool, faded: float, opponent: FloatRows, tolerance: float
 ) -> Array:
@@ -183,18 +182,34 @@ def _judge(
 
 
 @compiled
-def _scatter(
-    verdicts: Annotated[Array, np.dtype(np.int32)],
-    places: Annotated[Array, np.dtype(np.uint32)],
-    height: int,
-    width: int,
-) -> tuple[Array, Array, Array]:
-    """The mask of light, its depth, and the mask of coloured ground."""
-    light = np.zeros(height * width, np.uint8)
-    depth, coloured = light.copy(), light.copy()
+def _explained(
+    difference: Shorts,
+    ground: Bytes,
+    channels: int,
+    left: int,
+    top: int,
+    changed: Bytes,
+    unit: float,
+    ratios: FloatRows,
+    tolerance: float,
+    green_is_known: bool,
+    faded: float,
+    opponent: FloatRows,
+) -> tuple[Array, Array]:
+    """The mask of light, and its depth."""
+    places, pixels = _gather(difference, ground, channels, left, top, changed, unit)
+    verdicts = _judge(pixels, ratios, green_is_known, faded, opponent, tolerance)
+    light, depth, core = np.zeros(changed.size, np.uint8), np.zeros(changed.size, np.uint8), np.zeros_like(changed)
     for i, place in enumerate(places):
-        light[place], depth[place], coloured[place] = -(verdicts[i] >> 8 & 1), verdicts[i], -(verdicts[i] >> 9)
-    return light.reshape(height, width), depth.reshape(height, width), coloured.reshape(height, width)
+        light[place], depth[place] = -(verdicts[i] >> 8 & 1), verdicts[i]
+    if ratios[0, 0] + ratios[0, 1] + ratios[0, 2] < 3 * DEEP:  # on grey ground, a half tone is a coat or a shadow's rim
+        flat = core.ravel()
+        for place in places:
+            flat[place] = light[place] * (depth[place] > HALF_TONE * FULL_DEPTH)
+        flat = dilated(core, square(5.0)).ravel()
+        for i, place in enumerate(places):
+            light[place] &= flat[place] | -(verdicts[i] >> 9)
+    return light.reshape(changed.shape), depth.reshape(changed.shape)
 
 
 def _shifted(mask: Array, offset: complex) -> Array:

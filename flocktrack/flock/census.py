@@ -27,12 +27,12 @@ class Census:
 
         The `foreign` ones may be parts of whatever hides the others.
         """
-        number = float(np.maximum(animals.areas / animals.size.area, 1).sum()) if animals else 0.0
+        number = sum([max(area / animals.size.area, 1) for area in animals.areas.tolist()]) if animals else 0.0
         # Separate bodies of the right size are animals that have stirred at last. A surplus in one outline is not.
         swollen = animals is not None and number >= MOST * self._usual + 1 and number > 1.5 * len(animals.areas)
         off = swollen or number - foreign < FEWEST * (self._usual - self._foreign)
         self._odd_s = min(self._odd_s, time_s) if off else math.inf
-        if animals and (at_exit.any() if not off else number > self._usual and (at_exit & (animals.counts < 4)).any()):
+        if animals and np.count_nonzero(at_exit & (animals.counts < 4) & (number > self._usual) if off else at_exit):
             self._exit_s = time_s
         if (
             off

@@ -69,15 +69,15 @@ class FlockFollower:
     ) -> tuple[Flock | None, list[Flag], Individuals | None]:
         bodies, (length, width, _) = animals.outlines, animals.size
         groups, group_count = self._group(animals, gap)
-        members, points, links = np.ones(len(bodies), bool), bodies.points, groups.links
+        members = self._choose(animals, groups) if group_count > 1 else ~np.zeros(len(bodies), bool)
+        points, links = bodies.points, groups.links
         if group_count > 1:
-            members = self._choose(animals, groups)
             points, links = points[members.repeat(bodies.sizes)], [link for link in links if members[link.body]]
         ring = boundary(points, links, gap, width / 2, self._spline.samples)
         if (region := measures.moments(ring)) is None:
             return None, [], None
 
-        flags = [Flag.AT_IMAGE_EDGE] if animals.at_edge[members].any() else []
+        flags = [Flag.AT_IMAGE_EDGE] if np.count_nonzero(animals.at_edge & members) else []
         leapt = animals.ids is None and abs(region.centre - self._centre) > length / 2
         if leapt and self._is_cut(time_s, bodies, length):
             self.forget()
@@ -110,7 +110,7 @@ class FlockFollower:
         centre = region.centre + self._origin
         furthest = measures.furthest(bodies, region.centre, math.inf if animals.single else length) + self._origin
         count, (h2, h3, h4) = len(places), self._spline.harmonics(ring)
-        barycentre = complex(places.sum()) / count + self._origin
+        barycentre = sum(places.tolist()) / count + self._origin
         spaced = 1 < count < HUDDLE * np.count_nonzero(members)
         flock = Flock(
             x=centre.real,
@@ -126,7 +126,7 @@ class FlockFollower:
             elongation=measures.elongation(self._curve, travel) if travel else math.nan,
             spread=measures.spread(bodies, members, region.centre),
             polarisation=measures.polarisation(velocities),
-            neighbour_distance=float(measures.neighbour_distances(places).sum()) / count if spaced else math.nan,
+            neighbour_distance=sum(measures.neighbour_distances(places).tolist()) / count if spaced else math.nan,
             h2=h2,
             h3=h3,
             h4=h4,

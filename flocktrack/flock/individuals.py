@@ -61,11 +61,7 @@ class IndividualTracker:
         if ids is not self._ids:
             where = {name: place for place, name in enumerate(ids.tolist())}
             then = np.append(then, [[UNKNOWN]] * 2, 1)[:, [where.get(name, -1) for name in self._ids.tolist()]]
-        travel, seconds = self._odometer - then
-        velocities, clear = travel * (1 / seconds.real), seconds.real > CLEAR * (time_s - then_s)
-        if 1 + FEW * len(clear) < np.count_nonzero(clear) < len(clear):
-            velocities[~clear] = UNKNOWN
-        return np.asarray(velocities, np.complex64)
+        return _mean_velocities(self._odometer.ravel(), then.ravel(), time_s - then_s)
 
     def _follow(self, time_s: float, animals: Animals) -> tuple[Array, Array]:
         """The outline and the place of each of `_ids`, which it brings up to date."""
@@ -97,6 +93,20 @@ class IndividualTracker:
             for each in (self._rates, self._areas, self._odometer)
         )
         return np.append(heirs[kept], born)
+
+
+@compiled
+def _mean_velocities(odometer: FinePoints, then: FinePoints, window_s: float) -> Array:
+    """Between two readings of the odometer."""
+    count = len(odometer) // 2
+    velocities, clear, total = np.empty(count, np.complex64), np.empty(count, np.bool_), 0
+    for i in range(count):
+        seconds = (odometer[count + i] - then[count + i]).real
+        velocities[i], clear[i] = (odometer[i] - then[i]) * (1 / seconds), seconds > CLEAR * window_s
+        total += clear[i]
+    for i in range(count if total > 1 + FEW * count else 0):
+        velocities[i] = velocities[i] if clear[i] else complex(math.nan, math.nan)
+    return velocities
 
 
 @compiled

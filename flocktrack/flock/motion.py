@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flocktrack.records.arrays import Array
+from flocktrack.records.compiled import FinePoints, compiled, squared
 from flocktrack.records.frame import TIME_LAPSE_S
 from flocktrack.settings.config import Reference
 
@@ -100,11 +101,25 @@ class OrientationFilter:
 
         That happens without a large turn, too: the axis of a round flock swings, or slips off the tip of a lobe.
         """
-        shape = landmarks - landmarks.sum() / len(landmarks)
-        shape /= math.sqrt(np.vdot(shape, shape).real) or 1
-        last, self._shape = self._shape, shape
+        last = self._shape
+        self._shape, likeness = _as_shape(landmarks, landmarks if last is None else last)
         # The squared Procrustes distance between two shapes is 1 less their likeness.
-        if last is None or 1 - (likeness := abs(np.vdot(last, shape)) ** 2) < SLIP**2:
+        if last is None or 1 - likeness < SLIP**2:
             return False
+        shape = self._shape
         products = np.fft.fftshift(np.fft.fft(shape, norm="ortho") * np.fft.fft(last, norm="ortho").conj())
         return bool(abs(np.fft.fft(products, STARTS * len(shape))).max() ** 2 - likeness > SLIP**2)
+
+
+@compiled
+def _as_shape(landmarks: FinePoints, other: FinePoints) -> tuple[Array, float]:
+    """Centred and of unit size; and its likeness to the `other` shape."""
+    shape, centre, size, product = np.empty(len(landmarks), np.complex128), 0j, 0.0, 0j
+    for mark in landmarks:
+        centre += mark / len(landmarks)
+    for mark in landmarks:
+        size += squared(mark - centre)
+    for i in range(len(shape)):
+        shape[i] = (landmarks[i] - centre) * (1 / (math.sqrt(size) or 1.0))
+        product += other[i].conjugate() * shape[i]
+    return shape, squared(product)

@@ -155,7 +155,9 @@ class FlockTracker:
             if (animals := roles.animals) and (hidden := roles.hidden):
                 near_exit = hidden.at_edge | self._near_boundary(hidden.places, origin, animals.size.length)
                 animals, missing = complete(animals, hidden, near_exit)
-            roles = roles._replace(animals=animals and self._headcount.counted(time_s, animals, bool(at_exit.any())))
+            roles = roles._replace(
+                animals=animals and self._headcount.counted(time_s, animals, bool(np.count_nonzero(at_exit)))
+            )
         flock, herders, observed, individuals = self._follower.update(time_s, roles, self.gap)
         if flock and roles.animals:
             flags += [Flag.OBSCURED] * is_spoilt(flock.landmarks, origin, missing, roles, roles.animals.size.length)

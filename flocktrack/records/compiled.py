@@ -1,17 +1,20 @@
 """Loops that Numba compiles, where NumPy and OpenCV would need hundreds of small calls a frame.
 
-They are compiled when their file is first imported, and kept on disk until that file changes. Numba does not notice
-changes in other files, so a compiled function takes what it needs from those as arguments.
+They are compiled when their file is first imported, and kept on disk until it changes, or the file of a function that
+they call. Constants are not watched, so a compiled function takes those of other files as arguments.
 """
 
 import sys
+import zlib
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from typing import Annotated, Any, TypeVar, cast, get_type_hints
 
 import numba
 import numpy as np
 from numba import types
+from numba.extending import register_jitable
 
 from flocktrack.records.arrays import Array
 
@@ -40,6 +43,7 @@ index: Any = np.uintp  # cannot be negative, so that no check for counting from 
 
 _SCALARS = {bool: types.boolean, int: types.int64, float: types.float64, complex: types.complex128}
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_FILES: dict[int, set[str]] = {}  # by the id of each compiled function and subroutine
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -48,10 +52,30 @@ def compiled(function: Function) -> Function:
     """For the types with which its arguments are annotated: numbers, and the arrays above."""
     hints = [hint for name, hint in get_type_hints(function, include_extras=True).items() if name != "return"]
     signature = tuple(_SCALARS.get(hint) or _array_type(hint.__metadata__[0]) for hint in hints)
+    # Numba watches only the function's own file, but it names what it keeps after the function.
+    function.__qualname__ += f"_{sum(map(_checksum, files := _files_behind(function))):x}"
     dispatcher = numba.njit(signature, cache=True, **_OPTIONS)(function)
+    _FILES[id(dispatcher)] = files
     if dispatcher.stats.cache_misses:
         _explain_the_wait()
     return cast(Function, dispatcher)
+
+
+def subroutine(function: Function) -> Function:
+    """Compiled into the compiled functions that call it. To others it is plain Python."""
+    _FILES[id(function)] = _files_behind(function)
+    return cast(Function, register_jitable(**_OPTIONS, no_cpython_wrapper=True)(function))
+
+
+def _files_behind(function: Callable[..., Any]) -> set[str]:
+    """Its own, and those of all that it calls, which must have been defined before it."""
+    code, names = function.__code__, function.__globals__
+    return {code.co_filename}.union(*(_FILES.get(id(names.get(name)), ()) for name in code.co_names))
+
+
+@cache
+def _checksum(file: str) -> int:
+    return zlib.crc32(Path(file).read_bytes())
 
 
 @cache
@@ -65,13 +89,7 @@ def _array_type(note: Any) -> Any:
     return numba.from_dtype(note)[::1] if isinstance(note, np.dtype) else note
 
 
-def subroutine(function: Function) -> Function:
-    """Called only by compiled functions of the same file, and compiled with them."""
-    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
-    return cast(Function, numba.njit(**options)(function))
-
-
 @subroutine
 def squared(offset: complex) -> float:
-    """Its length squared. This alone is shared between files, since it will never change."""
+    """Its length squared."""
     return offset.real * offset.real + offset.imag * offset.imag

@@ -138,7 +138,7 @@ class RoleClassifier:
 
     def _screens(self, bodies: Bodies, animals: Animals | None) -> Array | None:
         """The places of the large herders that are right beside a flock which is short of an animal."""
-        if not (animals and bodies.upright):
+        if not (animals and bodies.upright and self.herders and self._history.short):
             return None
         large = (track for track in self.herders if track.seen_s == self._time and track.area > animals.size.area)
         places = [
@@ -146,7 +146,7 @@ class RoleClassifier:
             for track in large
             if animals.outlines.distances(track.place).min() < math.sqrt(track.area) / 2 + BESIDE * animals.size.length
         ]
-        return np.array(places) if places and self._history.short else None
+        return np.array(places) if places else None
 
     def _is_established(self, track: Track, flock_is_known: bool) -> bool:
         """Whether a herder that is being followed needs no new proof when the scene is learnt again."""
@@ -177,10 +177,10 @@ class RoleClassifier:
         kept &= self._history.update(time_s, bodies, kept, left.areas, strange, flock)
         probation = UNEXPECTED if self.herders or self._whole else AWAITED
         self.herders += self._strangers.review(time_s, flock, probation)[: MOST_HERDERS - len(self.herders)]
-        if (strange := strange & ~kept).any():
+        if np.count_nonzero(strange := strange & ~kept):
             strange &= self._history.have_walked(len(strange)) | (left.areas > LARGE * flock.size.area)
             self._strangers.follow(left, strange & ~are_streaks(bodies.outlines, left.areas, flock.size))
-        if not kept.any():
+        if not np.count_nonzero(kept):
             return None
         if bodies.interior and not left.cut and self._coating.take(time_s):
             self._coat = palette_of(bodies.interior(int((left.areas * kept).argmax())))
@@ -220,6 +220,6 @@ def _animals(bodies: Bodies, kept: Array, areas: Array, cut: dict[int, Array], f
     outlines = bodies.outlines
     if cut:
         outlines = Polygons.of([outlines[body][cut.get(body, np.s_[:])] for body in np.flatnonzero(kept).tolist()])
-    elif not kept.all():
+    elif np.count_nonzero(kept) < len(kept):
         outlines = outlines.select(kept)
     return Animals.of(outlines, areas[kept], bodies.at_edge[kept], flock.size, single=bodies.single)

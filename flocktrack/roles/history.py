@@ -11,7 +11,6 @@ from flocktrack.records.frame import TIME_LAPSE_S
 from flocktrack.roles.looks import FlockLook, are_streaks
 from flocktrack.roles.traces import HELD, TRACE, animals_near, begin, follow, traces_of, walkers
 
-LINE = 0.45  # of an animal's width: a long body that is thinner on average is a line on the ground
 GUEST_S = 10.0  # for so long, one that has joined a close and complete flock may be somebody who is passing through
 
 
@@ -39,8 +38,7 @@ class History:
         """Which of the `chosen` bodies are animals, or pieces of them. One that is `strange` does not become one."""
         elapsed, self._time, size, outlines = time_s - self._time, time_s, flock.size, bodies.outlines
         close, self._length = flock.close and flock.enclosed, size.length
-        streaks = are_streaks(outlines, areas, size)
-        streaks |= (outlines.radii > 1.5 * size.length) & (areas < (2 * LINE * size.width) * outlines.radii)
+        streaks = are_streaks(outlines, areas, size, lines=True)
         shapes = outlines.centres, outlines.radii, outlines.compactness, outlines.moments.ravel()
         new = traces_of(*shapes, areas, size.area, bodies.at_edge, chosen, streaks, strange, close, time_s)
         last_joined_s = self._joined_s
@@ -88,7 +86,7 @@ class History:
         doubtful = traces["strange"] & traces["animal"]
         if self._joined_s >= (since := self._time - GUEST_S) and traces["holds"].sum() > self._hosts + HELD:
             doubtful |= traces["joined_s"] >= since
-        return np.asarray(traces["centre"][doubtful]) if doubtful.any() else None
+        return np.asarray(traces["centre"][doubtful]) if np.count_nonzero(doubtful) else None
 
     def animals_near(self, places: Array, most: float, least: float = 0.0) -> Array:
         """How many were between those distances from each place in the last frame."""

@@ -175,7 +175,7 @@ class _Sightings:
 
     def bulky(self, bulk: Array, rare: Array) -> Array:
         each = zip(self.samples, self.rows, strict=True)
-        return np.concatenate([are_bulky(bodies, bulk[rows], ~rare[rows]) for bodies, rows in each])
+        return np.concatenate([are_bulky(bodies.outlines, bulk[rows], ~rare[rows]) for bodies, rows in each])
 
     def apart(self, flock: Array, size: BodySize) -> Array:
         """From each body's centre to the nearest edge of another in `flock`; NaN if that is too small to tell."""

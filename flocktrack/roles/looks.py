@@ -7,7 +7,7 @@ import numpy as np
 
 from flocktrack.records.arrays import Array
 from flocktrack.records.bodies import Bodies
-from flocktrack.records.compiled import Floats, PaddedFloatRows, compiled
+from flocktrack.records.compiled import FloatRows, Floats, PaddedFloatRows, Points, compiled, squared
 from flocktrack.records.polygons import Polygons
 from flocktrack.records.sizes import BodySize
 
@@ -18,6 +18,9 @@ COMPACT = 0.945  # the compactness of one convex body
 CONVEX = 0.965
 SQUAT, BROAD = 1.5, 0.85  # a round body's most length over width; and its bulk, if it is as wide as an animal
 STREAK = 4.5  # lengths per width, from which a small body is rain, unless the animals are as slender
+LINE = 0.45  # of an animal's width: a long body that is thinner on average is a line on the ground
+STANDING = 0.85  # body lengths from its middle to its ends, from which a body may be a person
+ALIGNED = 0.7  # if it is stretched so far along the line of sight, where a line would have 1
 APART = 1.3  # body lengths from the nearest animal, at which a body is outside a close flock
 CLOSE = 2.0  # a flock whose animals are further apart than this, in body lengths, has no outside
 
@@ -44,24 +47,68 @@ def area_of(size: float) -> float:
 
 def bulk_of(bodies: Bodies, size: BodySize) -> Array:
     """Areas, in animals. A round body counts by its breadth too: it may cover no more ground than a slender animal."""
-    lengths, widths = bodies.outlines.axes.T
-    broad = BROAD * (widths / size.width) ** 2 * (lengths < SQUAT * widths) * (bodies.areas > size.area)
-    return np.asarray(np.maximum(bodies.areas / size.area, broad))
+    return _bulk(bodies.areas, bodies.outlines.axes, size.area, size.width)
 
 
-def are_bulky(bodies: Bodies, bulk: Array, animal_coloured: Array) -> Array:
+@compiled
+def _bulk(areas: Floats, axes: FloatRows, area: float, width: float) -> Array:
+    bulk = np.empty(len(areas), np.float32)
+    for body in range(len(areas)):
+        round_ = axes[body, 0] < SQUAT * axes[body, 1] and areas[body] > area
+        bulk[body] = max(areas[body] / area, BROAD * (axes[body, 1] / width) ** 2 * round_)
+    return bulk
+
+
+def are_bulky(outlines: Polygons, bulk: Array, animal_coloured: Array) -> Array:
     """Which bodies are large and in one piece. Those of the animals' colour must have no dents, as a huddle has."""
-    bulky = bulk > LARGE
-    if bulky.any():
-        bulky &= bodies.outlines.compactness > COMPACT
-        for body in np.flatnonzero(bulky & animal_coloured).tolist():
-            bulky[body] = bodies.outlines.convexity(body) > CONVEX
-    return np.asarray(bulky)
+    bulky: Array = (bulk > LARGE) & (outlines.compactness > COMPACT)
+    for body in (bulky & animal_coloured).nonzero()[0].tolist():
+        bulky[body] = outlines.convexity(body) > CONVEX
+    return bulky
 
 
-def are_streaks(outlines: Polygons, areas: Array, size: BodySize) -> Array:
-    slender = outlines.axes[:, 0] > max(STREAK, 1.5 * size.length / size.width) * outlines.axes[:, 1]
-    return np.asarray(slender & (areas < SMALL * size.area))
+def are_tall(bodies: Bodies, size: BodySize) -> Array:
+    """Which may be people: they stand at one end of their outline, or reach far along the line of sight."""
+    outlines = bodies.outlines
+    if bodies.upright is None:
+        return np.zeros(len(bodies), bool)
+    feet, sights = bodies.places - outlines.centres, bodies.upright.sights(outlines.centres)
+    return _tall(bodies.areas, feet, sights, outlines.radii, outlines.moments.ravel(), *size)
+
+
+@compiled
+def _tall(
+    areas: Floats,
+    feet: Points,
+    sights: Points,
+    radii: Floats,
+    moments: Points,
+    length: float,
+    width: float,
+    area: float,
+) -> Array:
+    tall = np.empty(len(areas), np.bool_)
+    for body, sight in enumerate(sights):
+        along = (moments[2 * body + 1] * (sight * sight).conjugate()).real / squared(sight) / moments[2 * body].real
+        long = radii[body] > STANDING * length and along > ALIGNED
+        tall[body] = (long or abs(feet[body]) > width / 3) and areas[body] > 0.8 * area
+    return tall
+
+
+def are_streaks(outlines: Polygons, areas: Array, size: BodySize, lines: bool = False) -> Array:
+    """Which are small and slender, as rain is; with `lines`, also those that are long and thin."""
+    return _streaks(areas, outlines.axes, outlines.radii, *size, lines)
+
+
+@compiled
+def _streaks(
+    areas: Floats, axes: FloatRows, radii: Floats, length: float, width: float, area: float, lines: bool
+) -> Array:
+    streaks, slender = np.empty(len(areas), np.bool_), max(STREAK, 1.5 * length / width)
+    for body in range(len(areas)):
+        line = lines and radii[body] > 1.5 * length and areas[body] < 2 * LINE * width * radii[body]
+        streaks[body] = line or (axes[body, 0] > slender * axes[body, 1] and areas[body] < SMALL * area)
+    return streaks
 
 
 @compiled

@@ -11,7 +11,7 @@ from flocktrack.records.compiled import Bools, FloatRows, Floats, Points, compil
 from flocktrack.records.detections import Interior
 from flocktrack.roles.cutting import BEHIND_ANOTHER, FOLLOWED, FOUND_BY_COLOUR, cut_out, is_distinct
 from flocktrack.roles.history import History
-from flocktrack.roles.looks import LARGE, SMALL, FlockLook, are_bulky, area_of, bulk_of, unlikeness
+from flocktrack.roles.looks import LARGE, SMALL, FlockLook, are_bulky, are_tall, area_of, bulk_of, unlikeness
 from flocktrack.roles.traces import TOP_SPEED
 from flocktrack.roles.tracks import Track
 
@@ -21,8 +21,6 @@ WAIST = 0.6  # of the way from the middle of a person's outline to where they st
 FRAGMENT = 0.4  # of an animal's area: less than this beside a herder is a part of it
 FOREIGN = 1.0  # plain differences from the animals' colours
 PLAIN = 0.8  # a body that is less unlike an animal than this passes for one
-STANDING = 0.85  # body lengths from its middle to its ends, from which a body may be a person
-ALIGNED = 0.7  # if it is stretched so far along the line of sight, where a line would have 1
 NEARER = 0.02  # the cost of a body length from the flock
 ELSEWHERE, IMPOSSIBLE = 3.0, 1e6  # costs, beside 1 for a body at the limit of where the track could be
 
@@ -36,19 +34,8 @@ class Remainder:
         self.kept, self.areas = np.ones(len(bodies), bool), bodies.areas.copy()
         self.cut: dict[int, Array] = {}  # for bodies that an outsider was in, which of their points are left
         self.off_colour, self.unlike = flock.compare(looks)
-
-    @cached_property
-    def bulky(self) -> Array:
-        return are_bulky(self.bodies, bulk_of(self.bodies, self.flock.size), self.off_colour < 1)
-
-    @cached_property
-    def tall(self) -> Array:
-        outlines, size = self.bodies.outlines, self.flock.size
-        tall = np.abs(self.bodies.places - outlines.centres) > size.width / 3
-        if self.bodies.upright and (long := outlines.radii > STANDING * size.length).any():
-            sights, (spread, stretch) = self.bodies.upright.sights(outlines.centres), outlines.moments.T
-            tall |= long & ((stretch * sights.conj() ** 2).real > ALIGNED * spread.real * abs(sights) ** 2)
-        return np.asarray(tall & (self.areas > 0.8 * size.area))
+        self.bulky = are_bulky(bodies.outlines, bulk_of(bodies, flock.size), self.off_colour < 1)
+        self.tall = are_tall(bodies, flock.size)
 
     @cached_property
     def were_animals(self) -> Array:
@@ -88,8 +75,8 @@ class Remainder:
                 self._gather(track)
             if track.seen_s == self.time_s:
                 radius = track.silhouette.length / 2 if track.silhouette else math.sqrt(track.area / math.pi)
-                near = np.abs(self.bodies.outlines.centres - track.place) < radius + size.width
-                self.kept &= ~(near & ((self.areas < FRAGMENT * size.area) | (self.off_colour > 2)))
+                places = self.bodies.outlines.centres, track.place, radius + size.width
+                self.kept = _without_pieces(self.kept, *places, self.areas, FRAGMENT * size.area, self.off_colour)
 
     def _rivalry(self, tracks: list[Track], costs: Array) -> Array:
         """What is added to the costs where tracks compete.
@@ -121,11 +108,13 @@ class Remainder:
         """Of taking each body to be the track's, alone."""
         bodies, size, bulky, expected = self.bodies, self.flock.size, self.bulky, track.expected(self.time_s)
         unlike, costs, least = _costs_nearby(
-            unlikeness(self.looks, track.looks),
-            unlikeness(self.looks, track.recent[None]),
+            self.looks,
+            track.looks,
+            track.recent[None],
             self.unlike,
-            self.were_animals & ~bulky,
-            bulky | (track.herder or self.tall),
+            self.were_animals,
+            bulky,
+            self.tall | track.herder,
             bodies.outlines.centres,
             bodies.areas,
             complex(math.inf) if expected is None else expected,
@@ -226,11 +215,25 @@ def _below_waist(inside: Interior, owner: Track) -> Interior:
 
 
 @compiled
+def _without_pieces(
+    kept: Bools, centres: Points, place: complex, reach: float, areas: Floats, least: float, off_colour: Floats
+) -> Array:
+    """Less those within `reach` of `place` that are too small for an animal, or of quite another colour."""
+    left = np.empty(len(kept), np.bool_)
+    for body in range(len(kept)):
+        piece = areas[body] < least or off_colour[body] > 2 * FOREIGN
+        left[body] = kept[body] and not (piece and abs(centres[body] - place) < reach)
+    return left
+
+
+@compiled
 def _costs_nearby(
-    from_looks: FloatRows,
-    from_recent: FloatRows,
+    looks: FloatRows,
+    learnt: FloatRows,
+    recent: FloatRows,
     from_flock: Floats,
     were_animals: Bools,
+    bulky: Bools,
     allowed: Bools,
     centres: Points,
     areas: Floats,
@@ -239,16 +242,16 @@ def _costs_nearby(
     largest: float,
 ) -> tuple[Array, Array, float]:
     """How unlike a track each body is; its cost, if it is within `reach` of where that is expected; and the least."""
+    from_looks, from_recent = unlikeness(looks, learnt), unlikeness(looks, recent)
     unlike, costs, least = np.empty(len(areas), np.float32), np.empty(len(areas)), IMPOSSIBLE
     for body in range(len(areas)):
         unlike[body], costs[body], off = from_recent[body, 0], IMPOSSIBLE, abs(centres[body] - expected) / reach
         for distance in from_looks[body]:
             unlike[body] = min(unlike[body], distance)
         alike = areas[body] < largest and unlike[body] < min(from_flock[body] + 1, 3)
-        if off < 1 and alike and (allowed[body] or from_flock[body] > 1):
+        if off < 1 and alike and (allowed[body] or bulky[body] or from_flock[body] > 1):
             # If it may have been exchanged for an animal, a better body elsewhere is taken instead.
-            costs[body] = (
-                off + unlike[body] / 2 + (2 * ELSEWHERE if from_flock[body] < PLAIN else 1) * were_animals[body]
-            )
+            exchange = (2 * ELSEWHERE if from_flock[body] < PLAIN else 1) * (were_animals[body] and not bulky[body])
+            costs[body] = off + unlike[body] / 2 + exchange
             least = min(least, costs[body])
     return unlike, costs, least

@@ -33,9 +33,10 @@ AWAITED, UNEXPECTED = Probation(0.6, 0.5), Probation(20.0, 3.0)
 def find_strange(rest: Remainder) -> Array:
     """Which of the bodies that are left keep outside a close flock, and differ from it in colour, bulk or height."""
     flock, bodies = rest.flock, rest.bodies
-    bulky = rest.bulky
-    odd = rest.kept & flock.close & (bulky | (rest.off_colour > STRANGE) | rest.tall)
-    if not odd.any() or rest.areas[rest.kept & ~odd].sum() < min(2.5 * flock.size.area, rest.areas[odd].sum()):
+    odd = rest.kept & (rest.bulky | (rest.off_colour > STRANGE) | rest.tall)
+    if not (flock.close and np.count_nonzero(odd)):
+        return np.zeros(len(bodies), bool)
+    if rest.areas[rest.kept & ~odd].sum() < min(2.5 * flock.size.area, rest.areas[odd].sum()):
         return np.zeros(len(bodies), bool)
     odd[odd] = [rest.is_outside(body) for body in np.flatnonzero(odd).tolist()]
     return np.asarray(odd)
