@@ -100,8 +100,6 @@ class Tracker:
         return {name: float(f"{value:.4g}") for name, value in found.items()}
 
     def update(self, frame: Frame) -> Result:
-        if cv2.getNumThreads() == 1:
-            return self._update(frame)
         with one_thread():
             return self._update(frame)
 

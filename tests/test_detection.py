@@ -14,7 +14,7 @@ from flocktrack.detection.foreground import Region, Thresholds, find_foreground
 from flocktrack.detection.ghosts import heal_ghosts, undo_mistakes
 from flocktrack.detection.glow import learn_glow
 from flocktrack.detection.illumination import Light
-from flocktrack.detection.ownership import crisp, ownership
+from flocktrack.detection.ownership import is_crisp, ownership
 from flocktrack.detection.pictures import Format, Picture, quantile
 from flocktrack.detection.registering import register
 from flocktrack.detection.repeats import Repeats
@@ -88,6 +88,15 @@ def test_a_vivid_coat_is_no_glow_however_blurred(coat, blur):
     assert not learn_glow([(cv2.blur(body(floor, (60, 45), coat, (30, 14)), (blur, blur)), floor)] * 5)
 
 
+@pytest.mark.parametrize("paler", [0.3, 0.45, 0.55])
+def test_paler_coats_of_a_vivid_bodys_hue_are_not_the_tail_of_its_glow(paler):
+    floor, vivid = lawn((100, 100, 100), (90, 200)), np.array((-70, 10, 130))
+    seen = body(floor, (30, 45), (100 + vivid).tolist(), (16, 12))
+    for centre in (80, 20), (120, 25), (160, 20), (90, 65), (130, 70), (170, 65):
+        seen = body(seen, centre, (100 + paler * vivid).tolist(), (16, 9))
+    assert not learn_glow([(cv2.blur(seen, (3, 3)), floor)] * 5)
+
+
 def test_a_shadow_that_has_gone_does_not_stay_in_the_light():
     ground = lawn(shape=(90, 160))
     light = Light(4, cv2.blur(body(np.ones((90, 160, 3), np.float32), (80, 45), (0.5, 0.5, 0.5), (9, 6)), (3, 3)))
@@ -97,8 +106,7 @@ def test_a_shadow_that_has_gone_does_not_stay_in_the_light():
 def test_the_black_core_of_a_soft_shadow_has_no_edge_and_a_black_body_has():
     soft = cv2.GaussianBlur(body(lawn(), (60, 45), (5, 10, 6), (26, 20)), (0, 0), 9)
     (core,) = blobs(body(lawn(), (60, 45), (5, 10, 6)), lawn())
-    assert crisp([core], lawn(), 17.0) == [core]
-    assert not crisp([replace(core, region=core.region._replace(seen=soft))], lawn(), 17.0)
+    assert is_crisp(core, 17.0) and not is_crisp(replace(core, region=core.region._replace(seen=soft)), 17.0)
 
 
 @pytest.mark.parametrize(("own_texture", "covered"), [(None, False), (1, True), (2, True)])
@@ -149,6 +157,29 @@ def test_shade_of_any_depth_is_removed_and_a_black_animal_is_not(depth):
     (found,) = blobs(seen, lawn(), levels=LEVELS._replace(shade=Shade(Tone(tuple(ratio), 8), None)))
     assert found.box == pytest.approx((33, 39, 58, 52), abs=1)
     assert blobs(seen, lawn())[0].box[2] > 85
+
+
+DEEP_SHADE = Tone((0.39, 0.27, 0.22), 12)
+
+
+@pytest.mark.parametrize("ratio", [(0.6, 0.5, 0.45), (0.39, 0.27, 0.22), (0.36, 0.22, 0.16)])
+def test_sunlit_grass_is_no_body_where_the_background_was_learnt_in_shade(ratio):
+    shaded = body(lawn(), (60, 45), np.multiply(GRASS, ratio).tolist(), (25, 10))
+    assert not blobs(lawn(), shaded, levels=LEVELS._replace(shade=Shade(DEEP_SHADE, None)))
+
+
+@pytest.mark.parametrize(("stays_green", "count"), [(True, 1), (False, 0)])
+def test_a_coat_as_dark_as_deep_shade_is_found_if_the_shade_stays_green(stays_green, count):
+    grass, shade = lawn((62, 122, 98)), Shade(DEEP_SHADE._replace(stays_green=stays_green), None)
+    assert len(blobs(body(grass, (60, 45), (29, 28, 28)), grass, levels=LEVELS._replace(shade=shade))) == count
+
+
+@pytest.mark.parametrize("level", [115, 130, 145])
+def test_a_grey_coat_on_concrete_is_told_from_blue_shade_by_its_hue(level):
+    concrete, ratio = lawn((180, 180, 180)), np.array([0.62, 0.54, 0.51])
+    seen = body(body(concrete, (85, 45), (180 * ratio).tolist()), (35, 45), (level, level, level + 3))
+    (found,) = blobs(seen, concrete, levels=LEVELS._replace(shade=Shade(None, Tone(tuple(ratio), 13))))
+    assert found.box == pytest.approx((23, 39, 48, 52), abs=1)
 
 
 @pytest.mark.parametrize("count", range(7))

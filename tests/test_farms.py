@@ -39,6 +39,20 @@ def test_rows_are_right_or_flagged(conditions, tmp_path):
     assert len(results[-1].herders) == np.isfinite([truth["robot"][-1, 0], truth["robot2"][-1, 0]]).sum()
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_an_animal_behind_the_robot_is_not_left_out_of_a_row_without_a_flag(seed, tmp_path):
+    results, truth, _ = run(pasture("contact", seed=seed, species="sheep", animals=6, tilt=55), tmp_path)
+    rows = judge(results, truth)
+    assert rows.wrong_flock.mean() < 0.05 and np.isfinite(rows.overlap).mean() > 0.6
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_long_legged_animals_beside_a_robot_are_sized_by_their_trunks(seed, tmp_path):
+    scene = pasture(seed=seed, species="goat", coat="patched", animals=6, tilt=61, duration=4)
+    size = run(scene, tmp_path)[2].flock_tracker.body_size
+    assert size.width == pytest.approx(scene.body_width * scene.body_length, rel=0.3)
+
+
 def test_a_low_and_a_high_camera_give_the_same_area_and_b(tmp_path):
     scene = pasture(seed=3, size=(800, 450))
     runs = [run(replace(scene, tilt=90 - up), tmp_path, "outline.reference=heading") for up in (70, 25)]

@@ -173,6 +173,59 @@ def test_a_passer_by_who_looks_like_the_animals_is_in_no_row_without_a_flag():
     assert usual_area(sound) == 1 and FPS < len(sound) < len(results)
 
 
+def circling(time_s, radius=6):
+    return 1.6 + 1.2j + 0.5 * time_s + radius * np.exp(0.4j * time_s)
+
+
+def test_a_round_robot_with_the_area_and_colour_of_an_animal_is_the_herder():
+    def scene(time_s):
+        return [oval(place + 0.5 * time_s, 1, 0.4) for place in PLACES] + [oval(circling(time_s), 0.72, 0.72)]
+
+    results = follow(scene, 3, scene)
+    assert all(abs(complex(r.robot.x, r.robot.y) - circling(r.time_s)) < 0.01 and r.animals == 9 for r in results)
+
+
+def test_a_robot_whose_lid_and_hull_show_apart_is_one_herder():
+    def scene(time_s):
+        lid, hull = (
+            oval(circling(time_s) + 0.55j, 1.2, 1.1, (200, 90, 0)),
+            oval(circling(time_s) - 0.55j, 1.5, 0.9, DARK),
+        )
+        return [*flock(time_s), lid, hull]
+
+    assert len(follow(scene, 3, scene)[-1].herders) == 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_glints_that_were_learnt_as_a_herder_soon_give_way_to_the_robot(seed):
+    rng = np.random.default_rng(seed)
+
+    def scene(time_s):
+        glint = oval(1.6 + 1.2j + 0.5 * time_s + 4.5 * np.exp(6j * rng.random()), 0.3, 0.3, (150, -40, -20))
+        return [*flock(time_s), oval(circling(time_s, 8), 1.4, 1.4, DARK), glint]
+
+    results = follow(scene, 4, scene)
+    assert all(abs(complex(r.robot.x, r.robot.y) - circling(r.time_s, 8)) < 0.01 for r in results[2 * FPS :])
+    assert not any(any(result.herders[1:]) for result in results[2 * FPS :])
+
+
+@pytest.mark.parametrize("bucket", [0.3, 0.8])
+def test_a_visitor_and_what_they_leave_behind_do_not_add_up_to_a_herder(bucket):
+    def taught(time_s):
+        other = oval(-5 + 2 * time_s + 6j, 0.9, 0.6, DARK) if time_s < 3 else oval(6j, bucket, bucket, (110, 30, 0))
+        return [*flock(time_s), other][: 9 + (time_s > 1)]
+
+    assert not follow(flock, 6, taught)[-1].herders
+
+
+def test_a_large_dog_in_the_open_is_followed_when_twice_as_much_of_it_shows():
+    def scene(time_s):
+        return [*flock(time_s), oval(circling(time_s), 1.6, 0.6 if time_s < 1 else 1.1, DARK)]
+
+    results = follow(scene, 2, lambda time_s: [*flock(time_s), oval(circling(time_s), 1.6, 0.6, DARK)])
+    assert all(result.robot and result.animals == 9 for result in results)
+
+
 def standing(ring, sight):
     """One body, seen along `sight` on a plane that is 0.5 high."""
     bodies = bodies_of([(ring, DARK)])
@@ -197,6 +250,17 @@ def test_a_robot_stands_on_its_base_whether_it_is_lower_or_taller_than_the_anima
     bodies = standing(disc + sight * (np.where(disc.imag > 0, tall, 0) - 0.5), sight)
     bodies = replace(bodies, upright=bodies.upright._replace(bases=np.array([-bodies.origin])))
     assert abs(Stature().place(bodies, 0, 2.0, True) + bodies.origin) < 0.05
+
+
+def test_a_person_whose_head_is_out_of_the_picture_stands_on_their_feet():
+    def person(top):
+        bodies = bodies_of([(oval(0, 2 * top + 0.4, 0.4)[0] + 2 * (top / 2 - 0.5), DARK)])
+        sights = Upright(lambda place: 2.0 if place else 1.0, 0.5, bodies.places)
+        return replace(bodies, upright=sights, at_edge=np.array([top < 1.8]))
+
+    stature = Stature()
+    for bodies in map(person, (1.8, 1.8, 1.4, 0.9)):
+        assert abs(stature.place(bodies, 0, 0.6, True) + bodies.origin) < 0.12
 
 
 def test_a_dog_that_often_runs_straight_away_is_not_taken_for_a_person():

@@ -3,12 +3,14 @@
 import cv2
 import numpy as np
 import pytest
+import yaml
 from scenes import run, small
 
 from benchmarks.accuracy import score
+from flocktrack import track
 from flocktrack.outputs import advice
 from flocktrack.outputs.table import Tally
-from flocktrack.simulation import Footage
+from flocktrack.simulation import Footage, simulate
 
 GAP = "flock.gap=1.5"
 ALONE = {"robot": "none"}
@@ -73,5 +75,15 @@ def test_a_background_of_another_view_is_named_and_one_taken_again_is_used(tmp_p
         assert ("image" in warned(tmp_path, {}, f"background.image={path}")[0]) == wrong
 
 
-def test_a_camera_that_is_knocked_far_is_named(tmp_path):
-    assert "too far from its first view" in warned(tmp_path, {"knock": (2, 100, 0)}, GAP)[0]["camera"]
+def test_a_camera_that_is_knocked_far_is_named_and_measures_again_once_calibrated_anew(tmp_path):
+    knocked = {"knock": (2, 100, 0), "duration": 8}
+    assert "too far from its first view" in warned(tmp_path, knocked, GAP)[0]["camera"]
+    simulate(small(**knocked), tmp_path, overwrite=True)
+    truth, calibration = (
+        np.load(tmp_path / "truth.npz"),
+        yaml.safe_load((path := tmp_path / "calibration.yaml").read_text()),
+    )
+    for mark in calibration["points"]:
+        mark["image"][0] += 100
+    path.write_text(yaml.safe_dump(calibration))
+    assert score(track(tmp_path / "video.mp4", tmp_path / "config.yaml", start=2.5), truth).overlap > 0.9

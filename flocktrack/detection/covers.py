@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from flocktrack.detection.morphology import eroded, square
+from flocktrack.detection.pictures import correlation
 from flocktrack.records.arrays import Array
 
 DIM = 0.7  # of the usual light
@@ -19,10 +20,5 @@ def covered_cells(seen: Array, ground: Array, gains: Array) -> Array | None:
     if cv2.countNonZero(core := eroded(dim, square(7))) < LEAST * dim.size:
         return None
     ours, theirs = (np.clip(each - cv2.blur(each, (5, 5)), -12, 12) for each in (seen / gains, np.float32(ground)))
-
-    def likeness(mask: Array) -> float:
-        both, first, second = (cv2.mean(product, mask)[0] for product in (ours * theirs, ours**2, theirs**2))
-        return float(both / np.sqrt((first + 0.1) * (second + 0.1)))
-
-    lit = likeness(~dim)
-    return dim if lit > TEXTURED and likeness(core) < KEPT * lit else None
+    lit = correlation(ours[dim == 0], theirs[dim == 0])
+    return dim if lit > TEXTURED and correlation(ours[core > 0], theirs[core > 0]) < KEPT * lit else None

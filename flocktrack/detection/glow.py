@@ -5,6 +5,7 @@ and it fades out in a long tail. The edge of a coat is steep or, where motion bl
 """
 
 from collections.abc import Sequence
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -35,7 +36,7 @@ def without_glow(difference: Array, hue: complex) -> Array:
 
 def _glow_in(seen: Array, ground: Array) -> complex:
     """The hue of a window's vivid pixels, if they are a glow; otherwise 0."""
-    (level, chroma), added = _opponent(difference_of(seen, ground)), seen.max(2).astype(int) - ground.max(2)
+    (level, chroma), added = _opponent(difference_of(seen, ground)), _brightest(seen) - _brightest(ground)
     vivid = (np.abs(chroma) > np.maximum(VIVID, np.abs(level))) & (added > 0)
     if np.count_nonzero(vivid) < FEWEST:
         return 0j
@@ -50,6 +51,11 @@ def _glow_in(seen: Array, ground: Array) -> complex:
     fades = len(falls) > 0 and np.median(falls) < SOFT and np.sum(along > 0.25) > TAIL * np.sum(along > 0.5)
     glowing = _has_hue(level, chroma, hue) & (along > 0.25)
     return hue if fades and np.sum(glowing & (added >= 0)) > ADDED * np.sum(glowing) else 0j
+
+
+def _brightest(picture: Array) -> Array:
+    """Each pixel's brightest channel."""
+    return np.asarray(reduce(cv2.max, cv2.split(picture)), np.int16)
 
 
 def _has_hue(level: Array, chroma: Array, hue: complex) -> Array:

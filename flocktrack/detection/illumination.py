@@ -14,6 +14,7 @@ from flocktrack.detection.pictures import (
     Box,
     brightness,
     channels_of,
+    correlation,
     for_channels,
     quantile,
     rows_of,
@@ -122,10 +123,10 @@ def _haze(seen: Array, ground: Array) -> float:
     ours, theirs = ((each - cv2.medianBlur(each, 5)).ravel() for each in small)
     plain = np.abs(ours) + np.abs(theirs) < 4 * _median((np.abs(ours) + np.abs(theirs))[None])  # not bodies
     ours, theirs = ours[plain], theirs[plain]
-    both, first, second = float(ours @ theirs), float(ours @ ours) + 1, float(theirs @ theirs) + 1
+    first, second = float(ours @ ours) + 1, float(theirs @ theirs) + 1
     slope, gain = (first / second) ** 0.5, _median(small[0]) / max(_median(small[1]), 1)
     low, high = np.quantile(cv2.blur(small[0], (9, 9)) / cv2.blur(small[1] + 1, (9, 9)), (0.1, 0.9))
-    sure = high < 1.3 * low and both > 0.75 * (first * second) ** 0.5 and abs(slope - gain) > 0.15 * gain
+    sure = high < 1.3 * low and correlation(ours, theirs) > 0.75 and abs(slope - gain) > 0.15 * gain
     return (gain - slope) * _median(small[1]) if sure else 0.0
 
 

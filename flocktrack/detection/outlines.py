@@ -8,7 +8,7 @@ import numpy as np
 
 from flocktrack.detection.blobs import Blob
 from flocktrack.detection.foreground import SHARP
-from flocktrack.detection.ownership import crisp
+from flocktrack.detection.ownership import is_crisp
 from flocktrack.detection.segmenter import Segmenter
 from flocktrack.detection.stabilising import AT_REST
 from flocktrack.records.arrays import Array, as_complex, as_pairs
@@ -34,7 +34,7 @@ def detections_of(
     sway = _sway(pose, offset, complex(width - 1, height - 1) / 2)
     levels = segmenter.thresholds
     if not (levels.shade and levels.shade.offset):  # on grey ground a dark body has no edge towards its own shadow
-        blobs = crisp(blobs, segmenter.background.ground, SHARP * levels.strong)
+        blobs = [blob for blob in blobs if is_crisp(blob, SHARP * levels.strong)]
     if not blobs:
         return Detections((), status, sway=sway, survey=survey)
     width_px, shift = segmenter.width_px(blobs[0].box), (scale - 1) / 2 * (1 + 1j)

@@ -5,15 +5,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from flocktrack.detection.blobs import Blob, by_region
+from flocktrack.detection.blobs import Blob
 from flocktrack.detection.pictures import OPPONENT, channels_of, rows_of
 from flocktrack.records.arrays import Array
-from flocktrack.records.compiled import Bytes, Doubles, FloatRows, IntRows, Ints, compiled
+from flocktrack.records.compiled import Bytes, FloatRows, IntRows, compiled, subroutine
 
 INSIDE, OUTSIDE = -1.5, 2.0  # pixels from the contour, between which the step is taken
 STEEP = 0.33  # of its contrast: a body's edge has such a step, even where motion blurs it
 EDGED = 0.35  # of its outline; the rest may run across its own ghost, or ground of its own colour
 FINE, COARSE = 64, 20  # the most points that are tried along a contour: for ownership, and for crispness
+
+Pixels = tuple[int, int, int, int]
 
 
 def ownership(blobs: Sequence[Blob], ground: Array) -> Array:
@@ -21,62 +23,60 @@ def ownership(blobs: Sequence[Blob], ground: Array) -> Array:
 
     A body has about 1. A ghost, where the background holds a body that has gone, has about 0.
     """
-    return _of_region(blobs, ground, FINE, 0.0)[0]
+    seen, (left, top, _, _) = blobs[0].region.seen, blobs[0].region.box
+    pictures = rows_of(seen), rows_of(ground), channels_of(ground)
+    return np.array([_owned(blob.contour, *pictures, left, top, OPPONENT) for blob in blobs])
 
 
-def crisp(blobs: Sequence[Blob], ground: Array, enough: float) -> list[Blob]:
-    """Those that have an edge in the frame along much of their outline.
+def is_crisp(blob: Blob, enough: float) -> bool:
+    """Whether it has an edge in the frame along much of its outline.
 
-    The others end only where some threshold cuts them: the core of a shadow, or ground in a light that was misjudged.
+    Others end only where some threshold cuts them: the core of a shadow, or ground in a light that was misjudged.
     A step of `enough` grey levels is an edge, whatever the contrast.
     """
-    groups = ((each, _of_region(each, ground, COARSE, enough)[1].tolist()) for each in by_region(blobs))
-    return [blob for each, shares in groups for blob, share in zip(each, shares, strict=True) if share > EDGED]
+    (left, top, _, _), seen, least = blob.region.box, blob.region.seen, min(STEEP * blob.contrast, enough)
+    return _edged(blob.contour, rows_of(seen), channels_of(seen), left, top, least, OPPONENT) > EDGED
 
 
-def _of_region(blobs: Sequence[Blob], ground: Array, most: int, enough: float) -> tuple[Array, Array]:
-    seen, (left, top, _, _) = blobs[0].region.seen, blobs[0].region.box
-    contours, sizes = np.concatenate([blob.contour for blob in blobs]), np.array([len(blob.contour) for blob in blobs])
-    least = np.array([min(STEEP * blob.contrast, enough) for blob in blobs])
-    pictures = rows_of(seen), rows_of(ground), channels_of(ground)
-    return _steps(contours, sizes, least, *pictures, left, top, most, OPPONENT)
+@subroutine
+def _across(ring: Array, i: int, left: int, top: int, width: int, height: int) -> tuple[bool, Pixels]:
+    """Whether a window holds the pixels inside and outside a point of a contour; and the x and y of each in it."""
+    ahead, behind = (i + 2) % len(ring), (i - 2) % len(ring)
+    across, down = ring[behind, 1] - ring[ahead, 1], ring[ahead, 0] - ring[behind, 0]  # outwards
+    unit, x, y = 1 / (math.sqrt(across**2 + down**2) + 1e-9), ring[i, 0] - left, ring[i, 1] - top
+    a, b = round(x + INSIDE * unit * across), round(y + INSIDE * unit * down)
+    c, d = round(x + OUTSIDE * unit * across), round(y + OUTSIDE * unit * down)
+    return min(a, b, c, d) >= 0 and max(a, c) < width and max(b, d) < height, (a, b, c, d)
+
+
+@subroutine
+def _step(picture: Array, channels: int, pixels: Pixels, weights: Array) -> float:
+    """From one pixel to the other, in the opponent colour that has these `weights`."""
+    (a, b, c, d), step = pixels, 0.0
+    for k in range(channels):
+        step += weights[k] * (float(picture[b, a * channels + k]) - picture[d, c * channels + k])
+    return step if channels == 3 else step / weights[0]
 
 
 @compiled
-def _steps(
-    contours: IntRows,
-    sizes: Ints,
-    least: Doubles,
-    seen: Bytes,
-    ground: Bytes,
-    channels: int,
-    left: int,
-    top: int,
-    most: int,
-    opponent: FloatRows,
-) -> tuple[Array, Array]:
-    """Each blob's ownership, and the share of its outline across which the frame has a step of its `least`."""
-    owns, steeps, first = np.empty(len(sizes)), np.empty(len(sizes)), 0
-    last_x, last_y = seen.shape[1] // channels - 1, len(seen) - 1
-    for blob, size in enumerate(sizes):
-        ring, first, owned, total, steep, tried = contours[first : first + size], first + size, 0.0, 1.0, 1, 1
-        for i in range(0, size, 1 + size // most):
-            ahead, behind = (i + 2) % size, (i - 2) % size
-            across, down = ring[behind, 1] - ring[ahead, 1], ring[ahead, 0] - ring[behind, 0]  # outwards
-            unit, x, y = 1 / (math.sqrt(across**2 + down**2) + 1e-9), ring[i, 0] - left, ring[i, 1] - top
-            a, b = round(x + INSIDE * unit * across), round(y + INSIDE * unit * down)
-            c, d = round(x + OUTSIDE * unit * across), round(y + OUTSIDE * unit * down)
-            if min(a, b, c, d, last_x - max(a, c), last_y - max(b, d)) < 0:
-                continue
-            step = 0.0
-            for colour in range(3 if channels == 3 else 1):
-                ours = theirs = 0.0
-                for k in range(channels):
-                    weight = opponent[colour, k] if channels == 3 else 1.0
-                    i, j, skip = a * channels + k, c * channels + k, left * channels
-                    ours += weight * (float(seen[b, i]) - seen[d, j])
-                    theirs += weight * (float(ground[top + b, skip + i]) - ground[top + d, skip + j])
-                owned, total, step = owned + ours * (ours - theirs), total + (ours - theirs) ** 2, step + ours**2
-            steep, tried = steep + (step > least[blob] ** 2), tried + 1
-        owns[blob], steeps[blob] = owned / total, steep / tried
-    return owns, steeps
+def _owned(ring: IntRows, seen: Bytes, ground: Bytes, channels: int, left: int, top: int, opponent: FloatRows) -> float:
+    owned, total = 0.0, 1.0
+    for i in range(0, len(ring), 1 + len(ring) // FINE):
+        shown, (a, b, c, d) = _across(ring, i, left, top, seen.shape[1] // channels, len(seen))
+        for colour in range(channels * shown):
+            ours = _step(seen, channels, (a, b, c, d), opponent[colour])
+            change = ours - _step(ground, channels, (left + a, top + b, left + c, top + d), opponent[colour])
+            owned, total = owned + ours * change, total + change**2
+    return owned / total
+
+
+@compiled
+def _edged(ring: IntRows, seen: Bytes, channels: int, left: int, top: int, least: float, opponent: FloatRows) -> float:
+    """The share of a contour across which the frame has a step of `least`."""
+    steep = tried = 1
+    for i in range(0, len(ring), 1 + len(ring) // COARSE):
+        (shown, pixels), step = _across(ring, i, left, top, seen.shape[1] // channels, len(seen)), 0.0
+        for colour in range(channels * shown):
+            step += _step(seen, channels, pixels, opponent[colour]) ** 2
+        steep, tried = steep + (step > least**2), tried + shown
+    return steep / tried

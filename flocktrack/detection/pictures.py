@@ -245,6 +245,11 @@ def quantile(pictures: Sequence[Array], share: float = 0.5) -> Array:
     return result
 
 
+def correlation(first: Array, second: Array) -> float:
+    """Of two flat arrays of fine detail, whose mean is 0; and 0 if either has none."""
+    return float(first @ second / np.sqrt((first @ first + 1) * (second @ second + 1)))
+
+
 def spread_over(picture: Array, known: Array, sides: Sequence[int]) -> Array:
     """A smooth float32 field through the `known` pixels, by normalised convolution with boxes of falling sides."""
     weights = for_channels((known > 0).astype(np.float32), picture)

@@ -5,7 +5,6 @@ from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
-from scipy.ndimage import gaussian_filter
 
 from flocktrack.detection.background import surroundings
 from flocktrack.detection.blobs import Blob, by_region, fill
@@ -18,6 +17,7 @@ from flocktrack.detection.windows import windows
 from flocktrack.records.arrays import Array
 
 BINS = (16, 64, 64)  # of Y, Cr and Cb
+BIN_BLUR = 0.7  # bins
 TELLING = 3.0  # a colour is the animals' if it is this many times as common on them as on the ground
 OFTEN = 0.3  # the share of frames in which a place must have such a colour, to be looked at
 STIRRED = 0.12  # a thing must have bared a strip this many widths wide along one side, at some time or other
@@ -40,7 +40,7 @@ class Coats(NamedTuple):
             window, mask = blobs[0].region, blobs[0].foreground.mask
             counts.append(_histogram(window.seen, eroded(fill(blobs, window.box) & mask, SQUARE)))
         both = np.sum(counts, axis=0), _histogram(ground, arena)
-        coats, bare = (gaussian_filter(each / max(1, each.sum()), 0.7) for each in both)
+        coats, bare = (_blurred(each / max(1, each.sum())) for each in both)
         table = (coats > TELLING * bare) & (coats > 0.002 * coats.max())
         return cls(table * np.float32(255), np.array([blob.colour for blobs in found for blob in blobs]))
 
@@ -150,6 +150,14 @@ def _histogram(picture: Array, mask: Array) -> Array:
     bins = BINS[: 1 if picture.ndim == 2 else 3]
     counts = cv2.calcHist([_luma_and_chroma(picture)], range(len(bins)), mask, bins, [0, 256] * len(bins))
     return np.asarray(counts).reshape(bins)
+
+
+def _blurred(counts: Array) -> Array:
+    """Along every axis. Importing SciPy's filter would take longer than all that is done here."""
+    for _ in range(counts.ndim):
+        rows = cv2.GaussianBlur(counts.reshape(-1, counts.shape[-1]), (7, 1), BIN_BLUR, borderType=cv2.BORDER_REFLECT)
+        counts = np.moveaxis(rows.reshape(counts.shape), -1, 0)
+    return np.ascontiguousarray(counts)
 
 
 def _luma_and_chroma(picture: Array) -> Array:

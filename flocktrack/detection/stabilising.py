@@ -151,7 +151,9 @@ def _textured_spots(picture: Array, others: Sequence[Array], step: int) -> Array
         for each in (picture, *others)
     )
     changes = (cv2.subtract(small, other, dtype=cv2.CV_32F) for other in rest or [small])
-    unrest = cv2.blur(np.mean([(change - cv2.blur(change, (5, 5))) ** 2 for change in changes], 0), (SIDE - 1,) * 2)
+    unrest = cv2.blur(
+        sum((change - cv2.blur(change, (5, 5))) ** 2 for change in changes) / max(len(rest), 1), (SIDE - 1,) * 2
+    )
     margin = min(4 + max(small.shape) // 100, min(small.shape) // 4)
     texture = (cv2.cornerMinEigenVal(small, SIDE // 2 - 1) / (unrest + np.median(unrest[::4, ::4]) + 1) ** 1.5)[
         margin:-margin, margin:-margin

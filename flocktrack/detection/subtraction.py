@@ -15,7 +15,7 @@ from flocktrack.detection.ghosts import heal_ghosts, undo_mistakes
 from flocktrack.detection.illumination import Light
 from flocktrack.detection.levelled import Levelled
 from flocktrack.detection.morphology import SQUARE, dilated, disc, eroded, square
-from flocktrack.detection.pictures import Box, Picture, brightness, channels_of
+from flocktrack.detection.pictures import Box, Picture, brightness, channels_of, correlation
 from flocktrack.detection.scene import SceneModel
 from flocktrack.detection.windows import overlapping
 from flocktrack.records.arrays import Array
@@ -121,7 +121,7 @@ class Subtraction:
         seen, ground = (brightness(grid).astype(np.float32) for grid in grids)
         bare = eroded(cv2.compare(cv2.absdiff(seen, ground), self.segmenter.thresholds.strong, cv2.CMP_LT), SQUARE) > 0
         ours, theirs = ((each - cv2.blur(each, (3, 3)))[bare] for each in (seen, ground))
-        return bool(bare.mean() > 1 / 3 and ours @ theirs > IN_PLACE * np.sqrt((ours @ ours) * (theirs @ theirs)))
+        return bool(bare.mean() > 1 / 3 and correlation(ours, theirs) > IN_PLACE)
 
     def _scan(self, picture: Picture) -> Light:
         segmenter, cell = self.segmenter, self.segmenter.cell

@@ -13,7 +13,7 @@ import numpy as np
 from flocktrack.detection.differences import contrast_of, difference_of
 from flocktrack.detection.illumination import MAGENTA, magenta
 from flocktrack.detection.morphology import dilated, disc, eroded, gradient, opened, square
-from flocktrack.detection.pictures import as_colours, brightness, channels_of
+from flocktrack.detection.pictures import as_colours, brightness, channels_of, correlation
 from flocktrack.detection.shadows import Shade, Tone, are_green, deeper
 from flocktrack.records.arrays import Array
 
@@ -137,7 +137,7 @@ def _texture_kept(patches: Sequence[Patch], shadows: Sequence[Array]) -> float:
         greys = (np.float32(brightness(picture)) for picture in (patch.seen, patch.ground))
         details.append([(cv2.blur(grey, (3, 3)) - cv2.blur(grey, (5, 5)))[inner] for grey in greys])
     seen, ground = np.concatenate(details, axis=1)
-    return float(seen @ ground / np.sqrt((seen @ seen + 1) * (ground @ ground + 1))) if len(seen) > 100 else 0.0
+    return correlation(seen, ground) if len(seen) > 100 else 0.0
 
 
 def _displacement(patches: Sequence[Patch], bodies: Sequence[Array], shadows: Sequence[Array]) -> tuple[complex, float]:

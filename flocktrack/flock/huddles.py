@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from flocktrack.records.arrays import Array
-from flocktrack.records.compiled import Floats, Ints, Points, compiled, squared, subroutine
+from flocktrack.records.compiled import Floats, Ints, Points, compiled, nearest, squared, subroutine
 from flocktrack.records.polygons import Polygons
 
 CELLS_PER_ANIMAL, MOST_CELLS = 40, 4000  # in the raster of a huddle
@@ -43,22 +43,11 @@ def _cells_in(ring: Array, side: float, most: int) -> Array:
 
 
 @subroutine
-def _nearest(point: complex, others: Array) -> tuple[int, float]:
-    """Which of the others is nearest, and its squared distance."""
-    found, least = 0, math.inf
-    for i in range(len(others)):
-        apart = squared(others[i] - point)
-        if apart < least:
-            found, least = i, apart
-    return found, least
-
-
-@subroutine
 def _settle(seeds: Array, cells: Array) -> None:
     """Move each seed to the middle of the cells that are nearest to it."""
     sums, owned = np.zeros(len(seeds), np.complex128), np.zeros(len(seeds))
     for cell in cells:
-        owner = _nearest(cell, seeds)[0]
+        owner = nearest(cell, seeds)[0]
         sums[owner], owned[owner] = sums[owner] + cell, owned[owner] + 1
     for i in range(len(seeds)):
         seeds[i] = sums[i] * (1 / owned[i]) if owned[i] else seeds[i]
@@ -97,7 +86,7 @@ def _spread_out(
             reach = max(reach, squared(cell - centres[body]))
         for i, place in enumerate(expected):
             close = squared(place - centres[body]) <= (math.sqrt(reach) + slack) ** 2
-            misses[i] = _nearest(place, cells)[1] if close else math.inf
+            misses[i] = nearest(place, cells)[1] if close else math.inf
         for seed in range(count):
             best = -1
             for i in range(len(expected)):

@@ -9,7 +9,7 @@ from flocktrack.flock.huddles import spread_out
 from flocktrack.flock.motion import UNKNOWN, VELOCITY_WINDOW_S
 from flocktrack.records.arrays import Array
 from flocktrack.records.bodies import Animals
-from flocktrack.records.compiled import Doubles, FinePoints, Points, compiled, squared, subroutine
+from flocktrack.records.compiled import Doubles, FinePoints, Points, compiled, nearest
 from flocktrack.roles.traces import TOP_SPEED
 
 REARRANGED = 0.25  # of an animal's area: after such a change in its outline, a step is doubted
@@ -124,25 +124,14 @@ def _advance(
     return further, smoothed
 
 
-@subroutine
-def _nearest(point: complex, others: Array, partners: Array) -> int:
-    """Which of the `others` that have no partner is nearest; -1 if there is none."""
-    found, least = -1, math.inf
-    for i in range(len(others)):
-        apart = squared(others[i] - point)
-        if apart < least and partners[i] < 0:
-            found, least = i, apart
-    return found
-
-
 @compiled
 def _match(old: Points, new: Points, reach: float) -> Array:
     """For each old place, the new one that it became, or -1: closest pairs first, and none beyond `reach`."""
-    heirs, parents, progress = np.full(len(old), -1), np.full(len(new), -1), True
+    heirs, unmatched, free, progress = np.full(len(old), -1), old.copy(), new.copy(), True
     while progress:
         progress = False
         for i in range(len(old)):
-            k = _nearest(old[i], new, parents) if heirs[i] < 0 else -1
-            if k >= 0 and abs(new[k] - old[i]) < reach and _nearest(new[k], old, heirs) == i:
-                heirs[i], parents[k], progress = k, i, True
+            k, apart = nearest(old[i], free) if heirs[i] < 0 else (0, math.inf)
+            if apart < reach**2 and nearest(new[k], unmatched)[0] == i:
+                heirs[i], unmatched[i], free[k], progress = k, math.inf, math.inf, True
     return heirs

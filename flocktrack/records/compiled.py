@@ -93,3 +93,14 @@ def _array_type(note: Any) -> Any:
 def squared(offset: complex) -> float:
     """Its length squared."""
     return offset.real * offset.real + offset.imag * offset.imag
+
+
+@subroutine
+def nearest(point: complex, others: Array) -> tuple[int, float]:
+    """Which of the others is nearest, and its squared distance; infinity if there is none."""
+    found, least = 0, np.inf
+    for i in range(len(others)):
+        apart = squared(others[i] - point)
+        if apart < least:
+            found, least = i, apart
+    return found, least

@@ -117,7 +117,7 @@ def _clear(first: Trace, second: Trace) -> float:
 
 
 @subroutine
-def _nearest(trace: Trace, others: Array) -> int:
+def _likeliest(trace: Trace, others: Array) -> int:
     """A flake counts as twice as far as it is from an animal."""
     found, least = -1, math.inf
     for i in range(len(others)):
@@ -152,15 +152,15 @@ def _inherit(new: Array, old: Array, reach: float, lately: float) -> tuple[compl
     for trace, was in enumerate(old):
         held[trace] = was.holds >= HELD
     for body, now in enumerate(new[: len(new) * (len(old) > 0)]):
-        parent = _nearest(now, old)
-        was, heir = old[parent], _nearest(old[parent], new) == body
+        parent = _likeliest(now, old)
+        was, heir = old[parent], _likeliest(old[parent], new) == body
         step, growth = math.sqrt(squared(now.centre - was.centre)), now.radius / was.radius
         now.parted = held[parent] and _clear(now, was) < 0 and now.neat
         for trace, other in enumerate(
             old[: len(old) * (now.sound and not (heir and held[parent] and step < was.radius))]
         ):
             if held[trace] and other.seen_s >= lately and _clear(now, other) < reach:
-                now.parted |= other.share > SHARED or _nearest(other, new) == body
+                now.parted |= other.share > SHARED or _likeliest(other, new) == body
         if heir and growth < 3 and (_clear(now, was) < 0 or (0.6 < growth < 1.6 and step < reach + was.radius)):
             now.born_s, now.sound_s = was.born_s, was.sound_s
             # What is put down has not walked there with its carrier, nor has a centre that leaps as more of it shows.
