@@ -127,14 +127,10 @@ class RoleClassifier:
 
     def _credible_places(self, step_s: float, size: BodySize) -> tuple[complex | None, ...]:
         """Of the herders that are in view. One that proves to be flakes or scraps gives up its turn to the others."""
-        for number, track in enumerate(self.herders):
-            if track.seen_s == self._time:
-                track.judge(step_s, size, vouched=number < self._pointed)
+        seen = [(number, track) for number, track in enumerate(self.herders) if track.seen_s == self._time]
+        confirmed = [track for number, track in seen if track.confirm(step_s, size, number < self._pointed)]
         self.herders.sort(key=lambda track: not track.credible)
-        return tuple(
-            track.place + track.feet if track.seen_s == self._time and track.credible else None
-            for track in self.herders
-        )
+        return tuple(track.place + track.feet if track in confirmed else None for track in self.herders)
 
     def _screens(self, bodies: Bodies, animals: Animals | None) -> Array | None:
         """The places of the large herders that are right beside a flock which is short of an animal."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from flocktrack.records.arrays import Array
 from flocktrack.records.bodies import Bodies
+from flocktrack.records.frame import TIME_LAPSE_S
 from flocktrack.records.sizes import BodySize
 from flocktrack.records.timer import Every
 from flocktrack.roles.cutting import Silhouette
@@ -17,7 +18,7 @@ MEMORY_S = 0.5  # for this long after losing it, a body is looked for where it w
 LOOK_SMOOTHING = 0.1  # the share of each sighting
 VELOCITY_SMOOTHING_S = 0.2
 SIZEABLE = 0.6  # of an animal's area: a smaller herder shows no build, and flakes or scraps can pass for it
-LAPSES, PROOF_S = 4, 1.0  # one that has leapt so often must then walk in the clear for so long
+LAPSES, PROOF_S = 4, 1.0  # one that has leapt or been lost so often must then walk in the clear for so long
 SWERVE, SWERVE_SPEED = 0.25, 6.0  # the most by which it leaves its course: in roots of its area, and those a second
 SILHOUETTE_EVERY_S, SEARCH_EVERY_S = 0.3, 0.15
 
@@ -36,6 +37,7 @@ class Track:
     sure_s: float = -math.inf  # when it was last seen and not doubted
     lapses: int = 0
     walked_s: float = 0.0  # since the last lapse, or longer if that was enough
+    confirmed_s: float = -math.inf
     first_s: float = math.inf
     stature: Stature = field(default_factory=Stature)
     outlining: Every = field(default_factory=lambda: Every(SILHOUETTE_EVERY_S))
@@ -57,14 +59,17 @@ class Track:
     def credible(self) -> bool:
         return self.lapses < LAPSES or self.walked_s > PROOF_S
 
-    def judge(self, step_s: float, size: BodySize, vouched: bool) -> None:
-        """Weigh its last sighting, which came `step_s` after the frame before. The user may have `vouched` for it."""
-        if self.walked_s <= PROOF_S and self.area < SIZEABLE * size.area and not vouched:
-            if not self.velocity and step_s < MEMORY_S:  # it has leapt
-                self.lapses, self.walked_s = self.lapses + 1, 0.0
-            elif not self.doubted and abs(self.velocity) > WALK * size.length:
-                self.walked_s += step_s
-        self.sure_s = self.sure_s if self.doubted else self.seen_s
+    def confirm(self, step_s: float, size: BodySize, vouched: bool) -> bool:
+        """Whether to believe its last sighting, `step_s` after the frame before. The user may have `vouched` for it."""
+        unbroken = bool(self.velocity) and self.seen_s - self.confirmed_s < 1.5 * step_s
+        self.confirmed_s, self.sure_s = self.seen_s, self.sure_s if self.doubted else self.seen_s
+        if vouched or self.walked_s > PROOF_S or self.area > SIZEABLE * size.area or step_s > TIME_LAPSE_S:
+            return self.credible
+        if not unbroken:
+            self.lapses, self.walked_s = self.lapses + 1, 0.0
+        elif not self.doubted and abs(self.velocity) > WALK * size.length:
+            self.walked_s += step_s
+        return unbroken and self.credible
 
     def expected(self, time_s: float) -> complex | None:
         elapsed = time_s - self.seen_s
