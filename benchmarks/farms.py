@@ -12,7 +12,7 @@ from flocktrack import Result, Tracker, open_source
 from flocktrack.records.flags import UNSOUND
 from flocktrack.simulation import Scene, simulate, with_conditions
 
-SEED = 9600
+SEED, REPEATS = 20_000, 5  # clips of each combination
 WRONG_OVERLAP, WRONG_PLACE = 0.75, 0.75  # an outline that overlaps less, or a herder that is more body lengths off
 GROUPS = {
     "Coats and ground": ("overcast", "no-robot black-sheep", "patched shadows", "mixed yard", "no-robot split", "rest"),
@@ -57,7 +57,7 @@ def measure(folder: Path) -> Iterator[tuple[str, str]]:
     seed, everything = SEED, {False: [], True: []}
     for group, combinations in GROUPS.items():
         judged = {False: [], True: []}
-        for names in combinations:
+        for names in combinations * REPEATS:
             scene = Scene.farm(seed := seed + 1, duration=14, fps=15, size=(768, 432))
             simulate(with_conditions(scene, *names.split()), folder, overwrite=True)
             truth = dict(np.load(folder / "truth.npz"))

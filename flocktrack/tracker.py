@@ -17,7 +17,7 @@ from flocktrack.detection.scene import SceneModel
 from flocktrack.errors import FlocktrackError
 from flocktrack.flock.motion import MOVING
 from flocktrack.flock.tables import TableTracker
-from flocktrack.flock.tracker import FlockTracker, ModelLike, own_model, with_shape
+from flocktrack.flock.tracker import FlockTracker, ModelLike, trained_on, with_shape
 from flocktrack.ground.arena import view_of
 from flocktrack.ground.footprints import Build, learn_build, to_ground
 from flocktrack.ground.plane import Ground
@@ -199,7 +199,7 @@ def track(
         tracker, pairs = tracking(opened, config, model, learn_model=False)
         results = [result for _, result in pairs]
     sound = [result.flock.landmarks for result in results if result.flock and UNSOUND.isdisjoint(result.flags)]
-    own = None if model else own_model(sound, tracker.convention)
+    own = None if model else trained_on(sound, tracker.convention)
     return [with_shape(result, own) for result in results] if own else results
 
 

@@ -1,9 +1,7 @@
 """The compiled loops that stand in for OpenCV's, against OpenCV; and the rule that keeps compiled code fresh."""
 
-import ast
 import subprocess
 import sys
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -67,26 +65,14 @@ def test_any_window_or_grid_of_a_colour_frame_has_its_colours(seed):
     assert abs(np.int16(reader.grid(3, 2, 1)) - picture[1:27:3, 2:39:3]).max() <= 2
 
 
-def test_compiled_functions_use_no_constant_from_another_file_of_ours():
-    """Numba would go on using the old value after such a file had changed."""
-    checked = 0
-    for path in (Path(__file__).parent.parent / "flocktrack").rglob("*.py"):
-        module = ast.parse(path.read_text(encoding="utf-8")).body
-        imports = [node for node in module if isinstance(node, ast.ImportFrom) and node.module.startswith("flocktrack")]
-        foreign = {alias.name for node in imports for alias in node.names if alias.name.isupper()}
-        for function in module:
-            if {ast.unparse(each) for each in getattr(function, "decorator_list", ())} & {"compiled", "subroutine"}:
-                used = {node.id for line in function.body for node in ast.walk(line) if isinstance(node, ast.Name)}
-                assert not used & foreign, f"{path.name}: {function.name}"
-                checked += 1
-    assert checked > 50
-
-
-def test_a_compiled_function_follows_a_change_in_what_it_calls_from_another_file(tmp_path):
+@pytest.mark.parametrize(
+    ("call", "callee"), [("step(x)", "@subroutine\ndef step(x): return x + {}"), ("x + step", "step = {}")]
+)
+def test_a_compiled_function_follows_a_change_in_what_it_uses_from_another_file(call, callee, tmp_path):
     header = "from flocktrack.records.compiled import compiled, subroutine\n"
     (tmp_path / "caller.py").write_text(
-        f"{header}from callee import step\n@compiled\ndef walk(x: int) -> int:\n    return step(x)\nprint(walk(1))"
+        f"{header}from callee import step\n@compiled\ndef walk(x: int) -> int: return {call}\nprint(walk(1))"
     )
     for stride in 2, 30:
-        (tmp_path / "callee.py").write_text(f"{header}@subroutine\ndef step(x):\n    return x + {stride}")
+        (tmp_path / "callee.py").write_text(header + callee.format(stride))
         assert int(subprocess.check_output([sys.executable, "-c", "import caller"], cwd=tmp_path)) == 1 + stride

@@ -9,7 +9,7 @@ import pytest
 from flocktrack import Bodies, FlockTracker, FlocktrackError, ShapeModel, fit_to_csv, track_to_csv, train, validate
 from flocktrack.records.flags import Flag
 from flocktrack.shape import forecasting
-from flocktrack.shape.forecast import History
+from flocktrack.shape.forecast import Past
 from flocktrack.storage.exclusions import Exclusion, save_exclusions
 from tests.planted import read_columns
 
@@ -106,7 +106,7 @@ def test_blocks_of_any_size_give_the_same_cells(model):
 def test_animals_that_join_are_not_taken_for_travel():
     numbers, events = np.zeros((20, 10)), np.zeros((20, 4), bool)
     numbers[:, 0], numbers[:, 1], numbers[15:, [2, 6]], events[15, 2] = np.arange(20) / 10, 1, 3, True
-    assert not History(1, 1).add(numbers, np.zeros((20, 1)), events).motion[:, :8].any()
+    assert not Past(1, 1).add(numbers, np.zeros((20, 1)), events).motion[:, :8].any()
 
 
 def test_track_and_fit_write_the_same_forecast_and_another_model_removes_it(runs, model, tmp_path):

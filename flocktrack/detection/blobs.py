@@ -58,7 +58,7 @@ def find_blobs(
     """
     mask, seeds, edges, vivid, contrast, _ = foreground
     (left, top, _, _), pictures = region.box, (seeds, vivid, edges, contrast, rows_of(region.seen))
-    parts, measures = _bodies(mask, *pictures, OPPONENT, left, top, least_area, pixel_areas, cell)
+    parts, measures = _bodies(mask, *pictures, left, top, least_area, pixel_areas, cell)
     if not len(parts):
         return []
     points, starts, enclosed = trace(mask, parts, left, top)
@@ -93,7 +93,6 @@ def _bodies(
     edges: Bytes,
     contrast: Bytes,
     seen: Bytes,
-    opponent: FloatRows,
     left: int,
     top: int,
     least_area: float,
@@ -113,7 +112,7 @@ def _bodies(
         if area > least_area and (fenced or seeded):
             measures[count, 0], measures[count, 1] = area, sums[part, 3] / parts[part, 4]
             for i in range(9):
-                measures[count, 2 + i // 3] += opponent[i // 3, i % 3] * sums[part, 4 + i % 3] / parts[part, 4]
+                measures[count, 2 + i // 3] += OPPONENT[i // 3, i % 3] * sums[part, 4 + i % 3] / parts[part, 4]
             for i in range(parts.shape[1]):
                 kept[count, i] = parts[part, i]
             count += 1

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from flocktrack.detection.pictures import OPPONENT, channels_of, rows_of
+from flocktrack.detection.pictures import channels_of, opponent, rows_of
 from flocktrack.records.arrays import Array
-from flocktrack.records.compiled import Bytes, FloatRows, Shorts, compiled, f32, i16, i32
+from flocktrack.records.compiled import Bytes, Shorts, compiled, f32, i16, i32
 
 SIXTEENTHS = 16  # differences are whole numbers of these parts of a grey level
 
@@ -19,7 +19,7 @@ def difference_of(seen: Array, ground: Array, left: int = 0, top: int = 0, blur:
 
 def contrast_of(difference: Array, channels: int, per_level: float = 1.0) -> Array:
     """The size of a difference in brightness and colour together: as bytes, with so many to a grey level."""
-    return _norm(difference, channels, OPPONENT, per_level / SIXTEENTHS)
+    return _norm(difference, channels, per_level / SIXTEENTHS)
 
 
 def distance(first: Array, second: Array, per_level: float = 1.0) -> Array:
@@ -52,16 +52,14 @@ def _subtract(seen: Bytes, ground: Bytes, channels: int, left: int, top: int, bl
 
 
 @compiled
-def _norm(difference: Shorts, channels: int, opponent: FloatRows, gain: float) -> Array:
+def _norm(difference: Shorts, channels: int, gain: float) -> Array:
     flat, size = difference.ravel(), f32(gain)
     result = np.empty(len(flat) // channels, np.uint8)
     if channels == 1:
         for i in range(len(result)):
             result[i] = i32(min(abs(f32(flat[i])) * size + f32(0.5), f32(255)))
         return result.reshape(len(difference), -1)
-    (a, b, c), (d, e, f), (g, h, k) = opponent[0], opponent[1], opponent[2]
     for i in range(len(result)):
-        blue, green, red = f32(flat[3 * i]), f32(flat[3 * i + 1]), f32(flat[3 * i + 2])
-        y, u, v = a * blue + b * green + c * red, d * blue + e * green + f * red, g * blue + h * green + k * red
+        y, u, v = opponent(f32(flat[3 * i]), f32(flat[3 * i + 1]), f32(flat[3 * i + 2]))
         result[i] = i32(min(np.sqrt(y * y + u * u + v * v) * size + f32(0.5), f32(255)))
     return result.reshape(len(difference), -1)

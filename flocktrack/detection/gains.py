@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from flocktrack.detection.pictures import opponent
 from flocktrack.records.arrays import Array
 from flocktrack.records.compiled import Bytes, FloatRows, compiled, f32, i32, i64, index, subroutine
 
@@ -22,9 +23,7 @@ def ratios(seen: Bytes, ground: Bytes, haze: float) -> Array:
 
 
 @compiled
-def misfits(
-    ratio: FloatRows, field: FloatRows, step: float, ground: Bytes, channels: int, opponent: FloatRows
-) -> Array:
+def misfits(ratio: FloatRows, field: FloatRows, step: float, ground: Bytes, channels: int) -> Array:
     """Each cell's distance from the ground, if the gains are `step` times `field`."""
     shown, gains, levels, apart = ratio.ravel(), field.ravel(), ground.ravel(), np.empty(ratio.size, np.float32)
     for i in range(len(apart)):
@@ -35,10 +34,8 @@ def misfits(
         for i in range(len(result)):
             result[i] = abs(apart[i])
         return result.reshape(len(ratio), -1)
-    (a, b, c), (d, e, f), (g, h, k) = opponent[0], opponent[1], opponent[2]
     for i in range(len(result)):
-        blue, green, red = apart[3 * i], apart[3 * i + 1], apart[3 * i + 2]
-        y, u, v = a * blue + b * green + c * red, d * blue + e * green + f * red, g * blue + h * green + k * red
+        y, u, v = opponent(apart[3 * i], apart[3 * i + 1], apart[3 * i + 2])
         result[i] = np.sqrt(y * y + u * u + v * v)
     return result.reshape(len(ratio), -1)
 

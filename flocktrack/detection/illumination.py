@@ -10,7 +10,6 @@ import numpy as np
 
 from flocktrack.detection.gains import DARKEST, enlarge, level, misfits, range_round, ratios, shown_gains, unevenness
 from flocktrack.detection.pictures import (
-    OPPONENT,
     Box,
     brightness,
     channels_of,
@@ -145,7 +144,7 @@ def _ratios(seen: Array, ground: Array, haze: float) -> tuple[Array, Array | Non
 
 
 def _misfits(ratio: Array, field: Array, step: float, ground: Array) -> Array:
-    return misfits(rows_of(ratio), rows_of(field), step, rows_of(ground), channels_of(ground), OPPONENT)
+    return misfits(rows_of(ratio), rows_of(field), step, rows_of(ground), channels_of(ground))
 
 
 def _smoothed(field: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from flocktrack.detection.blobs import Blob
 from flocktrack.detection.pictures import OPPONENT, channels_of, rows_of
 from flocktrack.records.arrays import Array
-from flocktrack.records.compiled import Bytes, FloatRows, IntRows, compiled, subroutine
+from flocktrack.records.compiled import Bytes, IntRows, compiled, subroutine
 
 INSIDE, OUTSIDE = -1.5, 2.0  # pixels from the contour, between which the step is taken
 STEEP = 0.33  # of its contrast: a body's edge has such a step, even where motion blurs it
@@ -25,7 +25,7 @@ def ownership(blobs: Sequence[Blob], ground: Array) -> Array:
     """
     seen, (left, top, _, _) = blobs[0].region.seen, blobs[0].region.box
     pictures = rows_of(seen), rows_of(ground), channels_of(ground)
-    return np.array([_owned(blob.contour, *pictures, left, top, OPPONENT) for blob in blobs])
+    return np.array([_owned(blob.contour, *pictures, left, top) for blob in blobs])
 
 
 def is_crisp(blob: Blob, enough: float) -> bool:
@@ -35,7 +35,7 @@ def is_crisp(blob: Blob, enough: float) -> bool:
     A step of `enough` grey levels is an edge, whatever the contrast.
     """
     (left, top, _, _), seen, least = blob.region.box, blob.region.seen, min(STEEP * blob.contrast, enough)
-    return _edged(blob.contour, rows_of(seen), channels_of(seen), left, top, least, OPPONENT) > EDGED
+    return _edged(blob.contour, rows_of(seen), channels_of(seen), left, top, least) > EDGED
 
 
 @subroutine
@@ -59,24 +59,24 @@ def _step(picture: Array, channels: int, pixels: Pixels, weights: Array) -> floa
 
 
 @compiled
-def _owned(ring: IntRows, seen: Bytes, ground: Bytes, channels: int, left: int, top: int, opponent: FloatRows) -> float:
+def _owned(ring: IntRows, seen: Bytes, ground: Bytes, channels: int, left: int, top: int) -> float:
     owned, total = 0.0, 1.0
     for i in range(0, len(ring), 1 + len(ring) // FINE):
         shown, (a, b, c, d) = _across(ring, i, left, top, seen.shape[1] // channels, len(seen))
         for colour in range(channels * shown):
-            ours = _step(seen, channels, (a, b, c, d), opponent[colour])
-            change = ours - _step(ground, channels, (left + a, top + b, left + c, top + d), opponent[colour])
+            ours = _step(seen, channels, (a, b, c, d), OPPONENT[colour])
+            change = ours - _step(ground, channels, (left + a, top + b, left + c, top + d), OPPONENT[colour])
             owned, total = owned + ours * change, total + change**2
     return owned / total
 
 
 @compiled
-def _edged(ring: IntRows, seen: Bytes, channels: int, left: int, top: int, least: float, opponent: FloatRows) -> float:
+def _edged(ring: IntRows, seen: Bytes, channels: int, left: int, top: int, least: float) -> float:
     """The share of a contour across which the frame has a step of `least`."""
     steep = tried = 1
     for i in range(0, len(ring), 1 + len(ring) // COARSE):
         (shown, pixels), step = _across(ring, i, left, top, seen.shape[1] // channels, len(seen)), 0.0
         for colour in range(channels * shown):
-            step += _step(seen, channels, pixels, opponent[colour]) ** 2
+            step += _step(seen, channels, pixels, OPPONENT[colour]) ** 2
         steep, tried = steep + (step > least**2), tried + shown
     return steep / tried

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from flocktrack.records.arrays import Array
-from flocktrack.records.compiled import Bytes, FloatRows, PaddedBytes, compiled, f32, i32, index, subroutine, u8
+from flocktrack.records.compiled import Bytes, PaddedBytes, compiled, f32, i32, index, subroutine, u8
 from flocktrack.records.frame import NEUTRAL, Frame, halved, split_colour
 
 CHROMA_WEIGHT = 2.0  # a step in Cb or Cr counts as this many grey levels: light and shade hardly change them
@@ -79,7 +79,18 @@ class Picture:
         if not self._form.colour:
             return grey
         blue, red = chroma or [np.full((1, 1), NEUTRAL, np.uint8)] * 2
-        return _coloured(grey, blue, red, left, top, step, halves, _TO_BGR, NEUTRAL)
+        return _coloured(grey, blue, red, left, top, step, halves)
+
+
+@subroutine
+def opponent(blue: float, green: float, red: float) -> tuple[float, float, float]:
+    """One pixel's opponent colours."""
+    weights = OPPONENT
+    return (
+        weights[0, 0] * blue + weights[0, 1] * green + weights[0, 2] * red,
+        weights[1, 0] * blue + weights[1, 1] * green + weights[1, 2] * red,
+        weights[2, 0] * blue + weights[2, 1] * green + weights[2, 2] * red,
+    )
 
 
 @compiled
@@ -106,17 +117,7 @@ def _read_row(row: Array, left: int, step: int, halves: bool, out: Array) -> Non
 
 
 @compiled
-def _coloured(
-    grey: Bytes,
-    blue: PaddedBytes,
-    red: PaddedBytes,
-    left: int,
-    top: int,
-    step: int,
-    halves: bool,
-    to_bgr: FloatRows,
-    neutral: int,
-) -> Array:
+def _coloured(grey: Bytes, blue: PaddedBytes, red: PaddedBytes, left: int, top: int, step: int, halves: bool) -> Array:
     """BGR, from `grey` and the nearest of the chroma planes' pixels. With `halves` those are half as wide and high."""
     height, width = grey.shape
     cb, cr = np.empty(grey.size, np.uint8), np.empty(grey.size, np.uint8)
@@ -126,10 +127,10 @@ def _coloured(
                 plane[min((top + y * step) >> halves, len(plane) - 1)], left, step, halves, out[y * width :][:width]
             )
     result, luma, low, high = np.empty(3 * grey.size, np.uint8), grey.ravel(), f32(0), f32(255)
-    to_blue, blue_green, red_green, to_red = to_bgr[0, 1], to_bgr[1, 1], to_bgr[1, 2], to_bgr[2, 2]
+    to_blue, blue_green, red_green, to_red = _TO_BGR[0, 1], _TO_BGR[1, 1], _TO_BGR[1, 2], _TO_BGR[2, 2]
     for i in range(len(luma)):
         level = f32(luma[i]) + f32(0.5)
-        u, v = f32(cb[i]) - f32(neutral), f32(cr[i]) - f32(neutral)
+        u, v = f32(cb[i]) - f32(NEUTRAL), f32(cr[i]) - f32(NEUTRAL)
         result[3 * i] = i32(min(max(level + to_blue * u, low), high))
         result[3 * i + 1] = i32(min(max(level + blue_green * u + red_green * v, low), high))
         result[3 * i + 2] = i32(min(max(level + to_red * v, low), high))

@@ -13,7 +13,7 @@ import numpy as np
 from flocktrack.detection.differences import SIXTEENTHS
 from flocktrack.detection.morphology import dilated, opened, square
 from flocktrack.detection.parts import flips
-from flocktrack.detection.pictures import OPPONENT, channels_of, rows_of
+from flocktrack.detection.pictures import channels_of, opponent, rows_of
 from flocktrack.records.arrays import Array
 from flocktrack.records.compiled import Bytes, FloatRows, Shorts, compiled, f32, i32, index, subroutine
 
@@ -56,8 +56,8 @@ class Shade(NamedTuple):
 
         They are a window that begins at `left` and `top` of the ground.
         """
-        tones = *_tones(self.elsewhere, self.on_green), OPPONENT
-        return _explained(difference, rows_of(ground), channels_of(ground), left, top, changed, 1 / SIXTEENTHS, *tones)
+        tones = _tones(self.elsewhere, self.on_green)
+        return _explained(difference, rows_of(ground), channels_of(ground), left, top, changed, *tones)
 
     def remove(self, difference: Array, ground: Array, left: int, top: int, changed: Array, width_px: float) -> Array:
         """The mask `changed`, less what shade explains."""
@@ -106,7 +106,7 @@ def are_green(colours: Bytes) -> Array:
 
 @subroutine
 def _gather(
-    difference: Shorts, ground: Bytes, channels: int, left: int, top: int, changed: Bytes, unit: float
+    difference: Shorts, ground: Bytes, channels: int, left: int, top: int, changed: Bytes
 ) -> tuple[Array, Array]:
     """The changed pixels' flat places, and (6, n) their ground and their differences. Grey is three equal channels."""
     places, count, step, width = np.empty(changed.size + 1, np.uint32), 0, channels // 3, changed.shape[1]
@@ -121,7 +121,7 @@ def _gather(
         ours, theirs = places[i] * channels, (top + y) * ground.shape[1] + (left + places[i] - y * width) * channels
         for channel in range(3):
             pixels[channel, i] = lit[index(theirs + channel * step)]
-            pixels[3 + channel, i] = moved[index(ours + channel * step)] * f32(unit)
+            pixels[3 + channel, i] = moved[index(ours + channel * step)] * f32(1 / SIXTEENTHS)
     return places[:count], pixels
 
 
@@ -143,18 +143,9 @@ def _is_grass(lit: Colour, shaded: Colour) -> bool:
 
 
 @subroutine
-def _opponent(weights: tuple[float, ...], blue: float, green: float, red: float) -> tuple[float, float, float]:
-    a, b, c, d, e, f, g, h, k = weights
-    return a * blue + b * green + c * red, d * blue + e * green + f * red, g * blue + h * green + k * red
-
-
-@subroutine
-def _judge(
-    pixels: FloatRows, ratios: FloatRows, green_is_known: bool, faded: float, opponent: FloatRows, tolerance: float
-) -> Array:
+def _judge(pixels: FloatRows, ratios: FloatRows, green_is_known: bool, faded: float, tolerance: float) -> Array:
     """For each of the pixels, in one number: its depth, 256 if it is light, and 512 if its ground is not grey."""
-    verdicts, flat, one = np.empty(pixels.shape[1], np.int32), opponent.ravel(), f32(1)
-    weights = flat[0], flat[1], flat[2], flat[3], flat[4], flat[5], flat[6], flat[7], flat[8]
+    verdicts, one = np.empty(pixels.shape[1], np.int32), f32(1)
     blues, greens, reds, to_blue, to_green, to_red = pixels[0], pixels[1], pixels[2], pixels[3], pixels[4], pixels[5]
     elsewhere, on_green = (ratios[0, 0], ratios[0, 1], ratios[0, 2]), (ratios[1, 0], ratios[1, 1], ratios[1, 2])
     on_grey, deepest = (f32(ON_GREY), f32(DEEPER)) if ratios[0, 0] > SKYLIT * ratios[0, 2] else (one, one)
@@ -162,8 +153,8 @@ def _judge(
         blue, green, red = blues[i], greens[i], reds[i]
         grassy = green_is_known & _is_green(blue, green, red)
         ratio = on_green if grassy else elsewhere
-        y, u, v = _opponent(weights, to_blue[i], to_green[i], to_red[i])
-        a, b, c = _opponent(weights, blue * (ratio[0] - one), green * (ratio[1] - one), red * (ratio[2] - one))
+        y, u, v = opponent(to_blue[i], to_green[i], to_red[i])
+        a, b, c = opponent(blue * (ratio[0] - one), green * (ratio[1] - one), red * (ratio[2] - one))
         along = (y * a + u * b + v * c) / (a * a + b * b + c * c + one)
         along = min(max(along, -f32(grassy)), one if grassy else deepest)  # on green, a patch of sun too
         y, u, v = y - along * a, u - along * b, v - along * c
@@ -189,16 +180,14 @@ def _explained(
     left: int,
     top: int,
     changed: Bytes,
-    unit: float,
     ratios: FloatRows,
     tolerance: float,
     green_is_known: bool,
     faded: float,
-    opponent: FloatRows,
 ) -> tuple[Array, Array]:
     """The mask of light, and its depth."""
-    places, pixels = _gather(difference, ground, channels, left, top, changed, unit)
-    verdicts = _judge(pixels, ratios, green_is_known, faded, opponent, tolerance)
+    places, pixels = _gather(difference, ground, channels, left, top, changed)
+    verdicts = _judge(pixels, ratios, green_is_known, faded, tolerance)
     light, depth, core = np.zeros(changed.size, np.uint8), np.zeros(changed.size, np.uint8), np.zeros_like(changed)
     for i, place in enumerate(places):
         light[place], depth[place] = -(verdicts[i] >> 8 & 1), verdicts[i]

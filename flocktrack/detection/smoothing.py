@@ -21,7 +21,7 @@ def smooth(mask: Array, vivid: Array, width_px: float) -> Array:
     Parts with some `vivid` pixels are surely of a body, however small or thin: the patches of a collie, or a person.
     Those are joined over a longer way, and keep their limbs.
     """
-    whole, trunks, bodies, pieces, (left, top, right, bottom) = _first_pass(mask, vivid, width_px, OPENING)
+    whole, trunks, bodies, pieces, (left, top, right, bottom) = _first_pass(mask, vivid, width_px)
     if not right:
         return bodies
     side = int(JOINING * width_px)
@@ -66,9 +66,9 @@ def _with_vivid_parts(whole: Bytes, trunks: Bytes, vivid: Bytes, width_px: float
 
 
 @compiled
-def _first_pass(mask: Bytes, vivid: Bytes, width_px: float, opening: float) -> tuple[Array, Array, Array, Array, Box]:
+def _first_pass(mask: Bytes, vivid: Bytes, width_px: float) -> tuple[Array, Array, Array, Array, Box]:
     """The mask without its finest grain, and that without all but trunks; then as `_with_vivid_parts`."""
-    whole = opened(closed(mask, disc(3.0)), min(width_px, 3 / opening))
-    trunks = opened(whole, width_px) if opening * width_px >= 4 else whole
+    whole = opened(closed(mask, disc(3.0)), min(width_px, 3 / OPENING))
+    trunks = opened(whole, width_px) if OPENING * width_px >= 4 else whole
     bodies, pieces, box = _with_vivid_parts(whole, trunks, vivid, width_px)
     return whole, trunks, bodies, pieces, box

@@ -236,12 +236,12 @@ class FlockTracker:
             self._outlines.append(flock.landmarks)
             self._learnt_s += self._usual_step if self._usual_step > 0 else 0
         if self._learnt_s >= MODEL_LEARNING_S:
-            self.model, self._outlines = own_model(self._outlines, self.convention), self._outlines[-2:]
+            self.model, self._outlines = trained_on(self._outlines, self.convention), self._outlines[-2:]
         if not self.model:
             flags.append(Flag.LEARNING_MODEL)
 
 
-def own_model(outlines: Sequence[Array], convention: Convention) -> ShapeModel | None:
+def trained_on(outlines: Sequence[Array], convention: Convention) -> ShapeModel | None:
     """A run's own, from the landmarks of its sound frames; None if they are too few."""
     with suppress(TooFewShapes):
         return ShapeModel.train(np.array(outlines), convention=convention)

@@ -12,7 +12,7 @@ import numpy as np
 from flocktrack.records.arrays import Array
 from flocktrack.records.flags import Flag
 from flocktrack.records.results import DEFAULT_MODES, MEASURE_COLUMNS, fit_columns, landmark_columns
-from flocktrack.shape.forecast import History
+from flocktrack.shape.forecast import Past
 from flocktrack.shape.forecasting import past_of
 from flocktrack.shape.landmarks import Paths, ShapeFile, Shapes, as_paths, input_files
 from flocktrack.shape.model import ShapeModel
@@ -102,7 +102,7 @@ def _users_titles(file: ShapeFile) -> Iterator[tuple[str, str]]:
     return (pair for pair in pairs if pair[0] not in MEASURE_COLUMNS)
 
 
-def _fit(model: ShapeModel, shapes: Shapes, modes: int, history: History | None) -> tuple[Array, Array]:
+def _fit(model: ShapeModel, shapes: Shapes, modes: int, history: Past | None) -> tuple[Array, Array]:
     """The cells under `fit_columns`, and which shapes are implausible."""
     fit = model.fit(shapes.points, motion=shapes.numbers(MOTION_COLUMNS) if model.extension else None)
     unused = np.full((len(fit.b), modes - len(model.modes)), np.nan)

@@ -137,7 +137,12 @@ class Bodies:
             return inside._replace(points=inside.points + shift)
 
         outlines, places = self.outlines.moved(self.outlines.points + shift), self.places + shift
-        return replace(self, outlines=outlines, origin=origin, places=places, interior=interior and moved, upright=None)
+        upright = (was := self.upright) and Upright(
+            lambda points: was.sights(points - shift), was.height, was.bases + shift
+        )
+        return replace(
+            self, outlines=outlines, origin=origin, places=places, interior=interior and moved, upright=upright
+        )
 
     def select(self, chosen: Array) -> "Bodies":
         """Those for which `chosen` is true, without their interiors. A herder that is not chosen is absent."""

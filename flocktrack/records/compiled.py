@@ -1,7 +1,6 @@
 """Loops that Numba compiles, where NumPy and OpenCV would need hundreds of small calls a frame.
 
-They are compiled when their file is first imported, and kept on disk until it changes, or the file of a function that
-they call. Constants are not watched, so a compiled function takes those of other files as arguments.
+They are compiled when their file is first imported, and kept on disk until anything that they use changes.
 """
 
 import sys
@@ -42,8 +41,9 @@ i64: Any = np.int64  # also keeps a subroutine from being compiled anew for each
 index: Any = np.uintp  # cannot be negative, so that no check for counting from the end is made
 
 _SCALARS = {bool: types.boolean, int: types.int64, float: types.float64, complex: types.complex128}
+_CONSTANT = int, float, tuple, np.ndarray, np.dtype
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-_FILES: dict[int, set[str]] = {}  # by the id of each compiled function and subroutine
+_FINGERPRINTS: dict[int, int] = {}  # by the id of each compiled function and subroutine
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -53,9 +53,9 @@ def compiled(function: Function) -> Function:
     hints = [hint for name, hint in get_type_hints(function, include_extras=True).items() if name != "return"]
     signature = tuple(_SCALARS.get(hint) or _array_type(hint.__metadata__[0]) for hint in hints)
     # Numba watches only the function's own file, but it names what it keeps after the function.
-    function.__qualname__ += f"_{sum(map(_checksum, files := _files_behind(function))):x}"
+    function.__qualname__ += f"_{(fingerprint := _fingerprint(function)):x}"
     dispatcher = numba.njit(signature, cache=True, **_OPTIONS)(function)
-    _FILES[id(dispatcher)] = files
+    _FINGERPRINTS[id(dispatcher)] = fingerprint
     if dispatcher.stats.cache_misses:
         _explain_the_wait()
     return cast(Function, dispatcher)
@@ -63,14 +63,18 @@ def compiled(function: Function) -> Function:
 
 def subroutine(function: Function) -> Function:
     """Compiled into the compiled functions that call it. To others it is plain Python."""
-    _FILES[id(function)] = _files_behind(function)
+    _FINGERPRINTS[id(function)] = _fingerprint(function)
     return cast(Function, register_jitable(**_OPTIONS, no_cpython_wrapper=True)(function))
 
 
-def _files_behind(function: Callable[..., Any]) -> set[str]:
-    """Its own, and those of all that it calls, which must have been defined before it."""
-    code, names = function.__code__, function.__globals__
-    return {code.co_filename}.union(*(_FILES.get(id(names.get(name)), ()) for name in code.co_names))
+def _fingerprint(function: Callable[..., Any]) -> int:
+    """Of its file, and of the constants and functions that it uses, which must be defined before it."""
+    used = [function.__globals__.get(name) for name in function.__code__.co_names]
+    constants = [
+        each.tolist() if isinstance(each, np.ndarray) else each for each in used if isinstance(each, _CONSTANT)
+    ]
+    called = [_FINGERPRINTS.get(id(each)) for each in used]
+    return zlib.crc32(repr((constants, called)).encode(), _checksum(function.__code__.co_filename))
 
 
 @cache

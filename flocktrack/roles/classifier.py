@@ -14,9 +14,10 @@ from flocktrack.records.sizes import BodySize
 from flocktrack.records.timer import Every
 from flocktrack.roles.cutting import palette_of
 from flocktrack.roles.history import Hidden, History
-from flocktrack.roles.learning import MOST_HERDERS, VARYING, Herder, learn_cast
+from flocktrack.roles.learning import MOST_HERDERS, VARYING, learn_cast
 from flocktrack.roles.looks import LARGE, SMALL, STRANGE, FlockLook, are_streaks, looks_of, unlikeness
 from flocktrack.roles.outsiders import FOREIGN, Remainder
+from flocktrack.roles.sightings import Herder
 from flocktrack.roles.strangers import AWAITED, UNEXPECTED, Strangers, find_strange
 from flocktrack.roles.traces import BESIDE
 from flocktrack.roles.tracks import MEMORY_S, Track

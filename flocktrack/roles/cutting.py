@@ -55,7 +55,7 @@ def palette_of(interior: Interior) -> Array:
 
 def is_distinct(herder: Silhouette, coat: Array) -> bool:
     """Whether its colours tell it from animals with the palette `coat`."""
-    return bool(_likeness(coat, herder.palette, coat, COLOUR_STEP).mean() < 0.3)
+    return bool(_likeness(coat, herder.palette, coat).mean() < 0.3)
 
 
 def cut_out(
@@ -70,7 +70,7 @@ def cut_out(
         return None
     stride, distinct = 1 + len(chosen) // MOST_POINTS, is_distinct(herder, coat)
     points, colours = host.points[chosen[::stride]], host.colours[chosen[::stride]]
-    likeness = _likeness(colours, herder.palette, coat, COLOUR_STEP)
+    likeness = _likeness(colours, herder.palette, coat)
     share = len(chosen) / len(points) / len(host.points)  # of the host, for each point
     weights = likeness * (share * host.area / (np.pi / 4 * herder.length * herder.width))
     if near is None:
@@ -109,7 +109,7 @@ def _scores(points: Points, weights: Floats, places: Points, axis: complex, leng
 
 
 @compiled
-def _likeness(colours: FloatRows, herder: FloatRows, animals: FloatRows, step: float) -> Array:
+def _likeness(colours: FloatRows, herder: FloatRows, animals: FloatRows) -> Array:
     """From 0 for the colours of the palette `animals` to 1 for those of `herder`; 1 also where the two agree."""
     likeness = np.empty(len(colours), np.float32)
     for i in range(len(colours)):
@@ -117,8 +117,8 @@ def _likeness(colours: FloatRows, herder: FloatRows, animals: FloatRows, step: f
         for k in range(PALETTE):
             to_herder = to_animal = 0.0
             for channel in range(3):
-                to_herder += (colours[i, channel] - herder[k, channel]) ** 2 / step**2
-                to_animal += (colours[i, channel] - animals[k, channel]) ** 2 / step**2
+                to_herder += (colours[i, channel] - herder[k, channel]) ** 2 / COLOUR_STEP**2
+                to_animal += (colours[i, channel] - animals[k, channel]) ** 2 / COLOUR_STEP**2
             ours, theirs = ours + math.exp(-to_herder) / PALETTE, theirs + math.exp(-to_animal) / PALETTE
         likeness[i] = min(2 * ours / (ours + theirs), 1)
     return likeness

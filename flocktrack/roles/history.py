@@ -8,8 +8,9 @@ import numpy as np
 from flocktrack.records.arrays import Array
 from flocktrack.records.bodies import Bodies
 from flocktrack.records.frame import TIME_LAPSE_S
+from flocktrack.roles.admission import follow
 from flocktrack.roles.looks import FlockLook, are_streaks
-from flocktrack.roles.traces import HELD, TRACE, animals_near, begin, follow, traces_of, walkers
+from flocktrack.roles.traces import HELD, TRACE, animals_near, begin, traces_of, walkers
 
 GUEST_S = 10.0  # for so long, one that has joined a close and complete flock may be somebody who is passing through
 

@@ -7,23 +7,20 @@ import numpy as np
 
 from flocktrack.records.arrays import Array
 from flocktrack.records.bodies import Bodies
-from flocktrack.records.sizes import BodySize, usual_size
+from flocktrack.records.sizes import BodySize
 from flocktrack.roles.looks import (
     BULKY,
     CLOSE,
-    COMPACT,
     LARGE,
     SMALL,
     SPECK,
-    SQUAT,
     STRANGE,
     FlockLook,
-    are_bulky,
     are_streaks,
     bulk_of,
-    looks_of,
     unlikeness,
 )
+from flocktrack.roles.sightings import Herder, Sightings
 from flocktrack.roles.traces import PART, SHARED
 
 PRESENT = 0.4  # the share of frames in which a herder shows
@@ -32,15 +29,9 @@ CONSTANT = 0.6  # and the share in which it must have one size, if there are fla
 REGULAR = 0.45  # the variance of a count over its mean, which is 1 for what turns up at random
 VARYING = 2.5  # plain differences by which one body's look varies as it turns and crosses the ground
 FEWEST_SPACED = 14  # animals, over all the samples, from which their spacing is taken as known
-HUDDLE = 5.0  # animals' areas; one or two smaller bodies may be single animals with their shadows
 TIGHT = 1.6  # the spacing in body lengths, beyond which a small body outside may as well be a glint or a reflection
 MOST_HERDERS = 4
 MOST_COATS, MOST_TRIED = 400, 60
-
-
-class Herder(NamedTuple):
-    looks: Array  # (n, 4), the most typical first
-    sightings: list[tuple[int, int]]  # for each, the frame in which it looked so, and which body it was there
 
 
 class Cast(NamedTuple):
@@ -63,7 +54,7 @@ def learn_cast(
     With `insist` the user has said that there is one, and less evidence will do. An animal's `size` may be known,
     or `about` its area.
     """
-    table, strict = _Sightings(samples), size is not None and bool(pointed)
+    table, strict = Sightings(samples), size is not None and bool(pointed)
     for look in pointed:
         table.free[table.nearest_in_each(look, table.free, 1.2)] = False
     if (size := size or table.animal_size(search and not pointed, about)) is None:
@@ -122,89 +113,7 @@ def learn_cast(
     return Cast(flock, herders, [animals[rows] for rows in table.rows])
 
 
-class _Sightings:
-    """The bodies of all the samples as one table. `free` are those that have not been given a role."""
-
-    def __init__(self, samples: Sequence[Bodies]) -> None:
-        self.samples, ends = samples, np.cumsum([len(bodies) for bodies in samples])
-        self.rows = [slice(end - len(bodies), end) for bodies, end in zip(samples, ends, strict=True)]
-        self.sample = np.arange(len(samples)).repeat([len(bodies) for bodies in samples])
-        self.looks = np.concatenate([looks_of(bodies) for bodies in samples])
-        self.areas = np.concatenate([bodies.areas for bodies in samples])
-        self.centres = np.concatenate([bodies.outlines.centres for bodies in samples])
-        self.compact = np.concatenate([bodies.outlines.compactness for bodies in samples]) > COMPACT
-        self.squat = np.concatenate([np.divide(*bodies.outlines.axes.T) < SQUAT for bodies in samples])
-        self.at_edge = np.concatenate([bodies.at_edge for bodies in samples])
-        self.free = np.ones(len(self.areas), bool)
-
-    def nearest_in_each(self, look: Array, among: Array, reach: float) -> Array:
-        """In each sample, the row that is most like `look`, if it is within `reach`."""
-        unlike = unlikeness(self.looks, look[None])[:, 0]
-        rows = np.flatnonzero(among & (unlike < reach))
-        off_colour = unlikeness(self.looks[rows, 1:], look[None, 1:])[:, 0]  # surer than size, as a part may be hidden
-        rows = rows[(unlike[rows] + 2 * off_colour).argsort()]
-        return np.asarray(rows[np.unique(self.sample[rows], return_index=True)[1]])
-
-    def alike(self, worth: Array) -> Array:
-        """For each body, the total `worth` of those in its frame that have its colour, its own included."""
-        return np.concatenate([(unlikeness(self.looks[r, 1:], self.looks[r, 1:]) < 1) @ worth[r] for r in self.rows])
-
-    def totals(self, worth: Array) -> Array:
-        """For each body, the total `worth` of its frame."""
-        return np.asarray(np.bincount(self.sample, worth, len(self.samples))[self.sample])
-
-    def animal_size(self, herded: bool, about: float | None) -> BodySize | None:
-        areas, chosen = self.areas * self.free, self.free
-        smaller = chosen & (self.totals(chosen) == 2) & (self.totals(areas) > (1 + BULKY) * areas)
-        smaller &= self.totals(self.compact & chosen) - self.compact == 1
-        if herded and smaller.sum() > 0.6 * len(self.samples):  # one animal and a robot, and neither outnumbers
-            chosen, about = smaller, None
-        weights = np.minimum(self.alike(areas) / np.maximum(self.totals(areas), 1e-30), 0.3)  # of a usual colour
-        outlines = [bodies.outlines.select(chosen[rows]) for bodies, rows in zip(self.samples, self.rows, strict=True)]
-        areas_of, weights_of = ([each[rows][chosen[rows]] for rows in self.rows] for each in (areas, weights))
-        return usual_size(outlines, areas_of, weights_of, about)
-
-    def rare(self, size: BodySize) -> Array:
-        """Which bodies differ in colour from the rest of their frame."""
-        shares = self.areas / size.area
-        worth = np.where(self.compact, np.minimum(shares, 1), shares) * self.free
-        # A large ragged body may be a huddle, and company for itself. Beside separate animals it may be a person.
-        separate = self.totals(self.compact & self.free & (abs(shares - 1) < 0.5))
-        others = self.alike(worth) - worth * ((worth < 3) | (separate >= 4))
-        return np.asarray(others < np.minimum(1.5, 0.3 * (self.totals(worth) - 1)))
-
-    def bulky(self, bulk: Array, rare: Array) -> Array:
-        each = zip(self.samples, self.rows, strict=True)
-        return np.concatenate([are_bulky(bodies.outlines, bulk[rows], ~rare[rows]) for bodies, rows in each])
-
-    def apart(self, flock: Array, size: BodySize) -> Array:
-        """From each body's centre to the nearest edge of another in `flock`; NaN if that is too small to tell."""
-        found = np.full(len(flock), np.nan)
-        for bodies, rows in zip(self.samples, self.rows, strict=True):
-            chosen = flock[rows]
-            if bodies.areas[chosen].sum() >= (2.5 if chosen.sum() > 2 else HUDDLE) * size.area:
-                members = bodies.outlines.select(chosen)
-                apart = np.array([members.distances(centre) for centre in bodies.outlines.centres])
-                np.fill_diagonal(among := apart[chosen], np.inf)
-                # A huddle's centre is far inside it, so each pair is measured both ways.
-                apart[chosen] = np.minimum(among, among.T) if len(members) > 1 else size.width / 2
-                found[rows] = apart.min(1)
-        return found
-
-    def scraps_of(self, seen: Array, size: BodySize) -> Array:
-        """The small bodies right beside these rows: a dog's other half, a person's legs."""
-        near = (self.sample[:, None] == self.sample[seen]) & (
-            abs(self.centres[:, None] - self.centres[seen]) < size.length
-        )
-        return np.asarray((near & (self.areas[:, None] < self.areas[seen])).any(1))
-
-    def herder(self, seen: Array) -> Herder:
-        seen = seen[unlikeness(self.looks[seen], self.looks[seen]).sum(1).argsort()][: 1 + len(seen) * 4 // 5]
-        each = zip(self.sample[seen].tolist(), seen.tolist(), strict=True)
-        return Herder(self.looks[seen], [(sample, row - self.rows[sample].start) for sample, row in each])
-
-
-def _is_same(table: _Sightings, these: Array, those: Array) -> bool:
+def _is_same(table: Sightings, these: Array, those: Array) -> bool:
     """One body can pass for two as its looks vary or it falls apart. Those are seldom in one frame, or always touch."""
     _, ours, theirs = np.intersect1d(table.sample[these], table.sample[those], return_indices=True)
     these_, those_ = these[ours], those[theirs]
@@ -214,7 +123,7 @@ def _is_same(table: _Sightings, these: Array, those: Array) -> bool:
     )
 
 
-def _comes_and_goes(table: _Sightings, seen: Array, apart: Array, flock: FlockLook) -> bool:
+def _comes_and_goes(table: Sightings, seen: Array, apart: Array, flock: FlockLook) -> bool:
     """Whether the body in these rows was there for one stretch only, as a visitor is, and not just among the flock."""
     alike = unlikeness(table.looks, table.looks[seen]).min(1) < 1
     frames = np.union1d(table.sample[seen], table.sample[alike & (apart > flock.outside)])
@@ -225,13 +134,13 @@ def _comes_and_goes(table: _Sightings, seen: Array, apart: Array, flock: FlockLo
     return bool(area < LARGE * size.area or lacking > 0.6 * area)
 
 
-def _is_regular(table: _Sightings, alike: Array, size: BodySize) -> bool:
+def _is_regular(table: Sightings, alike: Array, size: BodySize) -> bool:
     """Whether these bodies show in most frames, or in one stretch of them. Drops and tufts turn up at random."""
     counts = np.bincount(table.sample[alike & ~table.scraps_of(np.flatnonzero(alike), size)], None, len(table.samples))
     return bool(min(counts.var(), np.abs(np.diff(counts, prepend=counts[0])).mean()) < REGULAR * counts.mean())
 
 
-def _without_litter(table: _Sightings, rows: Array, size: BodySize) -> Array:
+def _without_litter(table: Sightings, rows: Array, size: BodySize) -> Array:
     """Without those that stay at one spot and look unlike the rest: what a passer-by has put down."""
     still = (np.abs(table.centres[rows] - table.centres[rows, None]) < size.width / 4).sum(1) > 1
     if still.all() or not still.any():
@@ -241,7 +150,7 @@ def _without_litter(table: _Sightings, rows: Array, size: BodySize) -> Array:
 
 
 def _likeliest_herder(
-    table: _Sightings, odd: Array, bulk: Array, apart: Array, flock: FlockLook, insist: bool, least_outside: float
+    table: Sightings, odd: Array, bulk: Array, apart: Array, flock: FlockLook, insist: bool, least_outside: float
 ) -> Array:
     """The rows at which one herder was plainly seen; none if no body behaves as one.
 
@@ -286,12 +195,11 @@ def _likeliest_herder(
         weight = float(np.exp(-(unlike[plain] ** 2) / 2) @ (1 + outside[plain]))
         kin = suspect & (unlikeness(looks[:, 1:], looks[row, 1:][None])[:, 0] < 1.5) & (bulky == bulky[row])
         kin &= ~table.scraps_of(np.flatnonzero(kin), size)
-        few = np.count_nonzero(kin) <= (2.5 if stands_out or _is_regular(table, kin, size) else 1.5) * len(
-            plain
-        )  # flakes are many
-        clutter = suspect & (table.areas < SMALL * size.area) & ~table.scraps_of(plain, size)
+        # Flakes are many, and of any size.
+        few = np.count_nonzero(kin) <= (2.5 if stands_out or _is_regular(table, kin, size) else 1.5) * len(plain)
+        clutter = np.count_nonzero(suspect & (table.areas < SMALL * size.area) & ~table.scraps_of(plain, size))
         constant = np.count_nonzero(abs(looks[plain, 0] - looks[row, 0]) < 0.5) > CONSTANT * frames
-        few &= bool(constant or clutter.sum() <= 2 * len(plain) or table.areas[row] > BULKY * size.area)
+        few &= bool(constant or clutter <= 2 * len(plain) or table.areas[row] > BULKY * size.area)
         likely = (keeps_out or stands_out) and walks and few and (twins <= present / 2 or aloof) and weight > most
         if likely and (insist or stands_out or steady >= needed or _is_regular(table, alike, size)):
             best, most = plain, weight

@@ -13,7 +13,7 @@ NO_VARIANCE = 1e-14  # of unit-sized shapes; below this there is only rounding e
 
 
 @contextmanager
-def one_thread() -> Iterator[None]:
+def one_blas_thread() -> Iterator[None]:
     """Hold the BLAS libraries that are loaded to one thread, for a block or a decorated function.
 
     More threads add up in another order. That changes a model's last bits, and so its id.

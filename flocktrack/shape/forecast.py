@@ -47,7 +47,7 @@ class Terms(NamedTuple):
     shape: Array  # (N, modes, SHAPE_TERMS)
 
 
-class History:
+class Past:
     """Takes a run's rows in order, in blocks of any size, and keeps as much of the past as a forecast needs."""
 
     def __init__(self, seconds: float, modes: int) -> None:
@@ -134,11 +134,11 @@ class Forecaster:
         centre = terms.centre + (terms.motion * self.motion[kind]).sum(1)
         return centre, (terms.doubts * self.radius[kind]).sum(1), terms.b + (terms.shape * self.shape).sum(2)
 
-    def history(self) -> History:
-        return History(self.seconds, len(self.shape))
+    def history(self) -> Past:
+        return Past(self.seconds, len(self.shape))
 
-    def cells(self, history: History, numbers: Array, b: Array, events: Array) -> Array:
-        """The next rows' cells under `forecast_columns`, from what `History.add` takes. NaN where there is none."""
+    def cells(self, history: Past, numbers: Array, b: Array, events: Array) -> Array:
+        """The next rows' cells under `forecast_columns`, from what `Past.add` takes. NaN where there is none."""
         terms, cells = history.add(numbers, b, events), np.full((len(b), 3 + len(self.shape)), np.nan)
         if terms is None:
             return cells
@@ -146,7 +146,7 @@ class Forecaster:
         cells[terms.rows[terms.ready]] = np.column_stack([centre.real, centre.imag, radius, shape])[terms.ready]
         return cells
 
-    def of_result(self, history: History, result: Result) -> Forecast | None:
+    def of_result(self, history: Past, result: Result) -> Forecast | None:
         """The forecast for one result, or None if there is none. Give it every result of a run, in order."""
         flock, robot, flags = result.flock, result.robot, set(result.flags)
         numbers, b = np.full((1, len(COLUMNS)), np.nan), np.full((1, len(self.shape)), np.nan)

@@ -9,8 +9,8 @@ import numpy as np
 
 from flocktrack.errors import FlocktrackError
 from flocktrack.records.arrays import Array
-from flocktrack.shape.components import one_thread
-from flocktrack.shape.forecast import COLUMNS, EVENTS, OWN_TERMS, TERMS, Forecaster, History, Terms
+from flocktrack.shape.components import one_blas_thread
+from flocktrack.shape.forecast import COLUMNS, EVENTS, OWN_TERMS, TERMS, Forecaster, Past, Terms
 from flocktrack.shape.landmarks import LEFT_OUT, ShapeFile, Shapes
 from flocktrack.shape.model import ShapeModel
 
@@ -40,7 +40,7 @@ def check_seconds(seconds: float | None) -> None:
 
 
 def past_of(shapes: Shapes, b: Array) -> tuple[Array, Array, Array]:
-    """What `History.add` takes, from the rows of a track CSV."""
+    """What `Past.add` takes, from the rows of a track CSV."""
     return shapes.numbers(COLUMNS), b, np.column_stack([shapes.flagged(*flags) for flags in (LEFT_OUT, *EVENTS[1:])])
 
 
@@ -87,7 +87,7 @@ def with_forecast(model: ShapeModel, files: Sequence[ShapeFile], seconds: float)
 
 def _examples(file: ShapeFile, number: int, model: ShapeModel, seconds: float) -> Iterator[Examples]:
     """Each row waits until the one that is `seconds` later has been read."""
-    history, waiting = History(seconds, len(model.modes)), list[Terms]()
+    history, waiting = Past(seconds, len(model.modes)), list[Terms]()
     for shapes in file:
         if (new := history.add(*past_of(shapes, model.fit(shapes.points).b))) is None:
             continue
@@ -108,7 +108,7 @@ def _weights_and_radius(motion: Array, travel: Array, doubts: Array) -> tuple[Ar
     for start, stop in pairwise(len(travel) * part // PARTS for part in range(PARTS + 1)):
         rest = np.r_[:start, stop : len(travel)]
         errors[start:stop] = abs(travel[start:stop] - motion[start:stop] @ _least_distance(motion[rest], travel[rest]))
-    with one_thread():  # SciPy brings a BLAS of its own, which may only just have been loaded
+    with one_blas_thread():  # SciPy brings a BLAS of its own, which may only just have been loaded
         usual = nnls(doubts, errors)[0]
     usual[0] += 1e-3 * errors.mean() / doubts[:, 0].mean() + 1e-12  # so that a flock at rest has a radius too
     return _least_distance(motion, travel), usual * np.quantile(errors / (doubts @ usual), COVERAGE)

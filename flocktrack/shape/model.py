@@ -17,7 +17,7 @@ from flocktrack.shape.components import (
     check_choice,
     mean_and_covariance,
     modes_to_keep,
-    one_thread,
+    one_blas_thread,
     principal_components,
 )
 from flocktrack.shape.convention import Convention, check_landmarks
@@ -51,7 +51,7 @@ class ShapeModel:
     forecast: Forecaster | None = field(default=None, repr=False)
 
     @classmethod
-    @one_thread()
+    @one_blas_thread()
     def train(
         cls,
         shapes: Stack,

@@ -8,7 +8,7 @@ import numpy as np
 
 from flocktrack.errors import FlocktrackError
 from flocktrack.records.arrays import Array
-from flocktrack.shape.components import check_choice, one_thread
+from flocktrack.shape.components import check_choice, one_blas_thread
 from flocktrack.shape.convention import check_landmarks
 from flocktrack.shape.extending import extend
 from flocktrack.shape.forecasting import check_seconds, with_forecast
@@ -75,7 +75,7 @@ class Training:
     warnings: tuple[str, ...]
 
 
-@one_thread()
+@one_blas_thread()
 def train(
     paths: Paths,
     *,
