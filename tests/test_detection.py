@@ -18,6 +18,7 @@ from flocktrack.detection.ownership import is_crisp, ownership
 from flocktrack.detection.pictures import Format, Picture, quantile
 from flocktrack.detection.registering import register
 from flocktrack.detection.repeats import Repeats
+from flocktrack.detection.resting import Thing
 from flocktrack.detection.segmenter import Segmenter
 from flocktrack.detection.shadows import Shade, Tone
 from flocktrack.detection.smoothing import smooth
@@ -124,6 +125,18 @@ def test_what_was_painted_out_is_put_back_when_it_shows_unchanged_unless_it_is_a
     segmenter = Segmenter(Background(lawn(), np.ones((90, 120), np.float32)), LEVELS, view, 1)
     assert len(undo_mistakes(segmenter, blobs(original, lawn()), original, spared)) == kept
     assert len(blobs(original, segmenter.background.ground)) == kept
+
+
+@pytest.mark.parametrize(
+    ("moments", "crossed", "stirs"), [((3, 4), True, False), ((3, 4), False, True), ((6, 7), True, True)]
+)
+def test_a_thing_that_seems_to_stir_only_while_others_cross_it_is_ground(moments, crossed, stirs):
+    mud = (50, 70, 100)
+    ground = body(lawn(), (60, 45), mud, (30, 20))
+    shrunk = body(ground, (40, 45), GRASS, (7, 7))
+    thing = Thing(cv2.inRange(ground, mud, mud), ground, lawn(), 24, WIDTH)
+    pictures = [shrunk if k in moments else ground for k in range(8)]
+    assert (thing.uncovered([(each, cv2.inRange(each, mud, mud)) for each in pictures], crossed) is not None) == stirs
 
 
 def test_restless_ground_needs_a_larger_difference():

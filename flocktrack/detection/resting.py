@@ -23,6 +23,7 @@ OFTEN = 0.3  # the share of frames in which a place must have such a colour, to 
 STIRRED = 0.12  # a thing must have bared a strip this many widths wide along one side, at some time or other
 LOOKALIKE = 1.0  # the area of the smallest thing worth reporting, in an animal's widths squared
 TRODDEN = 0.15  # the share of frames with a walking animal on it, from which a thing may be ground after all
+LEFT = 0.15  # of its area: a passer-by can make no more of it seem bare
 MOST_THINGS = 200
 
 
@@ -64,10 +65,10 @@ class Thing(NamedTuple):
         rows, columns = self.mask.nonzero()
         return bool((np.abs(columns + 1j * rows - pixel) < self.width / 3).any())
 
-    def uncovered(self, pictures: Sequence[tuple[Array, Array]]) -> Array | None:
+    def uncovered(self, pictures: Sequence[tuple[Array, Array]], crossed: bool) -> Array | None:
         """The ground under it: as seen where it has moved aside, and guessed elsewhere. None if it never stirs.
 
-        Each picture comes with the mask of its pixels that have the animals' colours.
+        Each picture comes with the mask of its pixels that have the animals' colours. Walkers may have `crossed` it.
         """
         halfway = distance(self.ground, self.guess, 0.5)
         beside = ~dilated(self.mask, disc(5))
@@ -84,8 +85,12 @@ class Thing(NamedTuple):
             cv2.accumulate(picture, sums, bared)
             counts += bared > 0
         enough = STIRRED * self.width * np.sqrt(cv2.countNonZero(self.mask)) + 2
-        shown = [cv2.countNonZero(stir) > enough / 3 for stir in stirs]
-        if cv2.countNonZero(np.bitwise_or.reduce(stirs)) < enough or not (sum(shown) > 1 or shown[0] or shown[-1]):
+        bared_px = [*map(cv2.countNonZero, stirs)]
+        shown = [pixels > enough / 3 for pixels in bared_px]
+        # Animals drift, so they are furthest from their median place at first or at last. Mud that is crossed is not.
+        drifted = shown[0] or shown[-1]
+        returned = sum(shown) > 1 and (not crossed or max(bared_px) > LEFT * cv2.countNonZero(self.mask))
+        if cv2.countNonZero(np.bitwise_or.reduce(stirs)) < enough or not (drifted or returned):
             return None
         counts = counts if self.ground.ndim == 2 else counts[..., None]
         return np.asarray(np.where(counts > 0, sums / np.maximum(counts, 1), self.guess), np.uint8)
@@ -124,10 +129,10 @@ def clear_stirring(
             continue
         if not thing.mask.any() or np.linalg.norm(coats.means - colour, axis=1).min() > strong:
             continue  # a path that they often take, or a thing with the colour of only a part of them
-        bare = thing.uncovered([(seen, coats.mask(seen)) for seen in (each.window(box) for each in pictures)])
+        crossed = bool(np.mean([(fill(blobs, box) & thing.mask).any() for blobs in walkers]) > TRODDEN)
+        bare = thing.uncovered([(seen, coats.mask(seen)) for seen in (each.window(box) for each in pictures)], crossed)
         if bare is not None:
             background.blend(bare, box, painted := dilated(thing.mask, disc(5)), 1)
-            crossed = np.mean([(fill(blobs, box) & thing.mask).any() for blobs in walkers]) > TRODDEN
             if crossed or (cv2.countNonZero(thing.mask) > 6 * width**2 and np.median([*map(len, walkers)]) > 3):
                 trodden[within(box)] |= painted
         elif cv2.countNonZero(thing.mask) > LOOKALIKE * width**2:

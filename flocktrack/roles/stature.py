@@ -49,11 +49,11 @@ class Stature:
             self._breadths.add(width * abs(sight))
             self._statures.add(depth - self._breadths.quantile(0.5) / abs(sight))
             self._sideways = min(max(self._sideways + (width > SIDEWAYS * depth) - 1 / SELDOM, 0), 3)
-        stature, breadth = self._statures.quantile(WHOLE), self._breadths.quantile(WHOLE)
+        stature, breadth = self._statures.quantile(WHOLE), self._breadths.quantile(0.5)
         # A dog that runs straight away looks tall too, but from the side it is long.
         self.tall = stature > max(UPRIGHT * height, breadth / SLIM) and self._sideways < 1
         if self.tall:
-            width = self._breadths.quantile(0.5) / abs(sight)
+            width = breadth / abs(sight)
             headless = cut and abs(sight) > abs(sights(np.array(0j)))  # at the far edge of the picture
             return centre + sight * (top - (depth if headless else stature + width) + height + width / 4)
         if bulky:

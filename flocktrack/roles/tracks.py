@@ -65,7 +65,7 @@ class Track:
         self.confirmed_s, self.sure_s = self.seen_s, self.sure_s if self.doubted else self.seen_s
         if vouched or self.walked_s > PROOF_S or self.area > SIZEABLE * size.area or step_s > TIME_LAPSE_S:
             return self.credible
-        if not unbroken:
+        if not unbroken or self.first_s == math.inf:  # or it has never been seen by itself
             self.lapses, self.walked_s = self.lapses + 1, 0.0
         elif not self.doubted and abs(self.velocity) > WALK * size.length:
             self.walked_s += step_s
