@@ -226,6 +226,28 @@ def test_a_large_dog_in_the_open_is_followed_when_twice_as_much_of_it_shows():
     assert all(result.robot and result.animals == 9 for result in results)
 
 
+def test_a_look_alike_that_was_pointed_out_in_the_flock_is_not_exchanged_for_a_stray():
+    tracker = FlockTracker({"robot": {"start": [1.6, 1.2]}})
+    moments = [(k / FPS, bodies_of([*flock(k / FPS), oval(8 + 0.5 * k / FPS)])) for k in range(2 * FPS)]
+    tracker.learn([bodies for _, bodies in moments[::3]], now=moments[0])
+    assert all(tracker.update(*moment).robot.x == pytest.approx(1.6 + 0.5 * moment[0], abs=0.01) for moment in moments)
+
+
+def test_a_small_dog_that_lies_quite_still_and_is_now_and_then_hidden_stays_the_first_herder():
+    def scene(time_s, shown=True):
+        return [*flock(time_s), oval(circling(time_s, 9), 1.4, 1.4, DARK), oval(circling(0, 4), 0.6, 0.3, DARK)][
+            : 10 + shown
+        ]
+
+    def taught(time_s):
+        return [*scene(time_s, False), oval(circling(time_s, 4), 0.6, 0.3, DARK)]
+
+    places = [
+        r.robot for r in follow(lambda time_s: scene(time_s, round(time_s * FPS) % 10 != 9), 6, taught) if r.robot
+    ]
+    assert len(places) > 5 * FPS and all(abs(complex(each.x, each.y) - circling(0, 4)) < 0.01 for each in places)
+
+
 def standing(ring, sight):
     """One body, seen along `sight` on a plane that is 0.5 high."""
     bodies = bodies_of([(ring, DARK)])

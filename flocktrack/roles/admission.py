@@ -6,12 +6,13 @@ import numpy as np
 
 from flocktrack.records.arrays import Array
 from flocktrack.records.compiled import Ints, Points, compiled, squared, subroutine
-from flocktrack.roles.inheritance import ONE_FRAME, UNPROVEN_S, conserve, inherit, room
+from flocktrack.roles.inheritance import UNPROVEN_S, conserve, inherit, room
 from flocktrack.roles.traces import (
     BESIDE,
     CREDIBLE_S,
     FLEETING_S,
     HELD,
+    ONE_FRAME,
     SETTLED_S,
     SHARED,
     SLIVER,

@@ -45,7 +45,7 @@ class RoleClassifier:
         self.herders: list[Track] = []
         self.missed_starts = 0
         self._search, self._insist = settings.present != "false", settings.present == "true"
-        self._starts, self._pointed = list(starts), 0
+        self._starts = list(starts)
         self._strangers = Strangers()
         self._history, self._whole = History(), False
         self._time, self._began_s = -math.inf, math.inf
@@ -60,15 +60,15 @@ class RoleClassifier:
         for start in self._starts:
             body = int(np.abs(bodies.places - start).argmin())
             if abs(bodies.places[body] - start) < max(reach, 1.5 * bodies.outlines.radii[body]):
-                self.herders.append(Track(looks[body][None]))
+                self.herders.append(Track(looks[body][None], vouched=True))
                 self.herders[-1].take(time_s, bodies, looks[body], body)
             else:
                 self.missed_starts += 1
-        self._starts, self._pointed = [], len(self.herders)
+        self._starts = []
 
     def put_first(self, track: Track) -> None:
         """Make it the first herder, and as sure a one as if it had been pointed out."""
-        self._pointed += track not in self.herders[: self._pointed]
+        track.vouched = True
         self.herders = [track, *(other for other in self.herders if other is not track)]
 
     def learn(
@@ -77,8 +77,7 @@ class RoleClassifier:
         """Learn the looks of the flock and its herders from several frames, and return their animals."""
         told = any(bodies.herders is not None for bodies in samples)
         samples = [_without_herders(bodies) for bodies in samples] if told else samples
-        sure = self.herders[: self._pointed]
-        sure += [track for track in self.herders[self._pointed :] if self._is_established(track, same_size)]
+        sure = [track for track in self.herders if track.vouched or self._is_established(track, same_size)]
         pointed = [track.recent for track in sure]
         size = self.flock.size if self.flock and same_size else None
         if (cast := learn_cast(samples, pointed, self._search and not told, self._insist, size, about)) is None:
@@ -128,8 +127,7 @@ class RoleClassifier:
 
     def _credible_places(self, step_s: float, size: BodySize) -> tuple[complex | None, ...]:
         """Of the herders that are in view. One that proves to be flakes or scraps gives up its turn to the others."""
-        seen = [(number, track) for number, track in enumerate(self.herders) if track.seen_s == self._time]
-        confirmed = [track for number, track in seen if track.confirm(step_s, size, number < self._pointed)]
+        confirmed = [track for track in self.herders if track.seen_s == self._time and track.confirm(step_s, size)]
         self.herders.sort(key=lambda track: not track.credible)
         return tuple(track.place + track.feet if track in confirmed else None for track in self.herders)
 
@@ -159,6 +157,7 @@ class RoleClassifier:
             if min(kept - given, left - taken) > 0.5:
                 ours.looks, theirs.looks = theirs.looks, ours.looks
                 ours.stature, theirs.stature = theirs.stature, ours.stature
+                ours.vouched, theirs.vouched = theirs.vouched, ours.vouched
                 self.herders[first], self.herders[second] = theirs, ours
 
     def _guess_at_flock(self) -> FlockLook:

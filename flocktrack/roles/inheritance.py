@@ -9,6 +9,7 @@ from flocktrack.records.compiled import squared, subroutine
 from flocktrack.roles.traces import (
     CREDIBLE_S,
     HELD,
+    ONE_FRAME,
     PART,
     SETTLED_S,
     SHARED,
@@ -18,7 +19,6 @@ from flocktrack.roles.traces import (
     Trace,
 )
 
-ONE_FRAME = 1.5  # intervals between frames: a trace that was seen more lately was in the last one
 UNPROVEN_S = 0.8 * CREDIBLE_S  # the most credit that animals take along to a body that is not plainly theirs
 HIDDEN_SPEED = 0.3  # body lengths a second at which a vanished animal may stray, even from a flock that moves as one
 CROWDED = 1.6  # animals to an area, where they hide each other

@@ -128,7 +128,8 @@ class Remainder:
             return costs  # it is merged or in pieces, and has not leapt
         costs[costs < ELSEWHERE] += ELSEWHERE + 1
         alike = (unlike < np.minimum(self.unlike - 0.3, 2)) | ((unlike < 3) & (self.unlike > 1.2))
-        alike |= (unlike < 1) & track.doubted
+        # A learnt herder keeps outside, so its like out there is the better guess. One that was pointed out need not.
+        alike |= (unlike < 1) & (track.doubted and not track.vouched)
         if track.area < SMALL * size.area:  # more or less of a small body shows, but its colours stay
             hues = unlikeness(self.looks[:, 1:], track.looks[:, 1:]).min(1)
             alike |= (hues < 1.5) & (self.unlike > PLAIN) & (self.areas < 1.2 * size.area) & ~self.were_animals

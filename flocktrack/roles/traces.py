@@ -11,6 +11,7 @@ from flocktrack.records.compiled import Bools, Floats, Points, compiled, squared
 FLEETING_S = 0.15  # a flake or a glint lasts less than this
 CREDIBLE_S = 0.5  # one that has looked like an animal for longer is missed when it vanishes
 SETTLED_S = 1.0  # a body that has not walked in this time is at rest
+ONE_FRAME = 1.5  # intervals between frames: what was seen more lately was in the last one
 NEAT = 0.85  # the compactness of a whole animal
 # In body lengths, and those a second:
 TOP_SPEED = 8.0

@@ -12,13 +12,14 @@ from flocktrack.records.timer import Every
 from flocktrack.roles.cutting import Silhouette
 from flocktrack.roles.looks import area_of
 from flocktrack.roles.stature import Stature
-from flocktrack.roles.traces import FLEETING_S, WALK
+from flocktrack.roles.traces import FLEETING_S, ONE_FRAME
 
 MEMORY_S = 0.5  # for this long after losing it, a body is looked for where it was heading
 LOOK_SMOOTHING = 0.1  # the share of each sighting
 VELOCITY_SMOOTHING_S = 0.2
 SIZEABLE = 0.6  # of an animal's area: a smaller herder shows no build, and flakes or scraps can pass for it
-LAPSES, PROOF_S = 4, 1.0  # one that has leapt or been lost so often must then walk in the clear for so long
+LAPSES, STEPS = 4, 3  # one that has leapt or been lost so often needs so many unbroken steps for each such lapse
+PROVEN = 15  # steps in which it was not doubted, after which it is not judged again
 SWERVE, SWERVE_SPEED = 0.25, 6.0  # the most by which it leaves its course: in roots of its area, and those a second
 SILHOUETTE_EVERY_S, SEARCH_EVERY_S = 0.3, 0.15
 
@@ -28,6 +29,7 @@ class Track:
     looks: Array  # (n, 4): as it has been seen, the most typical first
     silhouette: Silhouette | None = None
     herder: bool = True  # a stranger is given less credit
+    vouched: bool = False  # the user or a tag has pointed it out
     doubted: bool = True  # something else may have passed for it when it was last seen
     place: complex = 0j  # of the centre of its outline
     feet: complex = 0j  # where it stands, from there
@@ -35,9 +37,9 @@ class Track:
     seen_s: float = -math.inf
     alone_s: float = -math.inf
     sure_s: float = -math.inf  # when it was last seen and not doubted
-    lapses: int = 0
-    walked_s: float = 0.0  # since the last lapse, or longer if that was enough
     confirmed_s: float = -math.inf
+    steps: int = 0
+    lapses: int = 0
     first_s: float = math.inf
     stature: Stature = field(default_factory=Stature)
     outlining: Every = field(default_factory=lambda: Every(SILHOUETTE_EVERY_S))
@@ -57,19 +59,17 @@ class Track:
 
     @property
     def credible(self) -> bool:
-        return self.lapses < LAPSES or self.walked_s > PROOF_S
+        return self.vouched or self.lapses < LAPSES or self.steps > STEPS * self.lapses
 
-    def confirm(self, step_s: float, size: BodySize, vouched: bool) -> bool:
-        """Whether to believe its last sighting, `step_s` after the frame before. The user may have `vouched` for it."""
-        unbroken = bool(self.velocity) and self.seen_s - self.confirmed_s < 1.5 * step_s
+    def confirm(self, step_s: float, size: BodySize) -> bool:
+        """Whether to believe its last sighting, `step_s` after the frame before."""
+        # One that has only ever been cut out of other bodies may be a patch of their coats.
+        unbroken = self.seen_s - self.confirmed_s < ONE_FRAME * step_s and self.first_s < math.inf
         self.confirmed_s, self.sure_s = self.seen_s, self.sure_s if self.doubted else self.seen_s
-        if vouched or self.walked_s > PROOF_S or self.area > SIZEABLE * size.area or step_s > TIME_LAPSE_S:
-            return self.credible
-        if not unbroken or self.first_s == math.inf:  # or it has never been seen by itself
-            self.lapses, self.walked_s = self.lapses + 1, 0.0
-        elif not self.doubted and abs(self.velocity) > WALK * size.length:
-            self.walked_s += step_s
-        return unbroken and self.credible
+        exempt = self.vouched or self.steps > PROVEN or self.area > SIZEABLE * size.area or step_s > TIME_LAPSE_S
+        if not (exempt and self.credible):
+            self.steps, self.lapses = self.steps + (unbroken and not self.doubted), self.lapses + (not unbroken)
+        return self.credible and (exempt or unbroken)
 
     def expected(self, time_s: float) -> complex | None:
         elapsed = time_s - self.seen_s
@@ -82,7 +82,7 @@ class Track:
     def move(self, time_s: float, place: complex) -> None:
         elapsed = time_s - self.seen_s
         if elapsed >= MEMORY_S:
-            self.velocity = 0j
+            self.velocity, self.confirmed_s = 0j, -math.inf
         elif elapsed > 0:
             # Now one piece of a small body shows and now another, so a sudden swerve is followed only in part.
             swerve = place - (expected := self.place + self.velocity * elapsed)
