@@ -85,6 +85,8 @@ class BackgroundDetector:
         learning = status is Status.SEEN or not scene.appearance
         if status is Status.SEEN and bodies and scene.appearance and not self._is_sure(scene.appearance):
             status = Status.LEARNING
+        elif scene.confused:
+            status = Status.OBSCURED
         shown = bodies if scene.appearance else []
         found = detections_of(shown, subtraction.segmenter, pose, self._camera.offset, status, survey)
         if learning:

@@ -34,12 +34,14 @@ class SceneModel:
     found: Sequence[Sequence[Blob]]  # their blobs
     lookalikes: Sequence[tuple[float, float]]  # the pixels of things that look like the animals, but never stir
     cautious: Array | None  # the ground, with the things that may wrongly have been taken for resting animals
+    in_colour: bool  # the animals have been seen so, now or earlier
+    confused: bool  # they never have, and cannot be told from shadows
     stabiliser: Stabiliser | None = None  # None over ground too plain to show that the camera moves
     used_empty: bool = False
 
     def relearnt(self, material: Material) -> "SceneModel":
         """Its successor, from later frames of the same view."""
-        scene = _learn(material._replace(glow=self.segmenter.thresholds.glow), self.form.scale)
+        scene = _learn(material._replace(glow=self.segmenter.thresholds.glow), self.form.scale, self)
         return replace(scene, stabiliser=self.stabiliser, used_empty=self.used_empty)
 
     def measured(self) -> dict[str, float]:
@@ -71,7 +73,7 @@ def learn_scene(
     return replace(scene, stabiliser=stabiliser, used_empty=used_empty)
 
 
-def _learn(material: Material, scale: int) -> SceneModel:
+def _learn(material: Material, scale: int, old: SceneModel | None = None) -> SceneModel:
     """Starts at `scale`, and ends at the one that suits the animals, unless their size is known."""
     frames = [sample.frame for sample in material.samples]
     colour = has_colour(frames) and (material.empty is None or has_colour([material.empty]))
@@ -88,9 +90,10 @@ def _learn(material: Material, scale: int) -> SceneModel:
                 study = Study(material, Format(fitting, colour))
     study.finish()
     poses = [sample.pose for sample in material.samples]
-    return SceneModel(
-        study.form, study.segmenter, study.appearance, poses, study.found, study.lookalikes, study.cautious
-    )
+    in_colour = colour or bool(old and old.in_colour)
+    confused = not in_colour and study.is_confused(bool(old and old.confused))
+    learnt = study.segmenter, study.appearance, poses, study.found, study.lookalikes, study.cautious
+    return SceneModel(study.form, *learnt, in_colour, confused)
 
 
 def _in_first_light(samples: Sequence[Frame]) -> list[Frame]:

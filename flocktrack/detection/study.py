@@ -19,6 +19,7 @@ from flocktrack.detection.ghosts import heal_ghosts, heal_mixed
 from flocktrack.detection.glow import learn_glow
 from flocktrack.detection.illumination import Light, cell_size, common_light
 from flocktrack.detection.levelled import Levelled, median_of
+from flocktrack.detection.monochrome import are_confused, best_paired
 from flocktrack.detection.morphology import CROSS, dilated, eroded, square
 from flocktrack.detection.perspective import with_perspective
 from flocktrack.detection.pictures import Format, Picture, within
@@ -34,6 +35,7 @@ from flocktrack.records.view import View
 from flocktrack.settings.config import ThresholdSettings
 
 BOLD = 0.7  # of the animals' contrast; a thin body with so much, and an outline of its own, is no restless ground
+PIECES = 40  # several like bodies that fall into so many each are patterned animals, and no flocks
 GENTLE_WIDTH = 7  # pixels; until the size is sure, smoothing is for animals no wider than this
 
 
@@ -78,6 +80,7 @@ class Study:
         self.found: list[list[Blob]] = self._look()
         self.cautious: Array | None = None
         self.lookalikes: list[tuple[float, float]] = []
+        self.paired = 0.0  # without colour, the share of bodies and shadows that one displacement pairs
         self.appearance = measure_appearance(self.segmenter, self.found, material.size, material.about)
         if material.view.still and not (self.appearance and self.appearance.flock):
             lift(
@@ -112,6 +115,12 @@ class Study:
         self._adopt(measure_appearance(self.segmenter, self.found, self._material.size, animals.size.area) or animals)
         self.found = self._look()
 
+    def is_confused(self, was: bool) -> bool:
+        """Whether animals cannot be told from shadows, as perhaps it `was` in the scene before."""
+        if not self.appearance or self._material.chosen.strong:  # whoever sets a threshold has looked
+            return False
+        return are_confused(self.paired, self.found, self.segmenter.background.ground, self.appearance.contrast, was)
+
     def _find_whole_bodies(self, first: Appearance) -> None:
         """Heal the ghosts, take out the shadows, and measure what is left."""
         self._adopt(first, gently=self._material.size is None)
@@ -120,13 +129,17 @@ class Study:
         bodies = [heal_ghosts(self.segmenter, blobs) for blobs in self.segmenter.search(self._levelled[::-1])]
         patches = [self._busiest(blobs) for blobs in bodies if blobs]
         shade = learn_shade(patches, self.segmenter.background.noise) if patches else None
+        if patches and not self.form.colour:
+            shade, self.paired = best_paired(patches, shade, self.segmenter.background.noise)
         glow = self._material.glow or learn_glow([(patch.seen, patch.ground) for patch in patches])
         self.segmenter = replace(self.segmenter, thresholds=self.segmenter.thresholds._replace(shade=shade, glow=glow))
         self.found = self._look()
         if not (self.segmenter.view.calibrated or self._material.size):
             whole = [[blob for blob in blobs if blob.area > first.size.area / 4] for blobs in self.found]
             self.segmenter = replace(self.segmenter, view=with_perspective(self.segmenter.view, whole, self.form.scale))
-        self._adopt(measure_appearance(self.segmenter, self.found, self._material.size, self._material.about) or first)
+        animals = measure_appearance(self.segmenter, self.found, self._material.size, self._material.about) or first
+        in_pieces = first.bodies > 2 and animals.size.area < first.size.area / PIECES
+        self._adopt(first if in_pieces else animals)
 
     def _adopt(self, animals: Appearance, gently: bool = False) -> None:
         known = self.segmenter.thresholds

@@ -48,6 +48,14 @@ class Peak(NamedTuple):
     green: bool
 
 
+class Evidence(NamedTuple):
+    """That what a tone explains behaves as shadows do."""
+
+    enough: bool = False
+    paired: float = 0.0  # the share of those patches and of the bodies that one displacement pairs
+    offset: complex = 0j  # that displacement, if it pairs enough
+
+
 def learn_shade(patches: Sequence[Patch], noise: float) -> Shade | None:
     """From windows of several frames; None if they show neither shadows nor green ground."""
     cores = [eroded(patch.changed, square(3)) > 0 for patch in patches]
@@ -62,17 +70,16 @@ def learn_shade(patches: Sequence[Patch], noise: float) -> Shade | None:
     if green.any():
         peaks = [*_peaks(seen[lit & green], ground[lit & green], noise, len(seen) / 300)]
         common = [peak for peak in peaks if peak.ratio < SOFT and peak.pixels > 0.3 * max(p.pixels for p in peaks)]
-        sun = next((peak for peak in common[::-1] if peak.green or _weigh(Shade(peak.tone, None), patches)[0]), None)
+        sun = next((peak for peak in common[::-1] if peak.green or weigh(Shade(peak.tone, None), patches).enough), None)
         on_green = sun.tone if sun else Tone(USUAL_SHADE, max(3 * noise, 9.0))
 
     peaks = [*_peaks(seen[lit & ~green], ground[lit & ~green], noise, len(seen) / 1800)]
     peaks.sort(key=lambda peak: abs(peak.ratio - (sun.ratio if sun else 1)) + (peak.ratio > SOFT))
     for peak in peaks:
-        is_shade, offset = _weigh(Shade(on_green, peak.tone), patches)
-        if is_shade:
+        if (evidence := weigh(Shade(on_green, peak.tone), patches)).enough:
             grey = np.quantile(np.hypot(*as_colours(ground)[:, 1:].T), 0.8) < COLOURFUL
             tone = min(peak, sun or peak, key=lambda each: sum(each.tone.ratio)).tone  # one sun shades all ground
-            return Shade(on_green, tone, offset if grey else 0j)
+            return Shade(on_green, tone, evidence.offset if grey else 0j)
     return Shade(on_green, sun.tone if sun else None) if on_green else None
 
 
@@ -107,8 +114,7 @@ def _peaks(seen: Array, ground: Array, noise: float, fewest: float) -> Iterator[
         yield Peak(usual, counts[peak], Tone(ratio, tolerance, stays_green), green)
 
 
-def _weigh(shade: Shade, patches: Sequence[Patch]) -> tuple[bool, complex]:
-    """Whether what `shade` explains behaves as shadows do, and their offset if they show one."""
+def weigh(shade: Shade, patches: Sequence[Patch]) -> Evidence:
     shadows, bodies, faint, bold = [], [], [], []
     for patch in patches:
         difference = difference_of(patch.seen, patch.ground)
@@ -122,11 +128,12 @@ def _weigh(shade: Shade, patches: Sequence[Patch]) -> tuple[bool, complex]:
         bold.append(contrast[bodies[-1] > 0])
     shaded, solid = np.concatenate(faint), np.concatenate(bold)
     if not 0 < len(shaded) < 6 * len(solid):
-        return False, 0j
+        return Evidence()
     offset, paired = _displacement(patches, bodies, shadows)
     halo = shaded.mean() < HALO * solid.mean() and len(shaded) < 2 * len(solid)
     enough = DISPLACED if shade.elsewhere else DISPLACED_ON_GREEN
-    return paired > enough or halo or _texture_kept(patches, shadows) > TEXTURED, offset * (paired > DISPLACED)
+    is_shade = paired > enough or halo or _texture_kept(patches, shadows) > TEXTURED
+    return Evidence(is_shade, paired, offset * (paired > DISPLACED))
 
 
 def _texture_kept(patches: Sequence[Patch], shadows: Sequence[Array]) -> float:

@@ -20,6 +20,7 @@ from flocktrack.records.sizes import usual_size
 
 FEWEST_BODIES = 12
 SHAPE_DOUBT = 0.02  # how much more evenly another girth must size the bodies, to be believed over a round trunk
+ANIMALS = 0.75  # the share of the single bodies that is surely no herder
 MOST_LOST = 0.6  # of a silhouette's area, as its stretch is taken out
 BROAD = 1.6  # times an animal's radius
 TALL = 2.0  # a body that reaches this many times as far along the line of sight as across it stands at its near end
@@ -81,7 +82,8 @@ def learn_build(samples: Sequence[Detections], ground: Ground, evidence: float =
     girths = np.linspace(0, 0.7 * size.width, 71)
     axes = ellipse_axes(moments - girths[:, None, None] ** 2 / 4 * np.column_stack([abs(sights) ** 2, sights**2]))
     usual = np.median(axes, axis=1)
-    unevenness = np.abs(axes - usual[:, None]).mean(1).sum(1) / size.width
+    misfits = np.sort(np.abs(axes - usual[:, None]).sum(2), axis=1)
+    unevenness = misfits[:, : int(ANIMALS * len(moments))].mean(1) / size.width
     round_ = int(np.argmax(2 * girths >= usual[:, 1]))
     evidence += float(unevenness[0] - unevenness[round_])
     best = round_ if evidence > (-SHAPE_DOUBT if ground.body_height else SHAPE_DOUBT) else 0

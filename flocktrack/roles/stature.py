@@ -19,17 +19,19 @@ OBLIQUE = 0.4  # the least tangent of the line of sight from the vertical at whi
 BOXY = 0.71  # the share of its bounding box that a robot's convex hull fills is π/4 or more, and a dog's is less
 LID = 0.1  # of its breadth: a robot that seems lower than this shows only its top, which is four times as high
 OVAL = 0.97  # the compactness of such a top; with its shadow beside it, a whole robot can seem as low
+SUDDEN = 0.15  # of its height: a larger change from one sighting to the next is a part that comes or goes
 TRUNK = 0.85  # the height of the middle of a four-legged body, over the root of its area
 
 
 class Stature:
-    """Legs are often lost against the ground or behind others, and a body's top seldom is. So a tall body stands as
-    far below its top as it did when it was seen whole."""
+    """Legs are often lost against the ground or behind others, and a body's top less often. So a tall body stands as
+    far below its top as it did when it was seen whole, unless that top has been seen to go."""
 
     def __init__(self) -> None:
         self.tall = False
         self._rigid: float | None = None  # the height of a robot's middle, once that is well known
         self._sideways = 0.0
+        self._top, self._depth, self._lost = 0j, 0.0, 0.0  # when last seen; and the height then missing from its top
         self._statures, self._breadths, self._middles, self._fills = (_Recent() for _ in range(4))
 
     def place(self, bodies: Bodies, body: int, area: float, bulky: bool) -> complex:
@@ -45,6 +47,7 @@ class Stature:
         ring = (bodies.outlines[body] - centre) * (1 / sight)  # in units of height, with its top towards +x
         top, width = float(ring.real.max()), float(ring.imag.max() - ring.imag.min())
         depth, cut = top - float(ring.real.min()), bool(bodies.at_edge[body])
+        self._follow_ends(centre + sight * top, depth, sight)
         if not (cut and len(self._statures)):
             self._breadths.add(width * abs(sight))
             self._statures.add(depth - self._breadths.quantile(0.5) / abs(sight))
@@ -55,7 +58,9 @@ class Stature:
         if self.tall:
             width = breadth / abs(sight)
             headless = cut and abs(sight) > abs(sights(np.array(0j)))  # at the far edge of the picture
-            return centre + sight * (top - (depth if headless else stature + width) + height + width / 4)
+            lacking = max(stature + width - depth, 0)
+            self._lost = lacking if headless else min(self._lost, lacking)
+            return centre + sight * (top + self._lost - stature - width + height + width / 4)
         if bulky:
             self._fills.add(cv2.contourArea(cv2.convexHull(as_pairs(ring))) / (depth * width))
             if self._fills.quantile(0.5) > BOXY:
@@ -66,6 +71,13 @@ class Stature:
                 self._rigid = middle if len(self._middles) >= SETTLED else None
                 return centre + sight * (height - middle)
         return centre + sight * (height - TRUNK * math.sqrt(area))
+
+    def _follow_ends(self, top: complex, depth: float, sight: complex) -> None:
+        """When a body suddenly shows shorter or longer, it has changed at the end that has leapt."""
+        rise, growth = ((top - self._top) / sight).real, depth - self._depth
+        if abs(growth) > SUDDEN * max(depth, self._depth) and abs(rise - growth) < abs(growth) / 2:
+            self._lost = max(self._lost - growth, 0)
+        self._top, self._depth = top, depth
 
 
 class _Recent:

@@ -67,8 +67,8 @@ class Track:
         unbroken = self.seen_s - self.confirmed_s < ONE_FRAME * step_s and self.first_s < math.inf
         self.confirmed_s, self.sure_s = self.seen_s, self.sure_s if self.doubted else self.seen_s
         exempt = self.vouched or self.steps > PROVEN or self.area > SIZEABLE * size.area or step_s > TIME_LAPSE_S
-        if not (exempt and self.credible):
-            self.steps, self.lapses = self.steps + (unbroken and not self.doubted), self.lapses + (not unbroken)
+        if not (self.doubted or (exempt and self.credible)):
+            self.steps, self.lapses = self.steps + unbroken, self.lapses + (not unbroken)
         return self.credible and (exempt or unbroken)
 
     def expected(self, time_s: float) -> complex | None:
