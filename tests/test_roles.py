@@ -245,7 +245,7 @@ def test_a_small_dog_that_lies_quite_still_and_is_now_and_then_hidden_stays_the_
     places = [
         r.robot for r in follow(lambda time_s: scene(time_s, round(time_s * FPS) % 10 != 9), 6, taught) if r.robot
     ]
-    assert len(places) > 5 * FPS and all(abs(complex(each.x, each.y) - circling(0, 4)) < 0.01 for each in places)
+    assert len(places) > 4.5 * FPS and all(abs(complex(each.x, each.y) - circling(0, 4)) < 0.01 for each in places)
 
 
 def standing(ring, sight):

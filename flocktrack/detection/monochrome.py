@@ -8,7 +8,7 @@ import numpy as np
 from flocktrack.detection.blobs import Blob
 from flocktrack.detection.pictures import within
 from flocktrack.detection.shadows import Shade, Tone
-from flocktrack.detection.sunlight import DISPLACED, Patch, weigh
+from flocktrack.detection.sunlight import Patch, weigh
 from flocktrack.records.arrays import Array
 
 DEPTHS = (0.5, 0.4, 0.3, 0.2)  # the ratios to the ground that are tried
@@ -16,8 +16,9 @@ DEPTHS = (0.5, 0.4, 0.3, 0.2)  # the ratios to the ground that are tried
 CHANCE, CLEAR = 0.15, 0.35  # without shadows there is less than the first, and with plain ones more than the second
 BETTER = 0.05  # by which one is plainly more than another
 WAVERING = 1.15  # the ratio between the bodies' total areas in two frames, from which some of them come and go
+TELLING_S = 5.0  # in less time, animals do not turn or cross other ground enough to show that
 LIGHT = 0.6  # of the animals' contrast: a body that is so much lighter than its ground passes for no shadow
-MOSTLY = 0.6
+MOSTLY = 0.6  # with this share of such bodies, the rest are shadows and herders
 
 
 class Pairing(NamedTuple):
@@ -30,20 +31,20 @@ def best_paired(patches: Sequence[Patch], learnt: Shade | None, noise: float) ->
     ratios = np.concatenate([(patch.seen / np.maximum(patch.ground, 1))[patch.changed > 0] for patch in patches])
     darkest, best = np.quantile(ratios, 0.02), learnt
     most = weigh(learnt, patches).paired if learnt else 0.0
-    needed = max(DISPLACED, most + BETTER)
+    needed = max(CLEAR, most + BETTER)
     for tone in (Tone((ratio,), 3 * noise) for ratio in DEPTHS if ratio > darkest - 0.1):
         _, paired, offset = weigh(Shade(None, tone), patches)
         best, most = Shade(None, tone, offset) if paired > max(needed, most) else best, max(most, paired)
     return Pairing(best, most)
 
 
-def are_confused(paired: float, found: Sequence[Sequence[Blob]], ground: Array, contrast: float, were: bool) -> bool:
-    """Whether animals and shadows cannot be told apart among the blobs of some frames, as perhaps they `were` before.
+def are_confused(paired: float, found: Sequence[Sequence[Blob]], span_s: float, ground: Array, contrast: float) -> bool:
+    """Whether animals and shadows cannot be told apart among the blobs of some frames, which cover `span_s`.
 
-    There are shadows, but they pair badly; many blobs are no lighter than a shadow's rim; and their area wavers.
+    There are shadows, but they pair badly; many blobs are not plainly light; and their area has not proved steady.
     """
     if not CHANCE < paired < CLEAR:
         return False
     light = [blob.colour[0] - ground[within(blob.box)].mean() > LIGHT * contrast for blobs in found for blob in blobs]
     least, most = np.quantile([sum(blob.area for blob in blobs) for blobs in found], (0.2, 0.8))
-    return bool(sum(light) < MOSTLY * len(light) and (were or most > WAVERING * least))
+    return bool(sum(light) < MOSTLY * len(light) and (span_s < TELLING_S or most > WAVERING * least))

@@ -115,11 +115,12 @@ class Study:
         self._adopt(measure_appearance(self.segmenter, self.found, self._material.size, animals.size.area) or animals)
         self.found = self._look()
 
-    def is_confused(self, was: bool) -> bool:
-        """Whether animals cannot be told from shadows, as perhaps it `was` in the scene before."""
+    def is_confused(self) -> bool:
+        """Whether animals cannot be told from shadows."""
         if not self.appearance or self._material.chosen.strong:  # whoever sets a threshold has looked
             return False
-        return are_confused(self.paired, self.found, self.segmenter.background.ground, self.appearance.contrast, was)
+        times, ground = [sample.frame.time_s for sample in self._material.samples], self.segmenter.background.ground
+        return are_confused(self.paired, self.found, max(times) - min(times), ground, self.appearance.contrast)
 
     def _find_whole_bodies(self, first: Appearance) -> None:
         """Heal the ghosts, take out the shadows, and measure what is left."""

@@ -19,7 +19,7 @@ from flocktrack.records.polygons import Polygons
 from flocktrack.records.sizes import usual_size
 
 FEWEST_BODIES = 12
-SHAPE_DOUBT = 0.02  # how much more evenly another girth must size the bodies, to be believed over a round trunk
+SHAPE_DOUBT = 0.012  # how much more evenly another girth must size the bodies, to be believed over a round trunk
 ANIMALS = 0.75  # the share of the single bodies that is surely no herder
 MOST_LOST = 0.6  # of a silhouette's area, as its stretch is taken out
 BROAD = 1.6  # times an animal's radius

@@ -19,7 +19,7 @@ def warnings(tracker: Tracker, counts: Counts, split: int) -> dict[str, str]:
     """Each under a name for its kind. `split` is the number of frames with more than one group."""
     found = _of_view(counts) | _of_flock(tracker, counts, split) | _of_herders(tracker, counts)
     if tracker.scene:
-        found |= _of_scene(tracker, tracker.scene, counts)
+        found |= _of_scene(tracker, tracker.scene, counts)  # which may know better why rows are obscured
     return found | (_of_height(tracker) if counts.with_flock else {})
 
 
@@ -89,6 +89,12 @@ def _of_scene(tracker: Tracker, scene: SceneModel, counts: Counts) -> dict[str, 
         )
     if not (animals := scene.appearance) or not counts.with_flock:
         return found
+    if scene.confused:
+        found["obscured"] = (
+            "Without colour, these animals cannot be told from shadows, so rows are flagged obscured and no model "
+            "learns from them. Film in colour, or in a light that casts none. If an --overlay shows the right "
+            f"outline, accept it by setting `threshold.strong` to {scene.segmenter.thresholds.strong:.0f}."
+        )
     if (length := animals.size.length / animals.pixel) < FEW_PIXELS:
         found["small"] = (
             f"The animals are only about {length:.0f} pixels long, so outlines are coarse and animals may "
