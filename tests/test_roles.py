@@ -248,6 +248,15 @@ def test_a_small_dog_that_lies_quite_still_and_is_now_and_then_hidden_stays_the_
     assert len(places) > 4.5 * FPS and all(abs(complex(each.x, each.y) - circling(0, 4)) < 0.01 for each in places)
 
 
+@pytest.mark.parametrize(("build", "herder"), [((0.9, 0.45), False), ((1.4, 1.4), True)], ids=["passer-by", "robot"])
+def test_on_a_camera_a_latecomer_is_at_once_a_herder_only_if_it_is_built_like_a_robot(build, herder):
+    tracker = FlockTracker()
+    tracker.learn([bodies_of(flock(time_s)) for time_s in np.linspace(0, 2, 9)], whole=False)
+    for time_s in np.arange(12 * FPS) / FPS:
+        result = tracker.update(time_s, bodies_of(flock(time_s) + [oval(time_s - 4j, *build, DARK)] * int(time_s > 8)))
+    assert bool(result.robot) == herder and result.animals == len(PLACES)
+
+
 def standing(ring, sight):
     """One body, seen along `sight` on a plane that is 0.5 high."""
     bodies = bodies_of([(ring, DARK)])
@@ -255,14 +264,14 @@ def standing(ring, sight):
 
 
 @pytest.mark.parametrize("sight", [1.2, 2j, -1 - 1j])
-def test_a_person_stands_in_the_same_place_with_and_without_legs(sight):
-    def person(lowest):
-        away, reach = sight / abs(sight), abs(sight) * (1.8 - lowest) + 0.4
-        return oval(0, reach, 0.4)[0] * away + sight * ((1.8 + lowest) / 2 - 0.5)
+def test_a_person_stands_in_the_same_place_without_legs_or_without_a_top(sight):
+    def person(lowest, highest):
+        away, reach = sight / abs(sight), abs(sight) * (highest - lowest) + 0.4
+        return oval(0, reach, 0.4)[0] * away + sight * ((highest + lowest) / 2 - 0.5)
 
-    stature = Stature()
-    for lowest in [0, 0, 0.9, 0, 0.9, 0.9]:
-        bodies = standing(person(lowest), sight)
+    stature, whole, legless, topless = Stature(), (0, 1.8), (0.9, 1.8), (0, 1.0)
+    for shown in [whole, whole, legless, whole, topless, topless, whole, legless, legless]:
+        bodies = standing(person(*shown), sight)
         assert abs(stature.place(bodies, 0, 0.6, True) + bodies.origin) < 0.12
 
 

@@ -1,5 +1,7 @@
 """Each warning names its cause, and its remedy works."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -7,10 +9,12 @@ import yaml
 from scenes import run, small
 
 from benchmarks.accuracy import score
+from benchmarks.farms import judge
 from flocktrack import track
 from flocktrack.outputs import advice
 from flocktrack.outputs.table import Tally
-from flocktrack.simulation import Footage, simulate
+from flocktrack.simulation import Footage, Scene, simulate
+from flocktrack.storage.runfile import Counts
 
 GAP = "flock.gap=1.5"
 ALONE = {"robot": "none"}
@@ -87,3 +91,25 @@ def test_a_camera_that_is_knocked_far_is_named_and_measures_again_once_calibrate
         mark["image"][0] += 100
     path.write_text(yaml.safe_dump(calibration))
     assert score(track(tmp_path / "video.mp4", tmp_path / "config.yaml", start=2.5), truth).overlap > 0.9
+
+
+def grey_farm(coat):
+    return Scene.pasture(
+        seed=2, size=(640, 360), fps=5, duration=10, species="sheep", coat=coat, sun_elevation=40, monochrome=True
+    )
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_grey_coats_among_shadows_are_flagged_without_colour_and_white_ones_are_not(live, tmp_path):
+    for coat, confused in ("mixed", True), ("plain", False):
+        results, truth, tracker = run(grey_farm(coat), tmp_path, live=live)
+        rows, counts = judge(results, truth), Counts(frames=1, with_flock=1, with_robot=1, flags={})
+        assert rows.wrong_flock.mean() < 0.05 and np.isfinite(rows.overlap).mean() >= (0 if confused else 0.5)
+        assert ("Without colour" in advice.warnings(tracker, counts, 0).get("obscured", "")) == confused
+
+
+def test_colour_mends_those_rows_and_a_threshold_accepts_them(tmp_path):
+    results, truth, _ = run(replace(grey_farm("mixed"), monochrome=False), tmp_path)
+    assert np.mean(judge(results, truth).overlap > 0.8) > 0.9
+    results, _, _ = run(grey_farm("mixed"), tmp_path, "threshold.strong=28")
+    assert np.mean(["obscured" in result.flags for result in results]) < 0.5

@@ -8,10 +8,11 @@ import numpy as np
 from flocktrack.detection.blobs import Blob, by_region
 from flocktrack.detection.foreground import Thresholds
 from flocktrack.detection.ownership import ownership
+from flocktrack.detection.seams import size_between_seams
 from flocktrack.detection.segmenter import Segmenter
 from flocktrack.records.arrays import as_complex
 from flocktrack.records.polygons import Polygons
-from flocktrack.records.sizes import BodySize, usual_size, weighted_quantile
+from flocktrack.records.sizes import ALIKE, SELDOM, BodySize, share_alike, usual_size, weighted_quantile
 from flocktrack.settings.config import ThresholdSettings
 
 FAINTEST = Thresholds(weak=6.0, strong=12.0)  # nothing fainter is a body, however clean the footage
@@ -61,6 +62,8 @@ def measure_appearance(
     assert size
 
     area, level = np.concatenate(areas), np.concatenate(levels)
+    if not known and share_alike(area, size) < SELDOM and (backs := size_between_seams(segmenter, samples)):
+        size = size if size.agrees_with(backs, ALIKE) else backs  # whole animals show their shape better
     weights = np.minimum(area, 2 * size.area) * (area > size.area / 3) * level + 1e-12
     if (contrast := weighted_quantile(level, weights, 0.3)) < min(FAINTEST.strong, segmenter.thresholds.strong):
         return None  # the flicker of an empty scene

@@ -44,6 +44,8 @@ class Blob(Struct, frozen=True, gc=False):  # far quicker to make than a named t
         """Every `stride`th pixel each way, in the working picture."""
         stride = min(stride, 1 + int(self.pixels**0.5 / 5))
         rows, columns = self.mask()[::stride, ::stride].nonzero()
+        if not len(rows):  # it is all thin lines, which run between those pixels
+            return self.interior(1)
         colours = as_colours(self.crop(self.region.seen)[::stride, ::stride][rows, columns])
         points = (columns + 1j * rows) * stride + complex(*self.box[:2])
         return Interior(points.astype(np.complex64), colours, self.pixels)

@@ -17,7 +17,7 @@ CHANCE, CLEAR = 0.15, 0.35  # without shadows there is less than the first, and 
 BETTER = 0.05  # by which one is plainly more than another
 WAVERING = 1.15  # the ratio between the bodies' total areas in two frames, from which some of them come and go
 TELLING_S = 5.0  # in less time, animals do not turn or cross other ground enough to show that
-LIGHT = 0.6  # of the animals' contrast: a body that is so much lighter than its ground passes for no shadow
+LIGHT = 0.6  # of the animals' contrast
 MOSTLY = 0.6  # with this share of such bodies, the rest are shadows and herders
 
 
@@ -38,13 +38,16 @@ def best_paired(patches: Sequence[Patch], learnt: Shade | None, noise: float) ->
     return Pairing(best, most)
 
 
-def are_confused(paired: float, found: Sequence[Sequence[Blob]], span_s: float, ground: Array, contrast: float) -> bool:
+def are_light(found: Sequence[Sequence[Blob]], ground: Array, contrast: float) -> bool:
+    """Whether most of the blobs of some frames are so much lighter than their ground that no shadow passes for one."""
+    light = [blob.colour[0] - ground[within(blob.box)].mean() > LIGHT * contrast for blobs in found for blob in blobs]
+    return sum(light) >= MOSTLY * len(light)
+
+
+def are_confused(paired: float, found: Sequence[Sequence[Blob]], span_s: float) -> bool:
     """Whether animals and shadows cannot be told apart among the blobs of some frames, which cover `span_s`.
 
-    There are shadows, but they pair badly; many blobs are not plainly light; and their area has not proved steady.
+    There are shadows, but they pair badly with the bodies, whose area has not proved steady.
     """
-    if not CHANCE < paired < CLEAR:
-        return False
-    light = [blob.colour[0] - ground[within(blob.box)].mean() > LIGHT * contrast for blobs in found for blob in blobs]
     least, most = np.quantile([sum(blob.area for blob in blobs) for blobs in found], (0.2, 0.8))
-    return bool(sum(light) < MOSTLY * len(light) and (span_s < TELLING_S or most > WAVERING * least))
+    return bool(CHANCE < paired < CLEAR and (span_s < TELLING_S or most > WAVERING * least))

@@ -41,7 +41,7 @@ class SceneModel:
 
     def relearnt(self, material: Material) -> "SceneModel":
         """Its successor, from later frames of the same view."""
-        scene = _learn(material._replace(glow=self.segmenter.thresholds.glow), self.form.scale, self.in_colour)
+        scene = _learn(material._replace(glow=self.segmenter.thresholds.glow), self.form.scale, self)
         return replace(scene, stabiliser=self.stabiliser, used_empty=self.used_empty)
 
     def measured(self) -> dict[str, float]:
@@ -73,7 +73,7 @@ def learn_scene(
     return replace(scene, stabiliser=stabiliser, used_empty=used_empty)
 
 
-def _learn(material: Material, scale: int, in_colour: bool = False) -> SceneModel:
+def _learn(material: Material, scale: int, old: SceneModel | None = None) -> SceneModel:
     """Starts at `scale`, and ends at the one that suits the animals, unless their size is known."""
     frames = [sample.frame for sample in material.samples]
     colour = has_colour(frames) and (material.empty is None or has_colour([material.empty]))
@@ -90,9 +90,10 @@ def _learn(material: Material, scale: int, in_colour: bool = False) -> SceneMode
                 study = Study(material, Format(fitting, colour))
     study.finish()
     poses = [sample.pose for sample in material.samples]
-    in_colour |= colour
+    in_colour = colour or bool(old and old.in_colour)
+    confused = not in_colour and study.is_confused(bool(old and old.confused))
     learnt = study.segmenter, study.appearance, poses, study.found, study.lookalikes, study.cautious
-    return SceneModel(study.form, *learnt, in_colour, not in_colour and study.is_confused())
+    return SceneModel(study.form, *learnt, in_colour, confused)
 
 
 def _in_first_light(samples: Sequence[Frame]) -> list[Frame]:

@@ -19,7 +19,7 @@ from flocktrack.detection.ghosts import heal_ghosts, heal_mixed
 from flocktrack.detection.glow import learn_glow
 from flocktrack.detection.illumination import Light, cell_size, common_light
 from flocktrack.detection.levelled import Levelled, median_of
-from flocktrack.detection.monochrome import are_confused, best_paired
+from flocktrack.detection.monochrome import are_confused, are_light, best_paired
 from flocktrack.detection.morphology import CROSS, dilated, eroded, square
 from flocktrack.detection.perspective import with_perspective
 from flocktrack.detection.pictures import Format, Picture, within
@@ -115,12 +115,13 @@ class Study:
         self._adopt(measure_appearance(self.segmenter, self.found, self._material.size, animals.size.area) or animals)
         self.found = self._look()
 
-    def is_confused(self) -> bool:
-        """Whether animals cannot be told from shadows."""
+    def is_confused(self, was: bool) -> bool:
+        """Whether animals cannot be told from shadows, as perhaps it `was` in the scene before."""
         if not self.appearance or self._material.chosen.strong:  # whoever sets a threshold has looked
             return False
         times, ground = [sample.frame.time_s for sample in self._material.samples], self.segmenter.background.ground
-        return are_confused(self.paired, self.found, max(times) - min(times), ground, self.appearance.contrast)
+        confused = are_confused(self.paired, self.found, max(times) - min(times))
+        return confused and (was or not are_light(self.found, ground, self.appearance.contrast))
 
     def _find_whole_bodies(self, first: Appearance) -> None:
         """Heal the ghosts, take out the shadows, and measure what is left."""

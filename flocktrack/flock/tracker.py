@@ -119,7 +119,7 @@ class FlockTracker:
         tag: Tag | None = None,
     ) -> Result:
         """The result for one moment. `bodies` is None if the arena could not be seen, and `flags` then say why."""
-        result = self._measure(time_s, bodies, flags, index, tag)
+        result = self._measure(float(time_s), bodies, flags, index, tag)
         if self._past and self.model and self.model.forecast:
             return replace(result, forecast=self.model.forecast.of_result(self._past, result))
         return result

@@ -16,7 +16,7 @@ from flocktrack.records.bodies import Bodies, Upright
 from flocktrack.records.compiled import Floats, Ints, Points, compiled
 from flocktrack.records.detections import Detections, Interior
 from flocktrack.records.polygons import Polygons
-from flocktrack.records.sizes import usual_size
+from flocktrack.records.sizes import are_round, usual_size
 
 FEWEST_BODIES = 12
 SHAPE_DOUBT = 0.012  # how much more evenly another girth must size the bodies, to be believed over a round trunk
@@ -71,9 +71,7 @@ def learn_build(samples: Sequence[Detections], ground: Ground, evidence: float =
     silhouettes = [_laid(detections.outlines, ground) for detections in samples]
     if ground.camera is None or (size := usual_size(silhouettes, [each.areas for each in silhouettes])) is None:
         return Build()
-    singles = [
-        each.select((np.abs(np.log(each.areas / size.area)) < 0.45) & (each.compactness > 0.9)) for each in silhouettes
-    ]
+    singles = [each.select(_are_single(each, size.area)) for each in silhouettes]
     moments = np.concatenate([each.moments for each in singles])
     sights = ground.sights(np.concatenate([each.centres for each in singles]))
     if len(moments) < FEWEST_BODIES:
@@ -88,6 +86,13 @@ def learn_build(samples: Sequence[Detections], ground: Ground, evidence: float =
     evidence += float(unevenness[0] - unevenness[round_])
     best = round_ if evidence > (-SHAPE_DOUBT if ground.body_height else SHAPE_DOUBT) else 0
     return Build(float(girths[best]), float(np.sqrt(usual[best].prod()) / 2), evidence)
+
+
+def _are_single(silhouettes: Polygons, area: float) -> Array:
+    """Which are one animal each. One or two round ones may be robots."""
+    single = (np.abs(np.log(silhouettes.areas / area)) < 0.45) & (silhouettes.compactness > 0.9)
+    round_ = single & are_round(silhouettes)
+    return np.asarray(single if round_.sum() > 2 else single & ~round_)
 
 
 def _footprints(silhouettes: Polygons, ground: Ground, build: Build) -> Polygons:

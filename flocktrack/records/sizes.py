@@ -16,6 +16,9 @@ RAGGED = 0.17  # the lack of compactness at which an outline is seldom one anima
 SMOOTH, SQUAT = 0.96, 1.7  # a robot's least compactness, and its most length over width
 REVISION = 1.0  # by about how much a better look may change the logarithm of an animal's area
 STEADY = 1.5  # the most by which the area of a huddle differs between its quartiles
+MAIN = 0.75  # of all the area: a huddle holds so much, and one of a few animals does not
+FILLED = 0.2  # its least area over its perimeter, in animals' lengths
+SELDOM = 0.08  # of all the area: single animals that hold less are too few to be told from scraps
 STRAYS, THRONG = 0.05, 100  # of all the area; and so many in one outline
 SLENDER = 0.65  # of a robot's width: an animal's is less
 THIN = 0.25  # the quantile of the clusters' thicknesses that is one trunk's
@@ -27,9 +30,14 @@ class BodySize(NamedTuple):
     width: float
     area: float
 
-    def agrees_with(self, other: "BodySize") -> bool:
+    def agrees_with(self, other: "BodySize", within: float = 2 * ALIKE) -> bool:
         """Whether the two could be measures of one kind of animal."""
-        return abs(math.log(self.area / other.area)) < 2 * ALIKE
+        return abs(math.log(self.area / other.area)) < within
+
+    def with_area(self, area: float) -> "BodySize":
+        """Of the same shape."""
+        scale = math.sqrt(area / self.area)
+        return BodySize(scale * self.length, scale * self.width, area)
 
 
 def usual_size(
@@ -38,42 +46,62 @@ def usual_size(
     weights: Sequence[Array] | None = None,
     about: float | None = None,
 ) -> BodySize | None:
-    """The commonest size among the outlines of several frames, whose corrected `areas` are given; None without any.
+    """An animal's size among the outlines of several frames, whose corrected `areas` are given; None without any.
+
+    Each outline counts by its entry in `weights`. An animal's area may be known `about`.
+    """
+    weights = weights or [np.ones(len(each)) for each in areas]
+    if not (filled := [each for each in zip(samples, areas, weights, strict=True) if len(each[0])]):
+        return None
+    samples, areas, weights = zip(*filled, strict=True)
+    size, each = commonest_size(samples, areas, weights, about), np.concatenate(areas)
+    size = _size_beside_robots(samples, each, np.concatenate(weights), size) or size
+    lobed = _size_in_huddles(samples, size)
+    return lobed if lobed and not 0.3 < size.area / lobed.area < 1.2 else size  # lobes are a rough measure
+
+
+def share_alike(areas: Array, size: BodySize) -> float:
+    """The share of their total that is in outlines of about that size."""
+    return float(areas[np.abs(np.log(areas / size.area)) < 2 * ALIKE].sum() / areas.sum())
+
+
+def commonest_size(
+    samples: Sequence[Polygons],
+    areas: Sequence[Array],
+    weights: Sequence[Array] | None = None,
+    about: float | None = None,
+) -> BodySize:
+    """As `usual_size`, by a vote alone. No frame may be empty.
 
     Fragments are many but small, huddles are not compact, and a herder is the only one of its size in its frame. So an
-    outline counts by its size, its compactness, the number like it beside it, its entry in `weights`, and its nearness
-    to the area that an animal is known to be `about`.
+    outline counts by its size, its compactness, the number like it beside it, its weight, and its nearness to `about`.
     """
-    filled = [number for number, outlines in enumerate(samples) if len(outlines)]
-    if not filled:
-        return None
     votes = []
-    for number in filled:
-        sizes, ragged = np.log(areas[number]), (1 - samples[number].compactness) / RAGGED
-        company = np.minimum((np.abs(sizes[:, None] - sizes[:MOST_COMPARED]) < 2 * ALIKE).sum(1), 5)
+    for number, outlines in enumerate(samples):
+        sizes, ragged = np.log(areas[number]), (1 - outlines.compactness) / RAGGED
+        alike, round_ = np.abs(sizes[:, None] - sizes[:MOST_COMPARED]) < 2 * ALIKE, are_round(outlines)
+        # Robots are no company for pairs of animals, and two are none for each other.
+        company = np.clip((alike & (round_[:, None] == round_[:MOST_COMPARED])).sum(1), 1, 5)
+        company[round_ & (company == 2)] = 1
         vote = np.exp(0.7 * sizes - ragged**2) * (company - 0.8)
         vote *= np.exp(-(((sizes - np.log(about)) / REVISION) ** 2) / 2) if about else 1
         votes.append(vote * (weights[number] if weights else 1) + 1e-12)
-    vote, each = np.concatenate(votes), np.concatenate([areas[number] for number in filled])
-    axes, sizes = np.concatenate([samples[number].axes for number in filled]), np.log(each)
+    vote, each = np.concatenate(votes), np.concatenate(areas)
+    axes, sizes = np.concatenate([outlines.axes for outlines in samples]), np.log(each)
     nearness = np.exp(-0.5 * ((sizes[:: 1 + len(sizes) // MOST_COMPARED, None] - sizes) / ALIKE) ** 2)
     alike = nearness[(nearness @ vote).argmax()]
     # Specks win where no animal is neat. They hold next to none of the area, as do the strays beside a large huddle,
     # but a huddle keeps its area.
     usual = alike @ each / alike.sum()
     specks = alike @ each < STRAYS * each.sum() and each.max() > THRONG * usual
-    specks = specks and not _is_steady([areas[number].sum() for number in filled])
+    specks = specks and not _is_steady([frame.sum() for frame in areas])
     vote = np.sqrt(each) * (each > 10 * usual) + 1e-12 if specks else vote * alike
     width, area = (weighted_quantile(values, vote, 0.5) for values in (axes[:, 1], each))
     length = weighted_quantile(axes[:, 0], vote, 0.65)  # bending, and facing the camera, only ever shorten a body
     for _ in range(3):  # bent and ragged animals count towards the area, too
         area = float(each[(each > 0.6 * area) & (each < 1.55 * area)].mean())
     length = max(length, 0.3 * area**0.5)  # taking the stretch out of a scrap can leave it no extent
-    size = BodySize(length, max(width, length / 20), area)
-    levels = np.concatenate([weights[number] for number in filled]) if weights else np.ones(len(each))
-    size = _size_beside_robots([samples[number] for number in filled], each, levels, size) or size
-    lobed = _size_in_huddles([samples[number] for number in filled], size)
-    return lobed if lobed and not 0.3 < size.area / lobed.area < 1.2 else size  # lobes are a rough measure
+    return BodySize(length, max(width, length / 20), area)
 
 
 def weighted_quantile(values: Array, weights: Array, share: float) -> float:
@@ -85,8 +113,7 @@ def _size_beside_robots(samples: Sequence[Polygons], areas: Array, weights: Arra
     gives the size."""
     compactness = np.concatenate([outlines.compactness for outlines in samples])
     whole = (np.abs(np.log(areas / usual.area)) < 2 * ALIKE) & (compactness > 1 - RAGGED / 2)
-    lengths, widths = np.concatenate([outlines.axes for outlines in samples]).T
-    smooth = whole & (compactness > SMOOTH) & (lengths < SQUAT * widths)
+    smooth = whole & np.concatenate([*map(are_round, samples)])
     if smooth.sum() < 0.5 * len(samples) or whole.sum() > 2.5 * len(samples):
         return None
     clusters = ~whole & (compactness < 0.93) & (areas > usual.area / 4) & (weights > 0.4 * np.median(weights[smooth]))
@@ -104,7 +131,7 @@ def _size_in_huddles(samples: Sequence[Polygons], usual: BodySize) -> BodySize |
     # An outline that swells and shrinks is no huddle. Its dents are those of feathers and legs, close to the camera.
     for outlines in samples if np.mean(np.array(alike) > 1) < 0.3 and steady else ():
         largest = int(outlines.areas.argmax())
-        if outlines.areas[largest] < 0.5 * outlines.areas.sum() or outlines.compactness[largest] > SMOOTH + 0.01:
+        if outlines.areas[largest] < MAIN * outlines.areas.sum() or outlines.compactness[largest] > SMOOTH + 0.01:
             continue
         perimeter = _perimeter(ring := outlines[largest])
         corners = as_complex(
@@ -112,12 +139,19 @@ def _size_in_huddles(samples: Sequence[Polygons], usual: BodySize) -> BodySize |
         )
         sides = corners - np.roll(corners, 1)
         dents = np.count_nonzero((np.roll(sides, 1).conj() * sides).imag * outlines.signed_areas[largest] < 0)
-        if dents >= 5 and outlines.areas[largest] > 2 * (length := 1.1 * perimeter / dents) ** 2:
+        length = 1.1 * perimeter / max(dents, 1)
+        # Where most of it is narrower than such an animal, the lobes are whole files of them.
+        if dents >= 5 and outlines.areas[largest] > max(2 * length**2, FILLED * perimeter * length):
             lengths.append(length)
     if len(lengths) <= len(samples) / 2:
         return None
     lobe = float(np.median(lengths))
     return BodySize(lobe, lobe / 2, 0.4 * lobe**2)
+
+
+def are_round(outlines: Polygons) -> Array:
+    """As robots are."""
+    return np.asarray((outlines.compactness > SMOOTH) & (outlines.axes[:, 0] < SQUAT * outlines.axes[:, 1]))
 
 
 def _is_steady(areas: Sequence[float]) -> bool:

@@ -18,13 +18,14 @@ from flocktrack.roles.learning import MOST_HERDERS, VARYING, learn_cast
 from flocktrack.roles.looks import LARGE, SMALL, STRANGE, FlockLook, are_streaks, looks_of, unlikeness
 from flocktrack.roles.outsiders import FOREIGN, Remainder
 from flocktrack.roles.sightings import Herder
-from flocktrack.roles.strangers import AWAITED, UNEXPECTED, Strangers, find_strange
+from flocktrack.roles.strangers import Strangers, find_strange
 from flocktrack.roles.traces import BESIDE
 from flocktrack.roles.tracks import MEMORY_S, Track
 from flocktrack.settings.config import RobotSettings
 
 COAT_EVERY_S = 2.0
 EARLY_S = 1.5  # for so long after a camera's first row, more herders may be learnt
+OPENING_S = 5.0  # and for so long a stranger is likelier to be a herder that has just stirred than a passer-by
 
 
 class Roles(NamedTuple):
@@ -171,8 +172,9 @@ class RoleClassifier:
         # A scrap of another colour is no animal.
         kept &= (left.areas > SMALL * flock.size.area) | (left.off_colour < STRANGE)
         kept &= self._history.update(time_s, bodies, kept, left.areas, strange, flock)
-        probation = UNEXPECTED if self.herders or self._whole else AWAITED
-        self.herders += self._strangers.review(time_s, flock, probation)[: MOST_HERDERS - len(self.herders)]
+        lacking = not (self.herders or self._whole)
+        awaited = lacking and (self._insist or time_s - self._began_s < OPENING_S)
+        self.herders += self._strangers.review(time_s, flock, awaited, lacking)[: MOST_HERDERS - len(self.herders)]
         if np.count_nonzero(strange := strange & ~kept):
             strange &= self._history.have_walked(len(strange)) | (left.areas > LARGE * flock.size.area)
             self._strangers.follow(left, strange & ~are_streaks(bodies.outlines, left.areas, flock.size))

@@ -7,7 +7,7 @@ import numpy as np
 
 from flocktrack.records.arrays import Array
 from flocktrack.records.bodies import Bodies
-from flocktrack.records.sizes import BodySize, usual_size
+from flocktrack.records.sizes import SELDOM, BodySize, share_alike, usual_size
 from flocktrack.roles.looks import (
     BULKY,
     COMPACT,
@@ -65,7 +65,12 @@ class Sightings:
         weights = np.minimum(self.alike(areas) / np.maximum(self.totals(areas), 1e-30), 0.3)  # of a usual colour
         outlines = [bodies.outlines.select(chosen[rows]) for bodies, rows in zip(self.samples, self.rows, strict=True)]
         areas_of, weights_of = ([each[rows][chosen[rows]] for rows in self.rows] for each in (areas, weights))
-        return usual_size(outlines, areas_of, weights_of, about)
+        size = usual_size(outlines, areas_of, weights_of, about)
+        if not (size and about):
+            return size
+        # The detector has seen inside the clusters; and a footprint is no larger than its silhouette.
+        seldom = size.area < about / 1.5 and share_alike(np.concatenate(areas_of), size) < SELDOM
+        return size.with_area(about) if seldom or size.area > 2 * about else size
 
     def rare(self, size: BodySize) -> Array:
         """Which bodies differ in colour from the rest of their frame."""

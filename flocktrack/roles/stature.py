@@ -47,7 +47,7 @@ class Stature:
         ring = (bodies.outlines[body] - centre) * (1 / sight)  # in units of height, with its top towards +x
         top, width = float(ring.real.max()), float(ring.imag.max() - ring.imag.min())
         depth, cut = top - float(ring.real.min()), bool(bodies.at_edge[body])
-        self._follow_ends(centre + sight * top, depth, sight)
+        self._follow_ends(bodies.origin + centre + sight * top, depth, sight)
         if not (cut and len(self._statures)):
             self._breadths.add(width * abs(sight))
             self._statures.add(depth - self._breadths.quantile(0.5) / abs(sight))

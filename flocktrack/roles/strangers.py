@@ -18,6 +18,7 @@ class Stranger(NamedTuple):
     track: Track
     since_s: float
     start: complex
+    boxy: bool  # it is large and in one piece, as a robot is, and no person
 
 
 class Probation(NamedTuple):
@@ -58,13 +59,15 @@ class Strangers:
         if areas[largest] > LEAST_FOLLOWED * rest.flock.size.area and len(self._followed) < MOST_FOLLOWED:
             track = Track(rest.looks[largest][None], herder=False)
             track.take(rest.time_s, rest.bodies, rest.looks[largest], largest)
-            self._followed.append(Stranger(track, rest.time_s, track.place))
+            boxy = bool(rest.bulky[largest] and not rest.tall[largest])
+            self._followed.append(Stranger(track, rest.time_s, track.place, boxy))
 
-    def review(self, time_s: float, flock: FlockLook, probation: Probation) -> list[Track]:
+    def review(self, time_s: float, flock: FlockLook, any_awaited: bool, robot_awaited: bool) -> list[Track]:
         """Stop following those that have gone, have come to look like animals, or have passed. Returns the last."""
         passed, followed = [], []
         for stranger in self._followed:
             track, stayed = stranger.track, time_s - stranger.since_s
+            probation = AWAITED if any_awaited or (robot_awaited and stranger.boxy) else UNEXPECTED
             walked = abs(track.place - stranger.start) > probation.lengths * flock.size.length
             odd = flock.compare(track.recent[None])[0][0] > STRANGE or track.area > LARGE * flock.size.area
             if odd and walked and stayed >= probation.seconds and track.seen_s == time_s:
