@@ -139,7 +139,7 @@ def _size_in_huddles(samples: Sequence[Polygons], usual: BodySize) -> BodySize |
         )
         sides = corners - np.roll(corners, 1)
         dents = np.count_nonzero((np.roll(sides, 1).conj() * sides).imag * outlines.signed_areas[largest] < 0)
-        length = 1.1 * perimeter / max(dents, 1)
+        length = 1.1 * perimeter / max(int(dents), 1)
         # Where most of it is narrower than such an animal, the lobes are whole files of them.
         if dents >= 5 and outlines.areas[largest] > max(2 * length**2, FILLED * perimeter * length):
             lengths.append(length)
