@@ -8,7 +8,7 @@ import pytest
 import yaml
 from scenes import run, small
 
-from benchmarks.accuracy import score
+from benchmarks.accuracy import scene_in, score
 from benchmarks.farms import judge
 from flocktrack import track
 from flocktrack.outputs import advice
@@ -106,6 +106,11 @@ def test_grey_coats_among_shadows_are_flagged_without_colour_and_white_ones_are_
         rows, counts = judge(results, truth), Counts(frames=1, with_flock=1, with_robot=1, flags={})
         assert rows.wrong_flock.mean() < 0.05 and np.isfinite(rows.overlap).mean() >= (0 if confused else 0.5)
         assert ("Without colour" in advice.warnings(tracker, counts, 0).get("obscured", "")) == confused
+
+
+def test_plain_grey_bodies_that_pair_by_chance_in_a_cameras_first_seconds_are_not_flagged(tmp_path):
+    results, _, _ = run(replace(scene_in("plain", 301), duration=5), tmp_path, live=True)
+    assert not any("obscured" in result.flags for result in results)
 
 
 def test_colour_mends_those_rows_and_a_threshold_accepts_them(tmp_path):

@@ -16,7 +16,7 @@ DEPTHS = (0.5, 0.4, 0.3, 0.2)  # the ratios to the ground that are tried
 CHANCE, CLEAR = 0.15, 0.35  # without shadows there is less than the first, and with plain ones more than the second
 BETTER = 0.05  # by which one is plainly more than another
 WAVERING = 1.15  # the ratio between the bodies' total areas in two frames, from which some of them come and go
-TELLING_S = 5.0  # in less time, animals do not turn or cross other ground enough to show that
+TELLING_S, FLICKERING = 5.0, 1.04  # in less time animals hardly turn or change their ground, so this ratio is as much
 LIGHT = 0.6  # of the animals' contrast
 MOSTLY = 0.6  # with this share of such bodies, the rest are shadows and herders
 
@@ -50,4 +50,4 @@ def are_confused(paired: float, found: Sequence[Sequence[Blob]], span_s: float) 
     There are shadows, but they pair badly with the bodies, whose area has not proved steady.
     """
     least, most = np.quantile([sum(blob.area for blob in blobs) for blobs in found], (0.2, 0.8))
-    return bool(CHANCE < paired < CLEAR and (span_s < TELLING_S or most > WAVERING * least))
+    return bool(CHANCE < paired < CLEAR and most > (WAVERING if span_s > TELLING_S else FLICKERING) * least)
