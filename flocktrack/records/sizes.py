@@ -80,9 +80,9 @@ def commonest_size(
     for number, outlines in enumerate(samples):
         sizes, ragged = np.log(areas[number]), (1 - outlines.compactness) / RAGGED
         alike, round_ = np.abs(sizes[:, None] - sizes[:MOST_COMPARED]) < 2 * ALIKE, are_round(outlines)
-        # Robots are no company for pairs of animals, and two are none for each other.
+        # Robots are no company for pairs of animals, nor are the two largest round bodies any for each other.
         company = np.clip((alike & (round_[:, None] == round_[:MOST_COMPARED])).sum(1), 1, 5)
-        company[round_ & (company == 2)] = 1
+        company[round_ & (company == 2) & (sizes > sizes[round_].max(initial=-np.inf) - 2 * ALIKE)] = 1
         vote = np.exp(0.7 * sizes - ragged**2) * (company - 0.8)
         vote *= np.exp(-(((sizes - np.log(about)) / REVISION) ** 2) / 2) if about else 1
         votes.append(vote * (weights[number] if weights else 1) + 1e-12)
