@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from benchmarks.tools import repeat
 from flocktrack import Tracker, open_source, track_to_csv
 from flocktrack.simulation import Scene, simulate
-from flocktrack.storage.runfile import load_run_file
+from flocktrack.storage.runfile import FootageIdentity, load_run_file
 from flocktrack.viewer import Viewer
 from flocktrack.viewer.replay import Replay
 
@@ -106,5 +106,6 @@ def _repeat_track(table: Path, repeats: int, video: Path) -> Path:
     with out.open("w") as file:
         file.write(header)
         file.writelines(f"{i},{i / SCENE.fps:.2f},{rests[i % len(rests)]}" for i in range(repeats * len(rests)))
-    replace(load_run_file(table), source=str(video.absolute())).save(out)
+    footage = (FootageIdentity.of(video, [video]),) if video.exists() else ()
+    replace(load_run_file(table), source=str(video.absolute()), footage=footage).save(out)
     return out
