@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from statistics import median
+from statistics import median_low
 from typing import TYPE_CHECKING, Any
 
 import cv2
@@ -40,6 +40,7 @@ if TYPE_CHECKING:
 MIN_PICTURE_SIDE = 16
 HEIGHT_PER_GIRTH = 1.8  # a trunk's middle is about this many of its half heights above the ground
 FROZEN_S = 0.25  # a picture that is repeated for longer, and for far longer than usual, has frozen
+STALE = 0.1  # so has one in which the animals would have gone so many body lengths
 _FLAGS = {
     Status.OBSCURED: (Flag.OBSCURED,),
     Status.CAMERA_MOVED: (Flag.CAMERA_MOVED,),
@@ -163,10 +164,12 @@ class Tracker:
 
     def _repeated(self, last: Result, frame: Frame) -> Result:
         """The last row again, unless the picture has frozen while the flock was on the move."""
-        size, usual = self.flock_tracker.body_size, median(self._intervals)
+        size, usual = self.flock_tracker.body_size, median_low(self._intervals)
         speeds = np.hypot(*last.individuals.velocities.T) if last.individuals else np.zeros(1)
-        moving = size and not np.median(speeds) < MOVING * size.length / 2
-        if moving and frame.time_s - last.time_s > max(FROZEN_S, 1.5 * usual):
+        speed = float(np.median(speeds)) / size.length if size else 0.0  # in body lengths a second; NaN if unknown
+        elapsed = frame.time_s - last.time_s
+        stale = elapsed > FROZEN_S or (usual > 0 and elapsed * speed > STALE)
+        if stale and elapsed > 1.5 * usual and not speed < MOVING / 2:
             frozen = self.flock_tracker.update(frame.time_s, None, (*frame.flags, Flag.OBSCURED), frame.index)
             return replace(frozen, unix_time_s=frame.unix_time_s)
         flags = tuple(dict.fromkeys((*frame.flags, *(flag for flag in last.flags if flag not in _EVENTS))))

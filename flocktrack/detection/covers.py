@@ -7,7 +7,7 @@ from flocktrack.detection.morphology import eroded, square
 from flocktrack.detection.pictures import correlation
 from flocktrack.records.arrays import Array
 
-DIM = 0.7  # of the usual light
+DIM = 0.88  # of the usual light
 LEAST = 0.01  # of the picture
 KEPT = 0.3  # of its correlation with the ground's texture that the lit ground has, and that shade at least keeps
 TEXTURED = 0.6  # the correlation below which the lit ground is too plain or noisy to tell

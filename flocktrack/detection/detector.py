@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+import cv2
+
 from flocktrack.detection.appearance import Appearance
 from flocktrack.detection.blobs import Blob, fill
 from flocktrack.detection.outlines import detections_of
@@ -17,6 +19,7 @@ from flocktrack.detection.study import Material, Sample
 from flocktrack.detection.subtraction import Subtraction
 from flocktrack.records.detections import Detections, Status, Survey
 from flocktrack.records.frame import Frame
+from flocktrack.records.sizes import BodySize
 from flocktrack.records.timer import Every
 from flocktrack.records.view import View
 from flocktrack.settings.config import ThresholdSettings
@@ -53,6 +56,7 @@ class BackgroundDetector:
         self._usual_area = self._usual_share = 0.0  # of the bodies together: in the view's unit, and of the picture
         self._relit_s = -math.inf
         self._surge_s, self._relighting, self._settled = math.inf, False, False
+        self._last_size: BodySize | None = None  # as it last came out
         self._confirmed = False  # the animals' size has been learnt from a whole recording, or twice alike
 
     def detect(self, frame: Frame) -> Detections:
@@ -71,6 +75,8 @@ class BackgroundDetector:
         blobs, scan = subtraction.update(picture, frame.time_s), subtraction.scan
         if scan.dark:
             return Detections((), Status.OBSCURED)
+        if subtraction.corrected:
+            return Detections((), Status.LEARNING)
         if scan.unlike > UNLIKE + 2 * self._usual_share or scan.faded:
             self._await_new_light(scene, sample)
             return Detections((), Status.OBSCURED)
@@ -124,6 +130,9 @@ class BackgroundDetector:
         return scene
 
     def _adopt(self, scene: SceneModel, whole: bool = False, same_size: bool = False) -> None:
+        if self.scene:
+            earlier = cv2.resize(self._subtraction.guesses.mask, scene.segmenter.size, interpolation=cv2.INTER_NEAREST)
+            scene = replace(scene, guessed=scene.guessed | earlier)
         self._subtraction, self._samples = Subtraction(scene, hasty=not (whole or same_size)), []
         self.scene = replace(scene, found=(), cautious=None)  # the samples' pictures need not be kept
         if (animals := scene.appearance) is None:
@@ -163,15 +172,18 @@ class BackgroundDetector:
                 self._relighting, self._relit_s, self._sampling = False, sample.frame.time_s, Every(SHORTEST_S)
 
     def _relearn(self, old: SceneModel, samples: Sequence[Sample], ground: Frame | None, same_size: bool) -> None:
-        size = old.appearance.size if old.appearance and same_size else None
-        new = old.relearnt(
-            Material(samples, old.segmenter.view._replace(herders=(), still=()), self._chosen, ground, size)
-        )
+        animals, view = old.appearance, old.segmenter.view._replace(herders=(), still=())
+        known, size = self._confirmed and animals and animals.flock, animals.size if animals and same_size else None
+        new = old.relearnt(material := Material(samples, view, self._chosen, ground, size))
+        if known and animals and new.appearance:
+            # One set of frames can show a huddle or a leaf, so another size must come out twice running.
+            sizes, self._last_size = (animals.size, self._last_size or animals.size), new.appearance.size
+            if not any(map(new.appearance.size.agrees_with, sizes)):
+                new = old.relearnt(material._replace(size=(size := animals.size)))
         self._samples, self._sampling.seconds = [], min(2 * self._sampling.seconds, LONGEST_S)
         # Frames in which the flock is huddled or away teach less about its size than the earlier ones did.
         fewest = 0 if size or not old.appearance else min(0.6 * old.appearance.bodies, 4)
         if self._relighting or (new.appearance and new.appearance.bodies >= fewest):
-            known = self._confirmed and old.appearance and old.appearance.flock
             agreed = old.appearance and new.appearance and old.appearance.size.agrees_with(new.appearance.size)
             self._confirmed = bool(known or agreed)
             self._adopt(new, same_size=size is not None)

@@ -13,12 +13,13 @@ from flocktrack.records.arrays import Array
 
 DEPTHS = (0.5, 0.4, 0.3, 0.2)  # the ratios to the ground that are tried
 # Shares of the bodies and the dark patches that one displacement pairs:
-CHANCE, CLEAR = 0.15, 0.35  # without shadows there is less than the first, and with plain ones more than the second
+CHANCE = 0.15  # without shadows there is less
+PLAIN, CLEAR = 0.35, 0.4  # with so much a depth of shade is worth taking, and with so much it can be trusted
 BETTER = 0.05  # by which one is plainly more than another
-WAVERING = 1.15  # the ratio between the bodies' total areas in two frames, from which some of them come and go
+WAVERING = 1.1  # the ratio between the bodies' total areas in two frames, from which some of them come and go
 TELLING_S, FLICKERING = 5.0, 1.04  # in less time animals hardly turn or change their ground, so this ratio is as much
 LIGHT = 0.6  # of the animals' contrast
-MOSTLY = 0.6  # with this share of such bodies, the rest are shadows and herders
+MOSTLY = 0.75  # with this share of such bodies, the rest are shadows and herders
 
 
 class Pairing(NamedTuple):
@@ -31,7 +32,7 @@ def best_paired(patches: Sequence[Patch], learnt: Shade | None, noise: float) ->
     ratios = np.concatenate([(patch.seen / np.maximum(patch.ground, 1))[patch.changed > 0] for patch in patches])
     darkest, best = np.quantile(ratios, 0.02), learnt
     most = weigh(learnt, patches).paired if learnt else 0.0
-    needed = max(CLEAR, most + BETTER)
+    needed = max(PLAIN, most + BETTER)
     for tone in (Tone((ratio,), 3 * noise) for ratio in DEPTHS if ratio > darkest - 0.1):
         _, paired, offset = weigh(Shade(None, tone), patches)
         best, most = Shade(None, tone, offset) if paired > max(needed, most) else best, max(most, paired)

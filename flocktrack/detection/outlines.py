@@ -34,7 +34,7 @@ def detections_of(
     sway = _sway(pose, offset, complex(width - 1, height - 1) / 2)
     levels = segmenter.thresholds
     if not (levels.shade and levels.shade.offset):  # on grey ground a dark body has no edge towards its own shadow
-        blobs = [blob for blob in blobs if is_crisp(blob, SHARP * levels.strong)]
+        blobs = [blob for blob in blobs if is_crisp(blob, segmenter.background.ground, SHARP * levels.strong)]
     if not blobs:
         return Detections((), status, sway=sway, survey=survey)
     width_px, shift = segmenter.width_px(blobs[0].box), (scale - 1) / 2 * (1 + 1j)

@@ -13,6 +13,7 @@ from flocktrack.records.compiled import Bytes, IntRows, compiled, subroutine
 INSIDE, OUTSIDE = -1.5, 2.0  # pixels from the contour, between which the step is taken
 STEEP = 0.33  # of its contrast: a body's edge has such a step, even where motion blurs it
 EDGED = 0.35  # of its outline; the rest may run across its own ghost, or ground of its own colour
+RELIT, PARALLEL = 0.3, 0.85  # a step is the ground's if that has this share of it, at an angle with this cosine
 FINE, COARSE = 64, 20  # the most points that are tried along a contour: for ownership, and for crispness
 
 Pixels = tuple[int, int, int, int]
@@ -28,14 +29,14 @@ def ownership(blobs: Sequence[Blob], ground: Array) -> Array:
     return np.array([_owned(blob.contour, *pictures, left, top) for blob in blobs])
 
 
-def is_crisp(blob: Blob, enough: float) -> bool:
+def is_crisp(blob: Blob, ground: Array, enough: float) -> bool:
     """Whether it has an edge in the frame along much of its outline.
 
     Others end only where some threshold cuts them: the core of a shadow, or ground in a light that was misjudged.
     A step of `enough` grey levels is an edge, whatever the contrast.
     """
     (left, top, _, _), seen, least = blob.region.box, blob.region.seen, min(STEEP * blob.contrast, enough)
-    return _edged(blob.contour, rows_of(seen), channels_of(seen), left, top, least) > EDGED
+    return _edged(blob.contour, rows_of(seen), rows_of(ground), channels_of(seen), left, top, least) > EDGED
 
 
 @subroutine
@@ -71,12 +72,16 @@ def _owned(ring: IntRows, seen: Bytes, ground: Bytes, channels: int, left: int, 
 
 
 @compiled
-def _edged(ring: IntRows, seen: Bytes, channels: int, left: int, top: int, least: float) -> float:
-    """The share of a contour across which the frame has a step of `least`."""
+def _edged(ring: IntRows, seen: Bytes, ground: Bytes, channels: int, left: int, top: int, least: float) -> float:
+    """The share of a contour across which the frame has a step of `least` that is not the ground's own."""
     steep = tried = 1
     for i in range(0, len(ring), 1 + len(ring) // COARSE):
-        (shown, pixels), step = _across(ring, i, left, top, seen.shape[1] // channels, len(seen)), 0.0
+        shown, (a, b, c, d) = _across(ring, i, left, top, seen.shape[1] // channels, len(seen))
+        ours = theirs = shared = 0.0
         for colour in range(channels * shown):
-            step += _step(seen, channels, pixels, OPPONENT[colour]) ** 2
-        steep, tried = steep + (step > least**2), tried + shown
+            step = _step(seen, channels, (a, b, c, d), OPPONENT[colour])
+            under = _step(ground, channels, (left + a, top + b, left + c, top + d), OPPONENT[colour])
+            ours, theirs, shared = ours + step**2, theirs + under**2, shared + step * under
+        relit = shared > RELIT * ours and shared**2 > PARALLEL**2 * ours * theirs
+        steep, tried = steep + (ours > least**2 and not relit), tried + shown
     return steep / tried

@@ -48,11 +48,17 @@ class CameraMotion:
         self._moved_s = self._moved_s if pose is AT_REST else frame.time_s
         self._resting = frame.time_s - self._moved_s > RESTED_S and frame.time_s > self._until
         if pose is not None:
-            self.last_pose = pose
-            if frame.time_s < self._until and abs(shift := self._shift(pose)) < 1.5 * self._reach:
-                self._frames += 1
-                self.offset += (shift - self.offset) / self._frames
+            before, self.last_pose = self.last_pose, pose
+            if frame.time_s < self._until:
+                self._settle(self._shift(pose), before)
         return pose
+
+    def _settle(self, shift: complex, before: Array) -> None:
+        if abs(shift) < 1.5 * self._reach:
+            self._frames += 1
+            self.offset += (shift - self.offset) / self._frames
+        elif abs(last := self._shift(before)) < 1.5 * self._reach and abs(shift - last) < self._reach / 2:
+            self.offset, self._until = 0j, -math.inf  # it was no sway, but a drone's first wobble
 
     def _shift(self, pose: Array) -> complex:
         x, y, w = pose @ self._middle

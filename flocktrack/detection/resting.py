@@ -102,7 +102,7 @@ def clear_stirring(
     pictures: Sequence[Levelled],
     coated: Sequence[Array],
     walkers: Sequence[Sequence[Blob]],
-) -> tuple[list[tuple[float, float]], Array]:
+) -> tuple[list[tuple[float, float]], Array, Array]:
     """Take out of the background whatever has the animals' colours, and stirs in `pictures` or is pointed out.
 
     The half-size masks `coated` mark those colours, and `walkers` are each picture's whole bodies. Returns the pixels,
@@ -110,7 +110,7 @@ def clear_stirring(
     Such a thing may be mud that only seemed to stir.
     """
     background, strong, still = segmenter.background, segmenter.thresholds.strong, []
-    before, trodden = background.ground.copy(), np.zeros_like(segmenter.arena)
+    before, trodden, guessed = background.ground.copy(), np.zeros_like(segmenter.arena), np.zeros_like(segmenter.arena)
     often = cv2.resize(quantile(coated, 1 - OFTEN), segmenter.size, interpolation=cv2.INTER_NEAREST) & segmenter.arena
     seeds = opened(often, 0.9 * segmenter.width_px(segmenter.arena_box))
     contours = cv2.findContours(seeds, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
@@ -133,11 +133,12 @@ def clear_stirring(
         bare = thing.uncovered([(seen, coats.mask(seen)) for seen in (each.window(box) for each in pictures)], crossed)
         if bare is not None:
             background.blend(bare, box, painted := dilated(thing.mask, disc(5)), 1)
+            guessed[within(box)] |= painted & cv2.compare(distance(bare, thing.guess), 0, cv2.CMP_EQ)
             if crossed or (cv2.countNonZero(thing.mask) > 6 * width**2 and np.median([*map(len, walkers)]) > 3):
                 trodden[within(box)] |= painted
         elif cv2.countNonZero(thing.mask) > LOOKALIKE * width**2:
             still.append(((x + across / 2) * segmenter.scale, (y + down / 2) * segmenter.scale))
-    return still, cv2.copyTo(before, trodden, background.ground.copy())
+    return still, cv2.copyTo(before, trodden, background.ground.copy()), guessed
 
 
 def _grown(contour: Array, box: Box, ground: Array, no_ground: Array, strong: float, width: float) -> Thing:

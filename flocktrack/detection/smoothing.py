@@ -10,6 +10,7 @@ from flocktrack.records.compiled import Bytes, compiled, index
 
 SLENDER = 0.62  # a body of which the opening leaves less than this share has no trunk
 LONG_LEGS = 1.2  # widths; a body that the opening shortens by more is a person
+TRUNK = 1.0  # widths squared; unless several with so large a trunk stand together, as geese or llamas do
 LARGEST = 12.0  # the box round a slender body, in widths squared
 WISP = 1.2  # widths squared; a smaller part that has some trunk need not be vivid
 PIECE, JOINING = 0.5, 0.8  # parts smaller than so many widths squared are joined over so many widths
@@ -48,13 +49,18 @@ def _with_vivid_parts(whole: Bytes, trunks: Bytes, vivid: Bytes, width_px: float
             found[part, 3] = found[part, 3] if found[part, 1] else y
             found[part, 1], found[part, 2] = found[part, 1] + trunk, y + 1
 
+    leggy, herd = np.empty(len(parts), np.bool_), 0
+    for part in range(len(parts)):
+        leggy[part] = parts[part, 3] - parts[part, 1] - (found[part, 2] - found[part, 3]) > LONG_LEGS * width_px
+        herd += leggy[part] and found[part, 1] > TRUNK * width_px**2
+
     bodies, pieces = trunks.copy(), np.zeros(trunks.shape, np.uint8)
     (top, left), right, bottom = trunks.shape, 0, 0
     for run in range(len(runs)):
         y, part = runs[run, 0], runs[run, 3]
         across, down, pixels = parts[part, 2] - parts[part, 0], parts[part, 3] - parts[part, 1], parts[part, 4]
         small = pixels < PIECE * width_px**2
-        thin = found[part, 1] < SLENDER * pixels or down - (found[part, 2] - found[part, 3]) > LONG_LEGS * width_px
+        thin = found[part, 1] < SLENDER * pixels or (leggy[part] and herd < 2)
         faint = found[part, 1] > 0 and pixels < WISP * width_px**2  # what little is left of it would pass for a speck
         if (found[part, 0] or faint) and (small or (thin and across * down < LARGEST * width_px**2)):
             piece = small and found[part, 0] > 0

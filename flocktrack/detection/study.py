@@ -79,6 +79,7 @@ class Study:
         lift(self.segmenter, self._levelled[0], material.view.herders)
         self.found: list[list[Blob]] = self._look()
         self.cautious: Array | None = None
+        self.guessed = np.zeros_like(self.segmenter.arena)
         self.lookalikes: list[tuple[float, float]] = []
         self.paired = 0.0  # without colour, the share of bodies and shadows that one displacement pairs
         self.appearance = measure_appearance(self.segmenter, self.found, material.size, material.about)
@@ -102,7 +103,7 @@ class Study:
         if any(sure):
             coats = Coats.learn(sure, ground, segmenter.arena)
             coated = [coats.mask(half) for half in self._halves]
-            self.lookalikes, cautious = clear_stirring(segmenter, coats, self._levelled, coated, sure)
+            self.lookalikes, cautious, self.guessed = clear_stirring(segmenter, coats, self._levelled, coated, sure)
             lift(segmenter, self._levelled[0], segmenter.view.still)
             self.cautious = None if segmenter.view.still or np.array_equal(cautious, ground) else cautious
             small = halved(ground)

@@ -12,6 +12,7 @@ from flocktrack.detection.blobs import Blob, fill
 from flocktrack.detection.covers import DIM, covered_cells
 from flocktrack.detection.foreground import STRONG_SPREADS, WEAK_SPREADS
 from flocktrack.detection.ghosts import heal_ghosts, undo_mistakes
+from flocktrack.detection.guesses import Guesses
 from flocktrack.detection.illumination import Light
 from flocktrack.detection.levelled import Levelled
 from flocktrack.detection.morphology import SQUARE, dilated, disc, eroded, square
@@ -55,10 +56,12 @@ class Subtraction:
         self.segmenter = replace(scene.segmenter, background=scene.segmenter.background.copy())
         self._doubting = hasty and scene.cautious is not None
         self._spared = scene.appearance.size.area if scene.appearance and not hasty else 0.0
+        self.guesses = Guesses(scene.guessed.copy(), self._spared)
         self._learnt = scene.segmenter.background.ground
         self._original = scene.cautious if hasty and scene.cautious is not None else self._learnt
         self.blobs: list[Blob] = []
         self.scan = Scan([], 0.0, False)
+        self.corrected = False  # some of the last blobs proved to be ground, and had been there for a while
         self._contrast = scene.appearance.contrast if scene.appearance else math.inf
         self._lost: list[Box] = []
         self._before: list[Box] = []  # of the blobs before the last
@@ -86,7 +89,9 @@ class Subtraction:
                 near = [blob.box for blob in next(segmenter.search([levelled]))]
                 blobs = segmenter.segment(levelled, near)
         # Just after a ghost, every frame is checked: more of it shows as its animal walks off.
-        if self._healing.take(time_s) or time_s - self._healed_s < 2 * HEAL_EVERY_S:
+        due = self._healing.take(time_s)
+        self.corrected = due and self.guesses.put_right(segmenter, blobs)
+        if due or time_s - self._healed_s < 2 * HEAL_EVERY_S:
             bodies = heal_ghosts(segmenter, blobs)
             self._doubting |= len(bodies) < len(blobs)
             bodies = undo_mistakes(segmenter, bodies, self._original, self._spared) if self._doubting else bodies
@@ -165,6 +170,7 @@ class Subtraction:
         if window.doubt is not None:
             free &= cv2.compare(window.doubt, 0.1, cv2.CMP_LT)
         segmenter.background.blend(window.seen, box, free, BLEND)
+        self.guesses.mask &= ~free
 
 
 @compiled

@@ -20,7 +20,7 @@ from flocktrack.records.bodies import Animals, Bodies
 from flocktrack.records.flags import UNSOUND, Flag
 from flocktrack.records.results import Flock, Result
 from flocktrack.records.sizes import BodySize
-from flocktrack.records.timer import Every
+from flocktrack.records.timer import Every, Lingering
 from flocktrack.robot.tags import Tag
 from flocktrack.roles.classifier import RoleClassifier, Roles
 from flocktrack.roles.looks import COMPACT
@@ -32,6 +32,7 @@ from flocktrack.storage.runfile import Handedness
 
 MODEL_LEARNING_S = 30.0
 GAP_S = 0.5  # a longer pause, which is also far longer than usual, is a gap in the footage
+LINGERING_S = 0.25  # the signs that a row is spoilt come and go, while their cause lasts
 REMEASURED = 0.15  # a change in the logarithm of an animal's area, after which counting starts afresh
 SAMPLES, LONGEST_S = 12, 60.0  # for learning from its own frames: how many are kept, and how far apart at most
 
@@ -73,6 +74,7 @@ class FlockTracker:
         self._sampling: Every | None = Every(0.05)
         self._outlines: list[Array] = []
         self._count, self._learnt_s = 0, 0.0
+        self._doubt = Lingering(LINGERING_S)
         self._time = self._usual_step = math.nan
 
     @property
@@ -134,6 +136,8 @@ class FlockTracker:
             flags += [Flag.AFTER_GAP] * bool(self._follower)
         if bodies is None:
             self._forget()
+            if Flag.LEARNING_BACKGROUND in flags:  # what was counted so far may have been ground
+                self._census, self._headcount = Census(), Headcount()
             return Result(index, time_s, tuple(dict.fromkeys(flags)), herders=self._herders.by_tag_alone(time_s, tag))
         bodies = self._in_arena(bodies)
         if self._sampling and len(bodies) and self._sampling.take(time_s):
@@ -148,10 +152,10 @@ class FlockTracker:
         self._follower = self._follower or FlockFollower(self.config.outline, origin)
         roles = self._herders.roles(time_s, local := bodies.about(origin), self.roles, tag)
         at_exit, missing = self._at_exit(roles.animals, origin), None
-        if bodies.ids is None:  # whoever gives ids knows who is missing
-            flags += [Flag.OBSCURED] * self._census.is_off(time_s, roles.animals, at_exit, roles.foreign)
+        # Whoever gives ids knows who is missing.
+        doubtful = bodies.ids is None and self._census.is_off(time_s, roles.animals, at_exit, roles.foreign)
         if not bodies.single:
-            flags += [Flag.OBSCURED] * self._may_be_a_robot(roles)
+            doubtful |= self._may_be_a_robot(roles)
             if (animals := roles.animals) and (hidden := roles.hidden):
                 near_exit = hidden.at_edge | self._near_boundary(hidden.places, origin, animals.size.length)
                 animals, missing = complete(animals, hidden, near_exit)
@@ -160,7 +164,8 @@ class FlockTracker:
             )
         flock, herders, observed, individuals = self._follower.update(time_s, roles, self.gap)
         if flock and roles.animals:
-            flags += [Flag.OBSCURED] * is_spoilt(flock.landmarks, origin, missing, roles, roles.animals.size.length)
+            doubtful |= is_spoilt(flock.landmarks, origin, missing, roles, roles.animals.size.length)
+        flags += [Flag.OBSCURED] * self._doubt.holds(time_s, doubtful)
         flags, herders = flags + observed, self._herders.facing(time_s, local, herders, tag)
         if flock and self.learn_model and not self.model:
             self._learn_shape(flock, flags)
@@ -187,6 +192,8 @@ class FlockTracker:
         animals = self.roles.learn([bodies.about(origin) for bodies in samples], whole, same_size, about)
         if known and self.body_size and abs(math.log(self.body_size.area / known.area)) > REMEASURED:
             self._census, self._headcount = Census(), Headcount()  # their numbers were in another unit
+        if known and self.body_size and not known.agrees_with(self.body_size):
+            self.most_animals = 0
         self.most_animals = max([self.most_animals, *(int(each.counts.sum()) for each in animals)])
         # A gap that was measured on fragments, or on the robot alone, goes with the size on which it rested.
         size, before = self.body_size, self._gap_length

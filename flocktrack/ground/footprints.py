@@ -20,6 +20,7 @@ from flocktrack.records.sizes import are_round, usual_size
 
 FEWEST_BODIES = 12
 SHAPE_DOUBT = 0.012  # how much more evenly another girth must size the bodies, to be believed over a round trunk
+FLAT, BETTER = 0.1, 0.65  # the axes of flat bodies differ by less: in widths, and beside those of round trunks
 ANIMALS = 0.75  # the share of the single bodies that is surely no herder
 MOST_LOST = 0.6  # of a silhouette's area, as its stretch is taken out
 BROAD = 1.6  # times an animal's radius
@@ -83,7 +84,10 @@ def learn_build(samples: Sequence[Detections], ground: Ground, evidence: float =
     misfits = np.sort(np.abs(axes - usual[:, None]).sum(2), axis=1)
     unevenness = misfits[:, : int(ANIMALS * len(moments))].mean(1) / size.width
     round_ = int(np.argmax(2 * girths >= usual[:, 1]))
-    evidence += float(unevenness[0] - unevenness[round_])
+    # Pairs and shadows can spoil both fits, and a flock that faces one way suits both. Neither shows it to be flat.
+    flat, rounded = float(unevenness[0]), float(unevenness[round_])
+    if not ground.body_height or flat > rounded or flat < min(FLAT, BETTER * rounded):
+        evidence += flat - rounded
     best = round_ if evidence > (-SHAPE_DOUBT if ground.body_height else SHAPE_DOUBT) else 0
     return Build(float(girths[best]), float(np.sqrt(usual[best].prod()) / 2), evidence)
 

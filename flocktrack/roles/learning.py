@@ -30,6 +30,7 @@ REGULAR = 0.45  # the variance of a count over its mean, which is 1 for what tur
 VARYING = 2.5  # plain differences by which one body's look varies as it turns and crosses the ground
 FEWEST_SPACED = 14  # animals, over all the samples, from which their spacing is taken as known
 TIGHT = 1.6  # the spacing in body lengths, beyond which a small body outside may as well be a glint or a reflection
+PARTED = 1.4  # times the sum of the roots of their areas: two pieces of one body are never so far apart
 MOST_HERDERS = 4
 MOST_COATS, MOST_TRIED = 400, 60
 
@@ -117,10 +118,10 @@ def _is_same(table: Sightings, these: Array, those: Array) -> bool:
     """One body can pass for two as its looks vary or it falls apart. Those are seldom in one frame, or always touch."""
     _, ours, theirs = np.intersect1d(table.sample[these], table.sample[those], return_indices=True)
     these_, those_ = these[ours], those[theirs]
-    reach = np.sqrt(table.areas[these_]) + np.sqrt(table.areas[those_])
-    return bool(
-        len(ours) < len(these) / 2 or np.mean(abs(table.centres[these_] - table.centres[those_]) < reach) > 0.85
+    apart = abs(table.centres[these_] - table.centres[those_]) / (
+        table.areas[these_] ** 0.5 + table.areas[those_] ** 0.5
     )
+    return bool(len(ours) < len(these) / 2 or np.mean(apart < 1) > 0.85 or apart.max() < PARTED)
 
 
 def _comes_and_goes(table: Sightings, seen: Array, apart: Array, flock: FlockLook) -> bool:

@@ -12,9 +12,8 @@ from flocktrack.records.bodies import Bodies
 
 SETTLED, SIGHTINGS = 100, 500  # that show a robot's build, and that are remembered
 WHOLE = 0.8  # the quantile of its measures that is taken for the true one, as parts of it are often lost
-UPRIGHT = 2.2  # a body is tall if it is this many times as high as the plane
-SLIM = 0.6  # and if its breadth is under this share of its height
-SIDEWAYS, SELDOM = 1.4, 50  # and if it is so many times as wide as deep in no more than one of so many sightings
+SLIM, SLIMMEST = 1.9, 6.0  # a person is so many times as high as broad; a dog that seems slimmer is running away
+MOSTLY = 0.3  # of its sightings may fall short of that
 OBLIQUE = 0.4  # the least tangent of the line of sight from the vertical at which height shows
 BOXY = 0.71  # the share of its bounding box that a robot's convex hull fills is π/4 or more, and a dog's is less
 LID = 0.1  # of its breadth: a robot that seems lower than this shows only its top, which is four times as high
@@ -30,9 +29,8 @@ class Stature:
     def __init__(self) -> None:
         self.tall = False
         self._rigid: float | None = None  # the height of a robot's middle, once that is well known
-        self._sideways = 0.0
         self._top, self._depth, self._lost = 0j, 0.0, 0.0  # when last seen; and the height then missing from its top
-        self._statures, self._breadths, self._middles, self._fills = (_Recent() for _ in range(4))
+        self._statures, self._breadths, self._slimness, self._middles, self._fills = (_Recent() for _ in range(5))
 
     def place(self, bodies: Bodies, body: int, area: float, bulky: bool) -> complex:
         """Now that it is seen as that body. It usually has that `area`, which may be `bulky` beside an animal's."""
@@ -51,10 +49,9 @@ class Stature:
         if not (cut and len(self._statures)):
             self._breadths.add(width * abs(sight))
             self._statures.add(depth - self._breadths.quantile(0.5) / abs(sight))
-            self._sideways = min(max(self._sideways + (width > SIDEWAYS * depth) - 1 / SELDOM, 0), 3)
+            self._slimness.add(_slimness(bodies.outlines.moments[body].tolist(), sight))
         stature, breadth = self._statures.quantile(WHOLE), self._breadths.quantile(0.5)
-        # A dog that runs straight away looks tall too, but from the side it is long.
-        self.tall = stature > max(UPRIGHT * height, breadth / SLIM) and self._sideways < 1
+        self.tall = self._slimness.quantile(MOSTLY) > SLIM
         if self.tall:
             width = breadth / abs(sight)
             headless = cut and abs(sight) > abs(sights(np.array(0j)))  # at the far edge of the picture
@@ -78,6 +75,13 @@ class Stature:
         if abs(growth) > SUDDEN * max(depth, self._depth) and abs(rise - growth) < abs(growth) / 2:
             self._lost = max(self._lost - growth, 0)
         self._top, self._depth = top, depth
+
+
+def _slimness(moments: list[complex], sight: complex) -> float:
+    """Height over breadth, if a body is stretched along the line of sight by its height alone; 0 if it cannot be."""
+    along = (moments[1] * (sight * sight).conjugate()).real / abs(sight) ** 2
+    slimness = math.sqrt(max(2 * along / (moments[0].real - along + 1e-12), 0)) / abs(sight)
+    return slimness if slimness < SLIMMEST else 0.0
 
 
 class _Recent:
