@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from statistics import median_low
+from statistics import median
 from typing import TYPE_CHECKING, Any
 
 import cv2
@@ -164,12 +164,12 @@ class Tracker:
 
     def _repeated(self, last: Result, frame: Frame) -> Result:
         """The last row again, unless the picture has frozen while the flock was on the move."""
-        size, usual = self.flock_tracker.body_size, median_low(self._intervals)
+        size, usual = self.flock_tracker.body_size, median(self._intervals)
         speeds = np.hypot(*last.individuals.velocities.T) if last.individuals else np.zeros(1)
         speed = float(np.median(speeds)) / size.length if size else 0.0  # in body lengths a second; NaN if unknown
         elapsed = frame.time_s - last.time_s
-        stale = elapsed > FROZEN_S or (usual > 0 and elapsed * speed > STALE)
-        if stale and elapsed > 1.5 * usual and not speed < MOVING / 2:
+        overdue = all(self._intervals) and elapsed > 1.5 * max(self._intervals) and elapsed * speed > STALE
+        if overdue or (elapsed > max(FROZEN_S, 1.5 * usual) and not speed < MOVING / 2):
             frozen = self.flock_tracker.update(frame.time_s, None, (*frame.flags, Flag.OBSCURED), frame.index)
             return replace(frozen, unix_time_s=frame.unix_time_s)
         flags = tuple(dict.fromkeys((*frame.flags, *(flag for flag in last.flags if flag not in _EVENTS))))

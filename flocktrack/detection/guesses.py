@@ -1,4 +1,4 @@
-"""Ground that was only guessed, because animals seemed to rest on it. A wrong guess shows as a body that never stirs."""
+"""Ground that was only guessed, as animals seemed to rest on it. A wrong guess shows as a body that never stirs."""
 
 from collections.abc import Sequence
 from itertools import compress
