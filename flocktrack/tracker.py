@@ -168,7 +168,7 @@ class Tracker:
         speeds = np.hypot(*last.individuals.velocities.T) if last.individuals else np.zeros(1)
         speed = float(np.median(speeds)) / size.length if size else 0.0  # in body lengths a second; NaN if unknown
         elapsed = frame.time_s - last.time_s
-        overdue = all(self._intervals) and elapsed > 1.5 * max(self._intervals) and elapsed * speed > STALE
+        overdue = all(self._intervals) and elapsed > 1.5 * sorted(self._intervals)[-2] and not elapsed * speed < STALE
         if overdue or (elapsed > max(FROZEN_S, 1.5 * usual) and not speed < MOVING / 2):
             frozen = self.flock_tracker.update(frame.time_s, None, (*frame.flags, Flag.OBSCURED), frame.index)
             return replace(frozen, unix_time_s=frame.unix_time_s)

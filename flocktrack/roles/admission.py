@@ -33,6 +33,7 @@ ATTACHED, FAR = (
 )  # body lengths: a scrap this near may be a piece of an animal; a body so far is a guest
 JITTER = 0.2  # body lengths by which an outline's centre may move, although its body has not
 CUT = 0.3  # where the footage has been cut, more than this share of the animals are suddenly somewhere else
+STANDING, PASSED = 0.2, 0.7  # body lengths: the most that a thing at rest seems to go, and how far the flock must
 COMPLETE = 0.7  # of its usual number: a flock that has more expects nobody
 
 
@@ -84,6 +85,13 @@ def _update_standing(now: Trace, walk: float, clear: float, elapsed: float) -> N
     now.animal = now.holds > 0 or (clear < ATTACHED and age > FLEETING_S and not now.strange)
 
 
+@subroutine
+def _is_passed_by(now: Trace, length: float) -> bool:
+    """Whether it has stood ever since it showed, while the flock went on as one. So do mud, shade and a bucket."""
+    young = now.seen_s - now.born_s < MEMORY_S
+    return bool(squared(now.passed) > (PASSED * length) ** 2 and now.holds > 0 and (young or not now.neat))
+
+
 @compiled
 def follow(
     traces: Traces,
@@ -114,7 +122,7 @@ def follow(
         unexplained += max(now.share, 1.0) * (now.holds < HELD and now.sound and not now.strange)
     cut = before - animals > max(1.5, CUT * before) and 1.5 * unexplained >= before - animals
 
-    total, joined_s = 0.0, -math.inf
+    total, joined_s, as_one = 0.0, -math.inf, squared(step) > (1.5 * stray) ** 2
     for now in new:
         walk, doubtful = math.sqrt(squared(now.centre - now.anchor)) / length, now.share < WHOLE or now.holds < HELD
         clear = _clearance(now, new, points, starts, 1.01 * FAR * length) / length if doubtful else 0.0
@@ -123,6 +131,8 @@ def follow(
             guest = close and clear >= FAR and animals > max(COMPLETE * usual, 2) and not cut
             now.holds, now.joined_s = max(now.share, 1.0), time_s if guest else now.joined_s
             animals += now.holds
+        now.passed += step * as_one if walk < STANDING * math.sqrt(max(now.share, 1.0)) else math.nan
+        now.doubtful = close and _is_passed_by(now, length) and _clearance(now, new, points, starts, length) >= length
         _update_standing(now, walk, clear, elapsed)
         total, joined_s = total + now.holds, max(joined_s, now.joined_s)
 

@@ -84,7 +84,7 @@ class History:
     def guests(self) -> Array | None:
         """The places of the bodies that count as animals, but may be somebody or something else."""
         traces = self._shown
-        doubtful = traces["strange"] & traces["animal"]
+        doubtful = (traces["strange"] | traces["doubtful"]) & traces["animal"]
         if self._joined_s >= (since := self._time - GUEST_S) and traces["holds"].sum() > self._hosts + HELD:
             doubtful |= traces["joined_s"] >= since
         return np.asarray(traces["centre"][doubtful]) if np.count_nonzero(doubtful) else None

@@ -85,7 +85,7 @@ def inherit(new: Array, old: Array, reach: float, lately: float) -> tuple[comple
             # What is put down has not walked there with its carrier, nor has a centre that leaps as more of it shows.
             leapt = step > 0.7 * reach and not (held[parent] or _within(now.share / was.share, SIMILAR))
             if now.share > min(WHOLE, 0.4 * was.share) and not leapt:
-                now.anchor = was.anchor
+                now.anchor, now.passed = was.anchor, was.passed
             if now.sound or (was.share < SHARED and was.seen_s >= lately and step < was.radius):
                 steps[walkers] = now.centre - was.centre
                 walkers += held[parent] and was.seen_s >= lately and _within(growth, STEADY)

@@ -26,6 +26,7 @@ _FIELDS: dict[str, type] = {
     "body": np.int64,  # its number in its frame
     "centre": complex,
     "anchor": complex,  # where it first showed, or parted from a larger one
+    "passed": complex,  # how far the flock has gone since, until it walks itself; then NaN
     "stretch": complex,  # points at twice the angle of its long axis
     "radius": float,
     "share": float,  # of an animal's area
@@ -38,7 +39,7 @@ _FIELDS: dict[str, type] = {
     "seen_s": float,
     "sound": bool,  # it is large enough for a whole animal, and no streak
     "parted": bool,  # from animals, just now
-} | dict.fromkeys(("neat", "streak", "strange", "at_edge", "animal"), bool)
+} | dict.fromkeys(("neat", "streak", "strange", "doubtful", "at_edge", "animal"), bool)
 TRACE = np.dtype([*_FIELDS.items()], align=True)
 Traces = Annotated[Array, TRACE]
 Trace = Any  # one of them; compiled code reads its fields as attributes
