@@ -13,9 +13,11 @@ from flocktrack.detection.differences import difference_of
 from flocktrack.detection.foreground import Region, Thresholds, find_foreground
 from flocktrack.detection.ghosts import heal_ghosts, undo_mistakes
 from flocktrack.detection.glow import learn_glow
+from flocktrack.detection.guesses import Guesses
 from flocktrack.detection.illumination import Light
 from flocktrack.detection.ownership import is_crisp, ownership
 from flocktrack.detection.pictures import Format, Picture, quantile
+from flocktrack.detection.pose import CameraMotion
 from flocktrack.detection.registering import register
 from flocktrack.detection.repeats import Repeats
 from flocktrack.detection.resting import Thing
@@ -107,13 +109,60 @@ def test_a_shadow_that_has_gone_does_not_stay_in_the_light():
 def test_the_black_core_of_a_soft_shadow_has_no_edge_and_a_black_body_has():
     soft = cv2.GaussianBlur(body(lawn(), (60, 45), (5, 10, 6), (26, 20)), (0, 0), 9)
     (core,) = blobs(body(lawn(), (60, 45), (5, 10, 6)), lawn())
-    assert is_crisp(core, 17.0) and not is_crisp(replace(core, region=core.region._replace(seen=soft)), 17.0)
+    assert is_crisp(core, lawn(), 17.0)
+    assert not is_crisp(replace(core, region=core.region._replace(seen=soft)), lawn(), 17.0)
 
 
+@pytest.mark.parametrize("colour", [(40, 60, 100), (200, 200, 200)], ids=["mud", "paint"])
+def test_a_mark_on_the_ground_in_a_misjudged_light_has_no_edge_of_its_own(colour):
+    ground = body(lawn(), (60, 45), colour)
+    (mark,) = blobs(seen := body(lawn(), (60, 45), colour), lawn())
+    assert is_crisp(mark, lawn(), 17.0) and not is_crisp(mark, ground // 2, 17.0) and not is_crisp(mark, seen, 17.0)
+
+
+@pytest.mark.parametrize(
+    ("stride", "guessed", "spared", "corrected"),
+    [(22, True, 0, True), (22, False, 0, False), (2, True, 0, False), (22, True, 230, False)],
+    ids=["mud", "on known ground", "among grazers", "of an animal's size"],
+)
+def test_a_still_blob_on_guessed_ground_is_ground_once_the_others_walk(stride, guessed, spared, corrected):
+    def frame(step):
+        picture = body(lawn(), (95, 75), (40, 60, 100))
+        for y in 10, 30, 50:
+            picture = body(picture, (20 + step * stride, y), (230, 230, 230))
+        return picture
+
+    view = View(np.full((90, 120), 255, np.uint8), np.ones((1, 1)), 1000, False)
+    segmenter = Segmenter(Background(lawn(), np.ones((90, 120), np.float32)), LEVELS, view, 1)
+    guesses = Guesses(body(np.zeros((90, 120), np.uint8), (95, 75), 255 * guessed), spared)
+    assert [guesses.put_right(segmenter, blobs(frame(step), lawn())) for step in (0, 1)] == [False, corrected]
+    assert len(blobs(frame(2), segmenter.background.ground)) == 4 - corrected
+
+
+@pytest.mark.parametrize(("count", "limbs"), [(1, True), (3, False)], ids=["a person", "llamas"])
+def test_long_legs_are_kept_on_one_body_but_not_on_a_flock(count, limbs):
+    mask = np.zeros((90, 160), np.uint8)
+    for x in range(25, 25 + 50 * count, 50):
+        mask = body(mask, (x, 25), 255, (16, 10))
+        mask[25:60, x - 2 : x + 2] = 255
+    assert smooth(mask, mask, WIDTH)[50].any() == limbs
+
+
+def test_a_camera_that_wobbles_and_then_drifts_keeps_the_view_in_which_it_was_calibrated():
+    def shifted(x):
+        return cv2.warpAffine(texture(0), np.float32([[1, 0, x], [0, 1, 0]]), (480, 360), borderMode=cv2.BORDER_REFLECT)
+
+    wobble = [np.array([[1, 0, x], [0, 1, 0], [0, 0, 1.0]]) for x in (0, 3, -1, 4, 1)]
+    camera = CameraMotion(Stabiliser(texture(0)), wobble, (360, 480))
+    offsets = [(camera.locate(Frame(k, k / 10, shifted(2 + k / 2))), camera.offset)[1] for k in range(30)]
+    assert abs(offsets[10]) > 3 and offsets[-1] == 0
+
+
+@pytest.mark.parametrize("gain", [0.4, 0.8])
 @pytest.mark.parametrize(("own_texture", "covered"), [(None, False), (1, True), (2, True)])
-def test_a_dim_patch_is_a_cover_unless_the_grounds_texture_shows_in_it(own_texture, covered):
+def test_a_dim_patch_is_a_cover_unless_the_grounds_texture_shows_in_it(own_texture, covered, gain):
     ground, gains = texture(0)[::4, ::4], np.ones((90, 120), np.float32)
-    gains[20:60, 30:80] = 0.4
+    gains[20:60, 30:80] = gain
     seen = np.where(gains < 1, texture(own_texture or 0)[::4, ::4] * gains, ground).astype(np.uint8)
     assert (covered_cells(seen, ground, gains) is not None) == covered
 
@@ -134,7 +183,7 @@ def test_a_thing_that_seems_to_stir_only_while_others_cross_it_is_ground(moments
     mud = (50, 70, 100)
     ground = body(lawn(), (60, 45), mud, (30, 20))
     shrunk = body(ground, (40, 45), GRASS, (7, 7))
-    thing = Thing(cv2.inRange(ground, mud, mud), ground, lawn(), 24, WIDTH)
+    thing = Thing((0, 0, 120, 90), cv2.inRange(ground, mud, mud), ground, lawn(), 24, WIDTH)
     pictures = [shrunk if k in moments else ground for k in range(8)]
     assert (thing.uncovered([(each, cv2.inRange(each, mud, mud)) for each in pictures], crossed) is not None) == stirs
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -157,3 +158,38 @@ def test_faint_specks_in_an_empty_scene_are_no_flock(tmp_path):
 def test_live_a_robot_that_is_alone_gives_no_sound_flock(tmp_path):
     results = run(small(seed=7, arrival=5, duration=4.5), tmp_path, live=True)[0]
     assert results[-1].flock and all("obscured" in result.flags for result in results if result.flock)
+
+
+@pytest.mark.parametrize(("stirring", "found"), [(5, 8), (0, 3)], ids=["a resting flock", "stones beside walkers"])
+def test_pale_things_that_never_stir_are_animals_only_where_most_of_the_flock_rests(stirring, found, tmp_path):
+    ground = np.random.default_rng(0).integers(-6, 7, (240, 320, 1)) + np.array([60, 130, 80])
+    for k in range(40):
+        picture, walkers = ground.astype(np.uint8), [(30 + 5 * k, 30 + 25 * n) for n in range(2 if stirring else 3)]
+        for centre in [(160, 200), *walkers, *((50 + 50 * n + k // 4, 140) for n in range(stirring))]:
+            cv2.ellipse(picture, centre, (13, 7), 0, 0, 360, (225, 230, 235), -1)
+        cv2.imwrite(tmp_path / f"{k:02}.png", picture)
+    assert np.median([result.animals for result in track(tmp_path, {"fps": 10, "flock": {"gap": 300}})]) == found
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_frozen_picture_of_a_walking_flock_is_flagged_at_once(seed, tmp_path):
+    results = run(pasture(seed=seed, duration=3, fps=20, frozen=(2, 3)), tmp_path)[0]
+    assert all("obscured" in result.flags for result in results[43:])
+
+
+def test_cattle_that_all_face_one_way_beside_two_robots_are_not_taken_for_flat(tmp_path):
+    scene = with_conditions(Scene.farm(51508, duration=14, fps=15, size=(768, 432)), "second-robot")
+    tracker = run(scene, tmp_path, frames=lambda footage: islice(footage, 1))[2]
+    assert scene.species == "cattle" and tracker.build.girth
+
+
+def test_one_set_of_frames_with_a_wrong_size_does_not_replace_a_cameras_known_size(tmp_path):
+    def magnified(footage):
+        for frame in footage:
+            if 2.95 < frame.time_s < 4.9:  # the animals look twice as large
+                frame = replace(frame, grey=cv2.dilate(frame.grey, np.ones((5, 5), np.uint8)))
+            yield frame
+
+    scene = small(seed=7, duration=5.2, fps=10)
+    sizes = [run(scene, tmp_path, live=True, frames=each)[2].measured()["body_area"] for each in (None, magnified)]
+    assert sizes[1] == pytest.approx(sizes[0], rel=0.2)

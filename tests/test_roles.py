@@ -7,6 +7,7 @@ import pytest
 
 from flocktrack import Bodies, FlockTracker
 from flocktrack.records.bodies import Upright
+from flocktrack.records.timer import Lingering
 from flocktrack.roles.stature import Stature
 
 TURN = np.exp(2j * np.pi * np.arange(32) / 32)
@@ -299,3 +300,37 @@ def test_a_dog_that_often_runs_straight_away_is_not_taken_for_a_person():
     for turn in np.linspace(0, 6, 30):
         bodies = standing(oval(0, 1.1, 0.25)[0] * np.exp(1j * turn) * 1j, 0.6)
         assert abs(stature.place(bodies, 0, 0.35, False) + bodies.origin) < 0.05
+
+
+@pytest.mark.parametrize("turn", [0, 0.7, 1.5])
+def test_from_a_steep_camera_a_dog_is_no_person_whichever_way_it_runs(turn):
+    bodies = standing(oval(0, 1.1, 0.25)[0] * np.exp(1j * turn), 0.45)
+    assert abs(Stature().place(bodies, 0, 0.35, False) + bodies.origin) < 0.05
+
+
+@pytest.mark.parametrize("speed", [0, 1], ids=["grazing", "walking"])
+def test_a_patch_that_stands_while_the_flock_goes_by_is_flagged(speed):
+    def scene(time_s):
+        return [*flock(2 * speed * time_s), (4 + 5j + TURN * (1 + 0.4 * (TURN**4).real), WHITE)]
+
+    assert {"obscured" in result.flags for result in follow(scene, 3)[FPS:]} == {bool(speed)}
+
+
+def test_a_flag_outlasts_its_cause_by_as_long_again_and_no_more_than_its_limit():
+    causes, lingering = "-x--xxx----xxxxxxx-----", Lingering(3.5)
+    held = "".join("-x"[lingering.holds(time_s, cause == "x")] for time_s, cause in enumerate(causes))
+    assert held == "-x--xxxx---xxxxxxxxxx--"
+
+
+@pytest.mark.parametrize(("span_s", "herder"), [(8, False), (30, True)])
+def test_on_a_camera_a_latecomer_is_learnt_as_a_herder_only_from_frames_far_apart(span_s, herder):
+    def scene(time_s):
+        return bodies_of([*flock(time_s), oval(circling(time_s, 6) + time_s / 2, 0.9, 0.45, DARK)])
+
+    tracker = FlockTracker()
+    for time_s in 0, 2, 12:
+        tracker.update(time_s, bodies_of(flock(time_s)))
+        tracker.learn([bodies_of(flock(t)) for t in np.linspace(0, 2, 9)], whole=False)
+    tracker.update(12 + span_s, bodies_of(flock(12 + span_s)))
+    tracker.learn([*map(scene, np.linspace(0, 6, 9))], whole=False)
+    assert bool(tracker.roles.herders) == herder

@@ -104,7 +104,8 @@ def test_grey_coats_among_shadows_are_flagged_without_colour_and_white_ones_are_
     for coat, confused in ("mixed", True), ("plain", False):
         results, truth, tracker = run(grey_farm(coat), tmp_path, live=live)
         rows, counts = judge(results, truth), Counts(frames=1, with_flock=1, with_robot=1, flags={})
-        assert rows.wrong_flock.mean() < 0.05 and (np.isfinite(rows.overlap).mean() >= 0.5) != confused
+        learnt = ["learning_background" not in result.flags for result in results]
+        assert rows.wrong_flock.mean() < 0.05 and (np.isfinite(rows.overlap[learnt]).mean() >= 0.5) != confused
         assert ("Without colour" in advice.warnings(tracker, counts, 0).get("obscured", "")) == confused
 
 

@@ -29,6 +29,7 @@ LIVE_SURVEY_S, SAMPLES = 2.0, 9
 SHORTEST_S, LONGEST_S = 0.1, 30.0  # between the samples from which the scene is learnt again
 SETTLED_S = 1.5  # the interval between samples from which the size of a flock's animals is taken as known
 SURGE, SURGE_S = 1.5, 0.3  # the growth of the bodies' area, and for how long, at which the scene is learnt again
+SEVERAL = 4  # like bodies in a frame, from which their size is not that of herders
 COVER = 0.04  # of the picture: a blob this large, and far larger than all the bodies together, is in the way
 UNLIKE = 0.15  # the share of the picture that no light explains, from which the ground itself has changed
 
@@ -56,6 +57,7 @@ class BackgroundDetector:
         self._usual_area = self._usual_share = 0.0  # of the bodies together: in the view's unit, and of the picture
         self._relit_s = -math.inf
         self._surge_s, self._relighting, self._settled = math.inf, False, False
+        self._agreed = False  # the last two scenes did, on that size
         self._last_size: BodySize | None = None  # as it last came out
         self._confirmed = False  # the animals' size has been learnt from a whole recording, or twice alike
 
@@ -134,7 +136,7 @@ class BackgroundDetector:
             earlier = cv2.resize(self._subtraction.guesses.mask, scene.segmenter.size, interpolation=cv2.INTER_NEAREST)
             scene = replace(scene, guessed=scene.guessed | earlier)
         self._subtraction, self._samples = Subtraction(scene, hasty=not (whole or same_size)), []
-        self.scene = replace(scene, found=(), cautious=None)  # the samples' pictures need not be kept
+        self.scene = replace(scene, found=())  # the samples' pictures need not be kept
         if (animals := scene.appearance) is None:
             return
         totals = sorted((sum(b.area for b in blobs), sum(b.pixels for b in blobs)) for blobs in scene.found)
@@ -158,7 +160,6 @@ class BackgroundDetector:
         if blobs and self._sampling.take(time_s):
             self._samples.append(sample._replace(frame=sample.frame.copy()))
         if len(self._samples) >= (SAMPLES if scene.appearance else SAMPLES // 2):
-            self._subtraction.restore_doubtful()  # so that they are tried again
             self._relearn(scene, self._samples, self.background(), self._settled)
 
     def _await_new_light(self, scene: SceneModel, sample: Sample) -> None:
@@ -175,7 +176,7 @@ class BackgroundDetector:
         animals, view = old.appearance, old.segmenter.view._replace(herders=(), still=())
         known, size = self._confirmed and animals and animals.flock, animals.size if animals and same_size else None
         new = old.relearnt(material := Material(samples, view, self._chosen, ground, size))
-        if known and animals and new.appearance:
+        if known and animals and animals.bodies >= SEVERAL and new.appearance:
             # One set of frames can show a huddle or a leaf, so another size must come out twice running.
             sizes, self._last_size = (animals.size, self._last_size or animals.size), new.appearance.size
             if not any(map(new.appearance.size.agrees_with, sizes)):
@@ -185,7 +186,9 @@ class BackgroundDetector:
         fewest = 0 if size or not old.appearance else min(0.6 * old.appearance.bodies, 4)
         if self._relighting or (new.appearance and new.appearance.bodies >= fewest):
             agreed = old.appearance and new.appearance and old.appearance.size.agrees_with(new.appearance.size)
-            self._confirmed = bool(known or agreed)
+            # One or two bodies may be herders, beside a flock that has yet to get going.
+            several = new.appearance and new.appearance.bodies >= SEVERAL
+            self._confirmed, self._agreed = bool(known or (agreed and (several or self._agreed))), bool(agreed)
             self._adopt(new, same_size=size is not None)
         else:
             self._confirmed = True

@@ -1,6 +1,6 @@
 """Animals that have got into the background by hardly moving. They are known by the colours of those that do move."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Self
 
 import cv2
@@ -55,11 +55,37 @@ class Coats(NamedTuple):
 class Thing(NamedTuple):
     """Something in the background that has the animals' colours, within a window."""
 
+    box: Box  # of that window
     mask: Array
     ground: Array
     guess: Array  # at the ground under it
     strong: float  # the threshold
     width: float  # of an animal, in pixels
+
+    @property
+    def pixels(self) -> int:
+        return cv2.countNonZero(self.mask)
+
+    @property
+    def middle(self) -> tuple[float, float]:
+        x, y, across, down = cv2.boundingRect(self.mask)
+        return self.box[0] + x + across / 2, self.box[1] + y + down / 2
+
+    @property
+    def is_pale(self) -> bool:
+        """Beside the ground round it."""
+        return bool(np.mean(mean_colour(self.ground, self.mask)) > np.mean(mean_colour(self.guess, self.mask)))
+
+    def is_core(self, was_coated: Array, coated: Array) -> bool:
+        """Whether it is what is left of a creeping animal, whose rim was healed as a ghost. The masks are of the
+        animals' colours in the ground, before that and now."""
+        rim = was_coated & ~coated & dilated(self.mask, disc(5 + self.width))
+        return cv2.countNonZero(opened(rim, 6)) > self._enough
+
+    @property
+    def _enough(self) -> float:
+        """Pixels of ground that it must have bared."""
+        return float(STIRRED * self.width * np.sqrt(self.pixels) + 2)
 
     def holds(self, pixel: complex) -> bool:
         rows, columns = self.mask.nonzero()
@@ -72,7 +98,7 @@ class Thing(NamedTuple):
         """
         halfway = distance(self.ground, self.guess, 0.5)
         beside = ~dilated(self.mask, disc(5))
-        small = cv2.countNonZero(self.mask) < 4 * self.width**2  # enough for one passer-by to hide
+        small = self.pixels < 4 * self.width**2  # enough for one passer-by to hide
         stirs, counts, sums = [], np.zeros(self.mask.shape, np.float32), np.zeros(self.ground.shape, np.float32)
         for picture, coated in pictures:
             unlike = distance(picture, self.guess)
@@ -84,12 +110,12 @@ class Thing(NamedTuple):
             stirs.append(self.mask & stirred & ~passing)
             cv2.accumulate(picture, sums, bared)
             counts += bared > 0
-        enough = STIRRED * self.width * np.sqrt(cv2.countNonZero(self.mask)) + 2
+        enough = self._enough
         bared_px = [*map(cv2.countNonZero, stirs)]
         shown = [pixels > enough / 3 for pixels in bared_px]
         # Animals drift, so they are furthest from their median place at first or at last. Mud that is crossed is not.
         drifted = shown[0] or shown[-1]
-        returned = sum(shown) > 1 and (not crossed or max(bared_px) > LEFT * cv2.countNonZero(self.mask))
+        returned = sum(shown) > 1 and (not crossed or max(bared_px) > LEFT * self.pixels)
         if cv2.countNonZero(np.bitwise_or.reduce(stirs)) < enough or not (drifted or returned):
             return None
         counts = counts if self.ground.ndim == 2 else counts[..., None]
@@ -102,15 +128,55 @@ def clear_stirring(
     pictures: Sequence[Levelled],
     coated: Sequence[Array],
     walkers: Sequence[Sequence[Blob]],
-) -> tuple[list[tuple[float, float]], Array, Array]:
+    median: Array,
+) -> tuple[list[tuple[float, float]], Array]:
     """Take out of the background whatever has the animals' colours, and stirs in `pictures` or is pointed out.
 
-    The half-size masks `coated` mark those colours, and `walkers` are each picture's whole bodies. Returns the pixels,
-    in the frame, of the things that never stir; and the ground with those things left in on which others have walked.
-    Such a thing may be mud that only seemed to stir.
+    The half-size masks `coated` mark those colours, and `walkers` are each picture's whole bodies. `median` is the
+    ground before its ghosts were healed. Returns the pixels, in the frame, of the things that are left in; and a mask
+    of the ground that had to be guessed.
     """
-    background, strong, still = segmenter.background, segmenter.thresholds.strong, []
-    before, trodden, guessed = background.ground.copy(), np.zeros_like(segmenter.arena), np.zeros_like(segmenter.arena)
+    background, before = segmenter.background, segmenter.background.ground.copy()
+    guessed, stirring, still = np.zeros_like(segmenter.arena), list[Thing](), list[Thing]()
+
+    def paint(thing: Thing, bare: Array) -> None:
+        background.blend(bare, thing.box, painted := dilated(thing.mask, disc(5)), 1)
+        guessed[within(thing.box)] |= painted & cv2.compare(distance(bare, thing.guess), 0, cv2.CMP_EQ)
+
+    for thing, colour in _things(segmenter, before, coated):
+        box = thing.box
+        if any(thing.holds(pixel / segmenter.scale - complex(*box[:2])) for pixel in segmenter.view.still):
+            background.blend(thing.guess, box, dilated(thing.mask, disc(5)), 1)
+            continue
+        if not thing.pixels or np.linalg.norm(coats.means - colour, axis=1).min() > thing.strong:
+            continue  # a path that they often take, or a thing with the colour of only a part of them
+        crossed = bool(np.mean([(fill(blobs, box) & thing.mask).any() for blobs in walkers]) > TRODDEN)
+        bare = thing.uncovered([(seen, coats.mask(seen)) for seen in (each.window(box) for each in pictures)], crossed)
+        if bare is None and thing.is_pale and thing.is_core(coats.mask(median[within(box)]), coats.mask(thing.ground)):
+            bare = thing.guess
+        if bare is not None:
+            paint(thing, bare)
+            stirring.append(thing)
+        elif thing.pixels > LOOKALIKE * thing.width**2:
+            still.append(thing)
+    if _lie_among(pale := [thing for thing in still if thing.is_pale], stirring, walkers):
+        for thing in pale:
+            paint(thing, thing.guess)
+        still = [thing for thing in still if not thing.is_pale]
+    return [(x * segmenter.scale, y * segmenter.scale) for x, y in (thing.middle for thing in still)], guessed
+
+
+def _lie_among(pale: Sequence[Thing], stirring: Sequence[Thing], walkers: Sequence[Sequence[Blob]]) -> bool:
+    """Whether `pale` things that never stir are animals too. Where most of a flock only stirs, some will not even that.
+
+    Dark things are never taken so, as every field has mud, dung and shade.
+    """
+    resting, walking = sum(thing.pixels for thing in stirring), [sum(b.pixels for b in blobs) for blobs in walkers]
+    return bool(len(stirring) > 1 and np.median(walking) < resting > sum(thing.pixels for thing in pale) / 2)
+
+
+def _things(segmenter: Segmenter, ground: Array, coated: Sequence[Array]) -> Iterator[tuple[Thing, Array]]:
+    """Whatever often has the animals' colours, largest first; each with its mean opponent colour."""
     often = cv2.resize(quantile(coated, 1 - OFTEN), segmenter.size, interpolation=cv2.INTER_NEAREST) & segmenter.arena
     seeds = opened(often, 0.9 * segmenter.width_px(segmenter.arena_box))
     contours = cv2.findContours(seeds, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
@@ -121,24 +187,9 @@ def clear_stirring(
             continue
         (box,) = windows([box], 5 + round(2.5 * width), segmenter.size)
         no_ground = often[within(box)] | ~segmenter.arena[within(box)]  # a wall says nothing of the floor
-        thing = _grown(contour, box, before[within(box)], no_ground, strong, width)
+        thing = _grown(contour, box, ground[within(box)], no_ground, segmenter.thresholds.strong, width)
         thing.mask[:] &= segmenter.arena[within(box)]
-        colour = as_colours([mean_colour(thing.ground, thing.mask & often[within(box)])])
-        if any(thing.holds(pixel / segmenter.scale - complex(*box[:2])) for pixel in segmenter.view.still):
-            background.blend(thing.guess, box, dilated(thing.mask, disc(5)), 1)
-            continue
-        if not thing.mask.any() or np.linalg.norm(coats.means - colour, axis=1).min() > strong:
-            continue  # a path that they often take, or a thing with the colour of only a part of them
-        crossed = bool(np.mean([(fill(blobs, box) & thing.mask).any() for blobs in walkers]) > TRODDEN)
-        bare = thing.uncovered([(seen, coats.mask(seen)) for seen in (each.window(box) for each in pictures)], crossed)
-        if bare is not None:
-            background.blend(bare, box, painted := dilated(thing.mask, disc(5)), 1)
-            guessed[within(box)] |= painted & cv2.compare(distance(bare, thing.guess), 0, cv2.CMP_EQ)
-            if crossed or (cv2.countNonZero(thing.mask) > 6 * width**2 and np.median([*map(len, walkers)]) > 3):
-                trodden[within(box)] |= painted
-        elif cv2.countNonZero(thing.mask) > LOOKALIKE * width**2:
-            still.append(((x + across / 2) * segmenter.scale, (y + down / 2) * segmenter.scale))
-    return still, cv2.copyTo(before, trodden, background.ground.copy()), guessed
+        yield thing, as_colours([mean_colour(thing.ground, thing.mask & often[within(box)])])
 
 
 def _grown(contour: Array, box: Box, ground: Array, no_ground: Array, strong: float, width: float) -> Thing:
@@ -149,7 +200,7 @@ def _grown(contour: Array, box: Box, ground: Array, no_ground: Array, strong: fl
     mask &= plain
     for _ in range(round(width)):
         mask = dilated(mask, SQUARE) & plain
-    return Thing(mask, ground, guess, strong, width)
+    return Thing(box, mask, ground, guess, strong, width)
 
 
 def _histogram(picture: Array, mask: Array) -> Array:

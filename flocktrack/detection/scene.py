@@ -33,7 +33,6 @@ class SceneModel:
     poses: Sequence[Array]  # of the samples
     found: Sequence[Sequence[Blob]]  # their blobs
     lookalikes: Sequence[tuple[float, float]]  # the pixels of things that look like the animals, but never stir
-    cautious: Array | None  # the ground, with the things that may wrongly have been taken for resting animals
     guessed: Array  # a mask of the ground that was never seen, as animals seemed to rest on it
     in_colour: bool  # the animals have been seen so, now or earlier
     confused: bool  # they never have, and cannot be told from shadows
@@ -93,7 +92,7 @@ def _learn(material: Material, scale: int, old: SceneModel | None = None) -> Sce
     poses = [sample.pose for sample in material.samples]
     in_colour = colour or bool(old and old.in_colour)
     confused = not in_colour and study.is_confused(bool(old and old.confused))
-    learnt = study.segmenter, study.appearance, poses, study.found, study.lookalikes, study.cautious, study.guessed
+    learnt = study.segmenter, study.appearance, poses, study.found, study.lookalikes, study.guessed
     return SceneModel(study.form, *learnt, in_colour, confused)
 
 

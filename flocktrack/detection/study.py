@@ -74,11 +74,11 @@ class Study:
         background = Background.of(empty.window() if empty else median_of(self._levelled), self._halves)
         if empty:  # an animal that rests on it throughout would pass for restless ground
             background = background._replace(spread=np.minimum(background.spread, 2 * background.noise))
+        self._median = background.ground.copy()
         thresholds = chosen_over(FAINTEST, material.chosen)._replace(width=material.size.width if material.size else 0)
         self.segmenter = Segmenter(background, thresholds, material.view, form.scale)
         lift(self.segmenter, self._levelled[0], material.view.herders)
         self.found: list[list[Blob]] = self._look()
-        self.cautious: Array | None = None
         self.guessed = np.zeros_like(self.segmenter.arena)
         self.lookalikes: list[tuple[float, float]] = []
         self.paired = 0.0  # without colour, the share of bodies and shadows that one displacement pairs
@@ -103,9 +103,8 @@ class Study:
         if any(sure):
             coats = Coats.learn(sure, ground, segmenter.arena)
             coated = [coats.mask(half) for half in self._halves]
-            self.lookalikes, cautious, self.guessed = clear_stirring(segmenter, coats, self._levelled, coated, sure)
+            self.lookalikes, self.guessed = clear_stirring(segmenter, coats, self._levelled, coated, sure, self._median)
             lift(segmenter, self._levelled[0], segmenter.view.still)
-            self.cautious = None if segmenter.view.still or np.array_equal(cautious, ground) else cautious
             small = halved(ground)
             bold = [
                 solid(segmenter, [b for b in blobs if b.contrast > animals.contrast * BOLD]) for blobs in self.found

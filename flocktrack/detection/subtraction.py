@@ -52,13 +52,11 @@ class Subtraction:
     """
 
     def __init__(self, scene: SceneModel, hasty: bool = False) -> None:
-        """A `hasty` scene was learnt from a few seconds, so what it took for resting animals may be ground."""
+        """A `hasty` scene was learnt from a few seconds, so what it took for a resting animal may be ground."""
         self.segmenter = replace(scene.segmenter, background=scene.segmenter.background.copy())
-        self._doubting = hasty and scene.cautious is not None
         self._spared = scene.appearance.size.area if scene.appearance and not hasty else 0.0
         self.guesses = Guesses(scene.guessed.copy(), self._spared)
         self._learnt = scene.segmenter.background.ground
-        self._original = scene.cautious if hasty and scene.cautious is not None else self._learnt
         self.blobs: list[Blob] = []
         self.scan = Scan([], 0.0, False)
         self.corrected = False  # some of the last blobs proved to be ground, and had been there for a while
@@ -93,8 +91,8 @@ class Subtraction:
         self.corrected = due and self.guesses.put_right(segmenter, blobs)
         if due or time_s - self._healed_s < 2 * HEAL_EVERY_S:
             bodies = heal_ghosts(segmenter, blobs)
-            self._doubting |= len(bodies) < len(blobs)
-            bodies = undo_mistakes(segmenter, bodies, self._original, self._spared) if self._doubting else bodies
+            if self._healed_s > -math.inf or len(bodies) < len(blobs):
+                bodies = undo_mistakes(segmenter, bodies, self._learnt, self._spared)
             self._healed_s, blobs = time_s if len(bodies) < len(blobs) else self._healed_s, bodies
         if len(blobs) < len(self.blobs):  # a faint body that flickers is looked for where it was, unlike a flake
             self._lost = overlapping(known[: len(self.blobs)], self._before)
@@ -106,11 +104,6 @@ class Subtraction:
         if self._blending.take(time_s) and self.scan.unlike < 0.05:
             self._blend(picture)
         return blobs
-
-    def restore_doubtful(self) -> None:
-        """Put the things back into the background that may wrongly have been taken for resting animals."""
-        ground, learnt = self.segmenter.background.ground, self._learnt
-        np.copyto(ground, self._original, where=(ground == learnt) & (self._original != learnt))
 
     def is_covered(self) -> bool:
         """Whether something beside the bodies passes for shade, but may hide others."""

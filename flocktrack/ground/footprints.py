@@ -20,7 +20,7 @@ from flocktrack.records.sizes import are_round, usual_size
 
 FEWEST_BODIES = 12
 SHAPE_DOUBT = 0.012  # how much more evenly another girth must size the bodies, to be believed over a round trunk
-FLAT, BETTER = 0.1, 0.65  # the axes of flat bodies differ by less: in widths, and beside those of round trunks
+FLAT, BETTER = 0.15, 0.65  # the axes of flat bodies differ by less: in widths, and beside those of round trunks
 ANIMALS = 0.75  # the share of the single bodies that is surely no herder
 MOST_LOST = 0.6  # of a silhouette's area, as its stretch is taken out
 BROAD = 1.6  # times an animal's radius

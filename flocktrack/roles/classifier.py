@@ -18,7 +18,7 @@ from flocktrack.roles.learning import MOST_HERDERS, VARYING, learn_cast
 from flocktrack.roles.looks import LARGE, SMALL, STRANGE, FlockLook, are_streaks, looks_of, unlikeness
 from flocktrack.roles.outsiders import FOREIGN, Remainder
 from flocktrack.roles.sightings import Herder
-from flocktrack.roles.strangers import Strangers, find_strange
+from flocktrack.roles.strangers import UNEXPECTED, Strangers, find_strange
 from flocktrack.roles.traces import BESIDE
 from flocktrack.roles.tracks import MEMORY_S, Track
 from flocktrack.settings.config import RobotSettings
@@ -49,7 +49,7 @@ class RoleClassifier:
         self._starts = list(starts)
         self._strangers = Strangers()
         self._history, self._whole = History(), False
-        self._time, self._began_s = -math.inf, math.inf
+        self._time, self._learnt_s, self._began_s = -math.inf, -math.inf, math.inf
         self._coat: Array | None = None
         self._coating = Every(COAT_EVERY_S)
 
@@ -87,7 +87,11 @@ class RoleClassifier:
             self._history = History()
         self.flock, self._whole, self._coating = cast.flock, self._whole or whole, Every(COAT_EVERY_S)
         # Frames from a few seconds cannot tell a latecomer from a visitor, so it must pass as a stranger.
-        late = same_size if self._whole else bool(self.herders) and (agreed or self._time - self._began_s > EARLY_S)
+        age_s, span_s, self._learnt_s = self._time - self._began_s, self._time - self._learnt_s, self._time
+        if self._whole or self.herders:
+            late = same_size if self._whole else agreed or age_s > EARLY_S
+        else:
+            late = agreed and not self._insist and age_s > 2 * OPENING_S and span_s < UNEXPECTED.seconds
         room = 0 if late else MOST_HERDERS
         unconfirmed = self._recast([track for track in self.herders if track not in sure], cast.herders, samples, room)
         if cast.herders and not (self._whole or same_size):  # a camera's first seconds can show false ones

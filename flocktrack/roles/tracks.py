@@ -10,7 +10,7 @@ from flocktrack.records.frame import TIME_LAPSE_S
 from flocktrack.records.sizes import BodySize
 from flocktrack.records.timer import Every
 from flocktrack.roles.cutting import Silhouette
-from flocktrack.roles.looks import LARGE, area_of
+from flocktrack.roles.looks import BULKY, area_of
 from flocktrack.roles.stature import Stature
 from flocktrack.roles.traces import FLEETING_S, ONE_FRAME
 
@@ -66,7 +66,7 @@ class Track:
         # One that has only ever been cut out of other bodies may be a patch of their coats.
         unbroken = self.seen_s - self.confirmed_s < ONE_FRAME * step_s and self.first_s < math.inf
         self.confirmed_s, self.sure_s = self.seen_s, self.sure_s if self.doubted else self.seen_s
-        exempt = self.vouched or self.steps > PROVEN or self.area > LARGE * size.area or step_s > TIME_LAPSE_S
+        exempt = self.vouched or self.steps > PROVEN or self.area > BULKY * size.area or step_s > TIME_LAPSE_S
         if not (self.doubted or (exempt and self.credible)):
             self.steps, self.lapses = self.steps + unbroken, self.lapses + (not unbroken)
         return self.credible and (exempt or unbroken or self.area > SIZEABLE * size.area)
