@@ -41,6 +41,7 @@ MIN_PICTURE_SIDE = 16
 HEIGHT_PER_GIRTH = 1.8  # a trunk's middle is about this many of its half heights above the ground
 FROZEN_S = 0.25  # a picture that is repeated for longer, and for far longer than usual, has frozen
 STALE = 0.1  # so has one in which the animals would have gone so many body lengths
+RHYTHM_S = 1.0  # before that, nobody knows what is usual: the first repeats of padded footage pass for new pictures
 _FLAGS = {
     Status.OBSCURED: (Flag.OBSCURED,),
     Status.CAMERA_MOVED: (Flag.CAMERA_MOVED,),
@@ -73,7 +74,8 @@ class Tracker:
         self.learn_model = learn_model
         self.tags = None if self.config.robot.marker is None else TagReader(self.config.robot.marker)
         self._last: Result | None = None  # of the last frame that was no repeat
-        self._intervals: deque[float] = deque([0.0], maxlen=5)  # between such frames
+        self._intervals: deque[float] = deque([0.0, 0.0], maxlen=5)  # between such frames
+        self._first_s = 0.0
 
     @property
     def model(self) -> ShapeModel | None:
@@ -137,7 +139,7 @@ class Tracker:
             raise FlocktrackError(
                 f"The picture is {width} x {height}, too small to show a flock. Use at least {MIN_PICTURE_SIDE} a side."
             )
-        config, flock = self.config, self.flock_tracker
+        config, flock, self._first_s = self.config, self.flock_tracker, frame.time_s
         self.ground = Ground(self.calibration, (width, height), config.body_height, config.calibration or "")
         flock.film_on(self.ground)
         flock.learn_model = frame.sample is None if self.learn_model is None else self.learn_model
@@ -168,8 +170,10 @@ class Tracker:
         speeds = np.hypot(*last.individuals.velocities.T) if last.individuals else np.zeros(1)
         speed = float(np.median(speeds)) / size.length if size else 0.0  # in body lengths a second; NaN if unknown
         elapsed = frame.time_s - last.time_s
-        overdue = all(self._intervals) and elapsed > 1.5 * sorted(self._intervals)[-2] and not elapsed * speed < STALE
-        if overdue or (elapsed > max(FROZEN_S, 1.5 * usual) and not speed < MOVING / 2):
+        overdue = last.time_s - self._first_s > RHYTHM_S and elapsed > 1.5 * sorted(self._intervals)[-2]
+        if (overdue and not elapsed * speed < STALE) or (
+            elapsed > max(FROZEN_S, 1.5 * usual) and not speed < MOVING / 2
+        ):
             frozen = self.flock_tracker.update(frame.time_s, None, (*frame.flags, Flag.OBSCURED), frame.index)
             return replace(frozen, unix_time_s=frame.unix_time_s)
         flags = tuple(dict.fromkeys((*frame.flags, *(flag for flag in last.flags if flag not in _EVENTS))))

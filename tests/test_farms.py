@@ -10,7 +10,9 @@ import pytest
 from scenes import run, small
 
 from benchmarks.farms import judge
-from flocktrack import Bodies, Detections, FlockTracker, ShapeModel, load_config, track, track_to_csv
+from flocktrack import Bodies, Detections, FlockTracker, ShapeModel, load_config, open_source, track, track_to_csv
+from flocktrack.detection.registering import in_view_of
+from flocktrack.detection.stabilising import AT_REST, Stabiliser
 from flocktrack.ground.footprints import Build, to_ground
 from flocktrack.outputs import advice
 from flocktrack.simulation import Scene, simulate, with_conditions
@@ -100,6 +102,31 @@ def test_padded_footage_has_the_true_speed_and_no_gaps(tmp_path):
     true = np.hypot(*(truth["centre"][25:] - truth["centre"][15:-10]).T) / 0.4
     assert np.mean([result.flock.speed for result in results[25:]]) == pytest.approx(true.mean(), rel=0.15)
     assert not any("after_gap" in result.flags for result in results)
+
+
+def test_first_repeats_that_pass_for_new_pictures_do_not_make_padded_footage_seem_frozen(tmp_path):
+    def refined(footage):  # as a codec does over its first frames
+        rng = np.random.default_rng(0)
+        for frame in footage:
+            noise = rng.integers(0, 2, frame.grey.shape, np.uint8) * (frame.index < 5)
+            yield replace(frame, grey=cv2.add(frame.grey, noise))
+
+    assert all(
+        result.flock for result in run(pasture("padded", seed=5, fps=25, duration=2), tmp_path, frames=refined)[0]
+    )
+
+
+def test_a_stretch_of_a_drones_footage_and_a_late_frame_to_calibrate_on_have_the_view_of_its_opening(tmp_path):
+    simulate(pasture("drone", seed=11), tmp_path)
+    video, config = tmp_path / "video.mp4", tmp_path / "config.yaml"
+    whole, late = track(video, config), track(video, config, start=5)
+    assert abs(late[0].view.x) > 10
+    places = np.array([[(result.flock.x, result.flock.y) for result in each] for each in (whole[50:], late)])
+    assert np.median(np.hypot(*(places[0] - places[1]).T)) < 0.03
+    with open_source(video) as frames:
+        opening, later = frames.opening(), frames.frame_at(5)
+    moved, steadied = (Stabiliser(opening.grey).locate(f.grey, AT_REST) for f in (later, in_view_of(opening, later)))
+    assert steadied is AT_REST and moved is not AT_REST
 
 
 @pytest.mark.parametrize("live", [False, True])

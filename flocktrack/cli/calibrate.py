@@ -137,8 +137,10 @@ def _look_at(source: str, settings: "Config", at: float | None, all_over: bool) 
     """The source's name and first sound frame; and frames from `all_over` it, or from a camera's next seconds."""
     from msgspec.structs import replace
 
+    from flocktrack.detection.registering import in_view_of
     from flocktrack.records.timer import Every
     from flocktrack.sources import is_stills, open_source
+    from flocktrack.sources.recording import Recording
 
     if not settings.fps and is_stills(source):
         settings = replace(settings, fps=1.0)  # no time is taken from it
@@ -147,6 +149,8 @@ def _look_at(source: str, settings: "Config", at: float | None, all_over: bool) 
         if (first := next(sound, None)) is None:
             raise FlocktrackError(f"{frames.name}: gave no sound frame. Check that it plays.")
         first, samples = first.copy(), []
+        if at and isinstance(frames, Recording):  # marks are for the view in which a recording opens
+            first = in_view_of(frames.opening(), first)
         if all_over and first.sample:
             from flocktrack.detection.detector import SURVEY_FRAMES
 

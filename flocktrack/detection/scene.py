@@ -58,7 +58,7 @@ class SceneModel:
 def learn_scene(
     samples: Sequence[Frame], view: View | None = None, chosen: ThresholdSettings = MEASURED, empty: Frame | None = None
 ) -> SceneModel:
-    """From frames of one view: the first sets it, and the rest are in order of time.
+    """From frames of one view: the first is tracked first, and the rest are in order of time. The earliest sets it.
 
     `view` is the arena, by default the whole picture. `empty` shows it with nobody in it, and is used if it matches.
     """
@@ -66,7 +66,8 @@ def learn_scene(
     view = view or View(np.full((height, width), 255, np.uint8), np.ones((1, 1)), max(height, width), False)
     samples = _in_first_light(samples)
     greys = [frame.grey for frame in samples]
-    stabiliser, poses, used_empty = register(greys, empty.grey if empty else None, view.calibrated)
+    opening = greys[1] if samples[1:] and samples[1].time_s < samples[0].time_s else None
+    stabiliser, poses, used_empty = register(greys, empty.grey if empty else None, view.calibrated, opening)
     posed = [Sample(frame, pose) for frame, pose in zip(samples, poses, strict=True) if pose is not None]
     material = Material(posed, without_captions(view, greys), chosen, empty if used_empty else None)
     scene = _learn(material, 1 << max(0, int(np.ceil(np.log2(max(height, width) / FIRST_SIDE)))))

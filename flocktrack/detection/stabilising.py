@@ -125,9 +125,9 @@ class Stabiliser:
             )
             if (tracked := tracked.ravel() > 0).sum() < 12:
                 continue
-            matrix, inliers = cv2.estimateAffinePartial2D(corners[tracked], moved[tracked], ransacReprojThreshold=1)
-            if matrix is not None and inliers.sum() > len(corners) / 3:
-                return enlargement(self._shrink) @ np.vstack([matrix, (0, 0, 1)]) @ enlargement(1 / self._shrink)
+            matrix, agreeing = _commonest_move(corners[tracked], moved[tracked])
+            if agreeing > len(corners) / 3:
+                return enlargement(self._shrink) @ matrix @ enlargement(1 / self._shrink)
         return None
 
     def _likeness(self, overview: Array, pose: Array) -> float:
@@ -141,6 +141,18 @@ class Stabiliser:
         small = cv2.resize(grey, None, fx=1 / self._shrink, fy=1 / self._shrink, interpolation=cv2.INTER_AREA)
         detail = cv2.divide(small, cv2.blur(cv2.max(small, 1), (9, 9)), dtype=cv2.CV_32F) - 1
         return np.asarray(128 + 2000 * detail.clip(-0.06, 0.06), np.uint8)
+
+
+def _commonest_move(before: Array, after: Array) -> tuple[Array, int]:
+    """The 3 x 3 map on which most points agree, and their number.
+
+    A shift, turn and zoom are the steadier fit. But a drone that looks aslant sees near ground move more than far.
+    """
+    plain, agreeing = cv2.estimateAffinePartial2D(before, after, ransacReprojThreshold=1)
+    full, agreeing_fully = cv2.findHomography(before, after, cv2.RANSAC, 1, maxIters=300)
+    if full is not None and agreeing_fully.sum() > 1.5 * agreeing.sum():
+        return full, int(agreeing_fully.sum())
+    return (AT_REST, 0) if plain is None else (np.vstack([plain, (0, 0, 1)]), int(agreeing.sum()))
 
 
 def _textured_spots(picture: Array, others: Sequence[Array], step: int) -> Array:
