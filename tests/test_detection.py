@@ -10,6 +10,7 @@ from flocktrack.detection.background import Background
 from flocktrack.detection.blobs import find_blobs
 from flocktrack.detection.covers import covered_cells
 from flocktrack.detection.differences import difference_of
+from flocktrack.detection.foliage import without_foliage
 from flocktrack.detection.foreground import Region, Thresholds, find_foreground
 from flocktrack.detection.ghosts import heal_ghosts, undo_mistakes
 from flocktrack.detection.glow import learn_glow
@@ -66,6 +67,17 @@ def test_a_weak_difference_counts_only_beside_a_strong_one():
     assert not blobs(faint, lawn())
     (found,) = blobs(body(faint, (60, 45), np.add(GRASS, 45).tolist(), (4, 3)), lawn())
     assert found.box[2] - found.box[0] >= 22
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_swaying_weeds_are_no_body_but_ducklings_and_a_green_robot_are(seed):
+    leaves = cv2.resize(np.random.default_rng(seed).choice([0.5, 1.0, 1.6], (10, 14)), None, fx=4, fy=4)
+    weeds, ducklings = lawn(), lawn()
+    weeds[25:65, 30:86] = leaves[..., None] * GRASS
+    for x in range(25, 100, 14):
+        ducklings = body(ducklings, (x, 40 + x % 28), (70, 215, 230), (9, 9))
+    found = [blobs(seen, lawn()) for seen in (weeds, ducklings, body(lawn(), (60, 45), (25, 80, 35), (16, 14)))]
+    assert all(found) and [without_foliage(each, lawn(), WIDTH) for each in found] == [[], *found[1:]]
 
 
 def test_a_soft_patch_of_light_is_no_body():

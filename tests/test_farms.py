@@ -187,6 +187,14 @@ def test_live_a_robot_that_is_alone_gives_no_sound_flock(tmp_path):
     assert results[-1].flock and all("obscured" in result.flags for result in results if result.flock)
 
 
+def test_a_lone_body_that_looks_like_the_animals_gives_no_sound_flock_before_they_come():
+    places, tracker = np.array([(x, y) for x in range(4) for y in range(2)], float), FlockTracker()
+    alone, together = (replace(Bodies.from_points(each, 0.5), single=False) for each in (places[:1], places))
+    tracker.learn([alone, *[together] * 8])
+    flags = [tracker.update(k, bodies).flags for k, bodies in enumerate([alone] * 3 + [together] * 3)]
+    assert ["obscured" in each for each in flags] == [True] * 3 + [False] * 3
+
+
 @pytest.mark.parametrize(("stirring", "found"), [(5, 8), (0, 3)], ids=["a resting flock", "stones beside walkers"])
 def test_pale_things_that_never_stir_are_animals_only_where_most_of_the_flock_rests(stirring, found, tmp_path):
     ground = np.random.default_rng(0).integers(-6, 7, (240, 320, 1)) + np.array([60, 130, 80])

@@ -30,10 +30,11 @@ class Background(NamedTuple):
         """
         small = halved(ground)
         distances = [distance(half, small, _FINE) for half in halves]
-        if bodies:
-            distances = [cv2.subtract(unlike, mask) for unlike, mask in zip(distances, bodies, strict=True)]
+        for unlike, mask in zip(distances, bodies or (), strict=False):
+            cv2.subtract(unlike, mask, unlike)
         share, deviations = GUSTS if bodies else MEDIAN
         spread = cv2.blur(np.float32(quantile(distances, share)), (3, 3)) / (deviations * _FINE)
+        del distances
         if bodies:  # weeds sway further now and then
             spread = cv2.max(spread, 0.8 * cv2.dilate(spread, np.ones((5, 5), np.uint8)))
         spread = cv2.resize(np.maximum(spread, np.median(spread[::4, ::4])), ground.shape[1::-1])
@@ -43,9 +44,6 @@ class Background(NamedTuple):
     def noise(self) -> float:
         """The spread of ordinary ground."""
         return float(np.median(self.spread[::8, ::8]))
-
-    def copy(self) -> "Background":
-        return Background(self.ground.copy(), self.spread.copy())
 
     def blend(self, seen: Array, box: Box, mask: Array, share: float) -> None:
         """Move the masked pixels of a window that share of the way towards `seen`."""

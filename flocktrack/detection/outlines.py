@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from flocktrack.detection.blobs import Blob
+from flocktrack.detection.foliage import without_foliage
 from flocktrack.detection.foreground import SHARP
 from flocktrack.detection.ownership import is_crisp
 from flocktrack.detection.segmenter import Segmenter
@@ -35,6 +36,8 @@ def detections_of(
     levels = segmenter.thresholds
     if not (levels.shade and levels.shade.offset):  # on grey ground a dark body has no edge towards its own shadow
         blobs = [blob for blob in blobs if is_crisp(blob, segmenter.background.ground, SHARP * levels.strong)]
+    if levels.shade and levels.shade.on_green:
+        blobs = without_foliage(blobs, segmenter.background.ground, levels.width)
     if not blobs:
         return Detections((), status, sway=sway, survey=survey)
     width_px, shift = segmenter.width_px(blobs[0].box), (scale - 1) / 2 * (1 + 1j)

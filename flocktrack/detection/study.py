@@ -78,16 +78,15 @@ class Study:
         thresholds = chosen_over(FAINTEST, material.chosen)._replace(width=material.size.width if material.size else 0)
         self.segmenter = Segmenter(background, thresholds, material.view, form.scale)
         lift(self.segmenter, self._levelled[0], material.view.herders)
-        self.found: list[list[Blob]] = self._look()
+        self._look()
         self.guessed = np.zeros_like(self.segmenter.arena)
         self.lookalikes: list[tuple[float, float]] = []
         self.paired = 0.0  # without colour, the share of bodies and shadows that one displacement pairs
         self.appearance = measure_appearance(self.segmenter, self.found, material.size, material.about)
         if material.view.still and not (self.appearance and self.appearance.flock):
-            lift(
-                self.segmenter, self._levelled[0], material.view.still
-            )  # too little moves to show the animals' colours
-            self.found = self._look()
+            # Too little moves to show the animals' colours.
+            lift(self.segmenter, self._levelled[0], material.view.still)
+            self._look()
             self.appearance = measure_appearance(self.segmenter, self.found, material.size, material.about)
         if self.appearance:
             self._find_whole_bodies(self.appearance)
@@ -96,24 +95,10 @@ class Study:
         """Take the animals that hardly move out of the background, and then measure everything again."""
         if (animals := self.appearance) is None:
             return
-        segmenter, ground = self.segmenter, self.segmenter.background.ground
-        sure = [
-            solid(segmenter, [blob for blob in blobs if blob.area > 0.4 * animals.size.area]) for blobs in self.found
-        ]
-        if any(sure):
-            coats = Coats.learn(sure, ground, segmenter.arena)
-            coated = [coats.mask(half) for half in self._halves]
-            self.lookalikes, self.guessed = clear_stirring(segmenter, coats, self._levelled, coated, sure, self._median)
-            lift(segmenter, self._levelled[0], segmenter.view.still)
-            small = halved(ground)
-            bold = [
-                solid(segmenter, [b for b in blobs if b.contrast > animals.contrast * BOLD]) for blobs in self.found
-            ]
-            bodies = [self._bodies(small, *each) for each in zip(self._halves, coated, bold, strict=True)]
-            self.segmenter = replace(segmenter, background=Background.of(ground, self._halves, bodies))
-        self.found = self._look()
+        self._clear_resting(animals)
+        self._look()
         self._adopt(measure_appearance(self.segmenter, self.found, self._material.size, animals.size.area) or animals)
-        self.found = self._look()
+        self._look()
 
     def is_confused(self, was: bool) -> bool:
         """Whether animals cannot be told from shadows, as perhaps it `was` in the scene before."""
@@ -122,6 +107,22 @@ class Study:
         times, ground = [sample.frame.time_s for sample in self._material.samples], self.segmenter.background.ground
         confused = are_confused(self.paired, self.found, max(times) - min(times))
         return confused and (was or not are_light(self.found, ground, self.appearance.contrast))
+
+    def _clear_resting(self, animals: Appearance) -> None:
+        segmenter, ground, least = self.segmenter, self.segmenter.background.ground, 0.4 * animals.size.area
+        sure = [solid(segmenter, [blob for blob in blobs if blob.area > least]) for blobs in self.found]
+        if not any(sure):
+            return
+        coats = Coats.learn(sure, ground, segmenter.arena)
+        masks = [coats.mask(half) for half in self._halves]
+        self.lookalikes, self.guessed = clear_stirring(segmenter, coats, self._levelled, masks, sure, self._median)
+        lift(segmenter, self._levelled[0], segmenter.view.still)
+        small = halved(ground)
+        for i, blobs in enumerate(self.found):
+            bold = solid(segmenter, [blob for blob in blobs if blob.contrast > animals.contrast * BOLD])
+            masks[i] = self._bodies(small, self._halves[i], masks[i], bold)
+        del sure, self.found, self._median  # this is a run's peak of memory
+        self.segmenter = replace(segmenter, background=Background.of(ground, self._halves, masks))
 
     def _find_whole_bodies(self, first: Appearance) -> None:
         """Heal the ghosts, take out the shadows, and measure what is left."""
@@ -135,7 +136,8 @@ class Study:
             shade, self.paired = best_paired(patches, shade, self.segmenter.background.noise)
         glow = self._material.glow or learn_glow([(patch.seen, patch.ground) for patch in patches])
         self.segmenter = replace(self.segmenter, thresholds=self.segmenter.thresholds._replace(shade=shade, glow=glow))
-        self.found = self._look()
+        del bodies, patches
+        self._look()
         if not (self.segmenter.view.calibrated or self._material.size):
             whole = [[blob for blob in blobs if blob.area > first.size.area / 4] for blobs in self.found]
             self.segmenter = replace(self.segmenter, view=with_perspective(self.segmenter.view, whole, self.form.scale))
@@ -151,8 +153,9 @@ class Study:
             thresholds = thresholds._replace(width=min(animals.size.width, widest), least_area=0)
         self.appearance, self.segmenter = animals, replace(self.segmenter, thresholds=thresholds)
 
-    def _look(self) -> list[list[Blob]]:
-        return [*self.segmenter.search(self._levelled)]
+    def _look(self) -> None:
+        self.found: list[list[Blob]] = []  # blobs hold their windows, so the last ones go first
+        self.found += self.segmenter.search(self._levelled)
 
     def _busiest(self, blobs: Sequence[Blob]) -> Patch:
         blob = max(by_region(blobs), key=lambda each: sum(blob.area for blob in each))[0]

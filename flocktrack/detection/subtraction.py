@@ -8,6 +8,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from flocktrack.detection.background import Background
 from flocktrack.detection.blobs import Blob, fill
 from flocktrack.detection.covers import DIM, covered_cells
 from flocktrack.detection.foreground import STRONG_SPREADS, WEAK_SPREADS
@@ -45,7 +46,7 @@ class Scan(NamedTuple):
 
 
 class Subtraction:
-    """Keeps the light and its own copy of the background up to date, and finds each picture's blobs.
+    """Keeps the light and its own copy of the ground up to date, and finds each picture's blobs.
 
     Only windows round the last blobs are looked at closely. Several times a second a sparse grid follows the light and
     finds newcomers. It is placed differently each time, so that small bodies cannot slip through.
@@ -53,10 +54,10 @@ class Subtraction:
 
     def __init__(self, scene: SceneModel, hasty: bool = False) -> None:
         """A `hasty` scene was learnt from a few seconds, so what it took for a resting animal may be ground."""
-        self.segmenter = replace(scene.segmenter, background=scene.segmenter.background.copy())
+        self._learnt, spread = scene.segmenter.background
+        self.segmenter = replace(scene.segmenter, background=Background(self._learnt.copy(), spread))
         self._spared = scene.appearance.size.area if scene.appearance and not hasty else 0.0
         self.guesses = Guesses(scene.guessed.copy(), self._spared)
-        self._learnt = scene.segmenter.background.ground
         self.blobs: list[Blob] = []
         self.scan = Scan([], 0.0, False)
         self.corrected = False  # some of the last blobs proved to be ground, and had been there for a while

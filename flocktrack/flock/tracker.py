@@ -64,6 +64,7 @@ class FlockTracker:
         self.roles: RoleClassifier | None = None
         self._herders = Herders(self.config.robot)
         self.most_animals = 0  # in any of the frames from which it has learnt
+        self._several = False  # more than one has been tracked
         self._gap_length = 0.0  # of an animal, when the gap was measured
         self._bounded = bool(self.config.arena or self.config.ignore)
         self._origin: complex | None = None
@@ -206,8 +207,11 @@ class FlockTracker:
             self._outlines, self._learnt_s = [], 0.0
 
     def _may_be_a_robot(self, roles: Roles) -> bool:
-        """Whether the flock is one neat body, and always was. The animals may yet have to come, or to stir."""
-        lone = self.most_animals <= 1 and not roles.herders and self.config.robot.present != "false"
+        """Whether the flock is one neat body, and has been so far. The animals may yet have to come, or to stir."""
+        self._several = self.most_animals > 1 and (
+            self._several or bool(roles.animals and roles.animals.counts.sum() > 1)
+        )
+        lone = not (self._several or roles.herders) and self.config.robot.present != "false"
         outlines = roles.animals.outlines if lone and roles.animals else None
         return bool(outlines is not None and len(outlines) == 1 and outlines.compactness[0] > COMPACT)
 

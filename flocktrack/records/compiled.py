@@ -7,6 +7,7 @@ import sys
 import zlib
 from collections.abc import Callable
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, cast, get_type_hints
 
@@ -46,6 +47,19 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wra
 _FINGERPRINTS: dict[int, int] = {}  # by the id of each compiled function and subroutine
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _import_without_blas() -> None:
+    """Numba imports SciPy's linear algebra only to see whether it is there, which costs a fifth of a run's start."""
+    if (blas := "scipy.linalg.cython_blas") not in sys.modules:
+        sys.modules[blas] = None  # type: ignore[assignment]
+        try:
+            import_module("numba.np.arraymath")
+        finally:
+            del sys.modules[blas]
+
+
+_import_without_blas()
 
 
 def compiled(function: Function) -> Function:

@@ -36,7 +36,7 @@ class Sightings:
         self.areas = np.concatenate([bodies.areas for bodies in samples])
         self.centres = np.concatenate([bodies.outlines.centres for bodies in samples])
         self.compact = np.concatenate([bodies.outlines.compactness for bodies in samples]) > COMPACT
-        self.squat = np.concatenate([np.divide(*bodies.outlines.axes.T) < SQUAT for bodies in samples])
+        self.squat = np.concatenate([bodies.outlines.axes @ (1, -SQUAT) < 0 for bodies in samples])
         self.at_edge = np.concatenate([bodies.at_edge for bodies in samples])
         self.free = np.ones(len(self.areas), bool)
 

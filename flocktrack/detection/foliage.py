@@ -1,0 +1,35 @@
+"""Weeds that sway further than they were seen to, and grass in a misjudged light. Both are as green as their ground."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from flocktrack.detection.blobs import Blob
+from flocktrack.detection.pictures import OPPONENT, within
+from flocktrack.records.arrays import Array
+
+LEAFY = 0.3  # the least excess of green of a plant
+KEPT = 0.75  # of the ground's; the grass that blurs into a small animal gives it up to half
+YELLOWER = 0.15  # in red over green: a duckling has an excess of green too
+RAGGED = 24  # a contour's points squared over its pixels, of which a disc has 10
+_TO_BGR = np.linalg.inv(OPPONENT).T
+
+
+def without_foliage(blobs: Sequence[Blob], ground: Array, width: float) -> list[Blob]:
+    """`width` is an animal's. A neat green body that is as broad as that stays, since a robot may be green."""
+    colours = (np.array([blob.colour for blob in blobs]).reshape(-1, 3) @ _TO_BGR).tolist()
+    return [blob for blob, colour in zip(blobs, colours, strict=True) if not _is_foliage(blob, colour, ground, width)]
+
+
+def _is_foliage(blob: Blob, colour: Sequence[float], ground: Array, width: float) -> bool:
+    excess, redness = _hue(*colour)
+    if excess < LEAFY or (blob.area > width**2 and len(blob.contour) ** 2 < RAGGED * blob.pixels):
+        return False
+    usual_excess, usual_redness = _hue(*cv2.mean(ground[within(blob.box)])[:3])
+    return usual_excess > LEAFY and excess > KEPT * usual_excess and redness < usual_redness + YELLOWER
+
+
+def _hue(blue: float, green: float, red: float) -> tuple[float, float]:
+    """The excess of green, and red over green."""
+    return (2 * green - blue - red) / (green + 1), red / (green + 1)
