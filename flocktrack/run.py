@@ -8,7 +8,7 @@ from datetime import datetime
 from itertools import chain
 from math import inf
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 from msgspec.structs import replace
 
@@ -40,10 +40,7 @@ from flocktrack.storage.runfile import (
 )
 from flocktrack.storage.staging import claimed, together
 from flocktrack.tracker import ModelLike, Tracker, one_thread, tracking
-
-if TYPE_CHECKING:
-    from flocktrack.sources.tracks.table import TrackTable
-
+lazy from flocktrack.sources.tracks.table import TrackTable
 
 NO_PICTURES = "a table of tracks has no pictures. Leave it out, and see the result with `flocktrack replay`."
 
@@ -73,7 +70,7 @@ class Run:
 
     def __init__(
         self,
-        source: "Source | TrackTable",
+        source: Source | TrackTable,
         out: StrPath,
         config: ConfigLike = None,
         model: ModelLike = None,

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import cv2
 import numpy as np
@@ -33,9 +33,7 @@ from flocktrack.shape.model import ShapeModel
 from flocktrack.sources import IMAGE_SUFFIXES, Source, SourceLike, open_source, read_still
 from flocktrack.sources.recording import Recording
 from flocktrack.sources.tracks import open_input
-
-if TYPE_CHECKING:
-    from flocktrack.sources.tracks.table import TrackTable
+lazy from flocktrack.sources.tracks.table import TrackTable
 
 MIN_PICTURE_SIDE = 16
 HEIGHT_PER_GIRTH = 1.8  # a trunk's middle is about this many of its half heights above the ground
@@ -181,7 +179,7 @@ class Tracker:
 
 
 def tracking(
-    source: "Source | TrackTable", config: ConfigLike = None, model: ModelLike = None, learn_model: bool | None = None
+    source: Source | TrackTable, config: ConfigLike = None, model: ModelLike = None, learn_model: bool | None = None
 ) -> tuple[Tracker | TableTracker, Iterator[tuple[Any, Result]]]:
     """The tracker for footage or for a table, and its results as they are asked for, each with its frame or moment."""
     if isinstance(source, Source):

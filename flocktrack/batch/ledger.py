@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, count
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -45,9 +45,6 @@ class Shared(Note, frozen=True):
     model_from: str | None = None
 
 
-N = TypeVar("N", bound=Note)
-
-
 class Ledger:
     """Small files in FOLDER/.batch, one for each recording."""
 
@@ -67,7 +64,7 @@ class Ledger:
         write_text(path, msgspec.json.encode(note).decode())
 
 
-def _load(path: Path, kind: type[N]) -> N | None:
+def _load[N: Note](path: Path, kind: type[N]) -> N | None:
     """An unreadable note only means that its work is done again."""
     with suppress(OSError, msgspec.DecodeError):
         data = path.read_bytes()

@@ -67,7 +67,7 @@ def cluster_workers(address: str) -> Iterator[Submit]:
         raise FlocktrackError('--scheduler needs Dask. In the checkout, run: pip install ".[cluster]"') from None
     try:
         client = Client(address, timeout=CONNECT_S, set_as_default=False)
-    except (OSError, ValueError, TypeError, AssertionError):
+    except OSError, ValueError, TypeError, AssertionError:
         raise FlocktrackError(
             f"--scheduler {address}: no Dask scheduler answers there. Give its address as tcp://HOST:PORT."
         ) from None

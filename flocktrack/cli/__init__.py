@@ -14,6 +14,7 @@ import click
 from flocktrack.cli import batch, calibrate, compare, demo, marker, replay, results, shapes, simulate, track
 from flocktrack.errors import OUT_OF_MEMORY, FlocktrackError, is_out_of_memory
 from flocktrack.version import __version__
+lazy from flocktrack.sources.address import public_name
 
 
 class _Commands(click.Group):
@@ -29,8 +30,6 @@ class _Commands(click.Group):
 def _without_passwords(message: str) -> str:
     """A camera's address may have been typed where a file or a command belongs, and be quoted as one."""
     for address in (found[0] for word in sys.argv[1:] if (found := re.search(r"(?s)\w+://.*|^\w\w+:.*@.*", word))):
-        from flocktrack.sources.address import public_name
-
         for quoted in (address, repr(address)[1:-1], str(Path(address))):
             message = message.replace(quoted, public_name(address))
     return message

@@ -3,12 +3,14 @@
 import sys
 from collections import Counter
 from pathlib import Path
+lazy import logging
 
 from click import IntRange, argument, command, option
 
 from flocktrack.cli import options
 from flocktrack.cli.summary import EXIT_INCOMPLETE
 from flocktrack.errors import FlocktrackError
+lazy from flocktrack.batch import track_batch
 
 
 @command()
@@ -35,9 +37,6 @@ def batch(
     SOURCES are videos, folders of images, tables of tracks, or folders that hold them. A config.yaml beside a
     recording is its own.
     """
-    import logging
-
-    from flocktrack.batch import track_batch
 
     def report(line: str) -> None:
         print(line, file=sys.stderr, flush=True)

@@ -5,17 +5,15 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING
+lazy import webbrowser
 
-if TYPE_CHECKING:
-    from flocktrack.run import Listener, Run
+lazy from flocktrack.run import Listener, Run
+lazy from flocktrack.sources import Source
+lazy from flocktrack.tracker import Tracker
+lazy from flocktrack.viewer import Viewer
 
 
-def viewer_for(run: "Run", host: str, port: int) -> "Listener":
-    from flocktrack.sources import Source
-    from flocktrack.tracker import Tracker
-    from flocktrack.viewer import Viewer
-
+def viewer_for(run: Run, host: str, port: int) -> Listener:
     assert isinstance(run.tracker, Tracker) and isinstance(run.source, Source)
     run.tracker.learn_model = True  # so that a recording, too, has b values to plot before it ends
     viewer = Viewer(run.source, run.tracker, host, port)
@@ -28,8 +26,6 @@ def announce(url: str, what: str) -> None:
     print(f"{what}: {url}", flush=True)
     has_screen = sys.platform != "linux" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
     if has_screen and sys.stdout.isatty() and "SSH_CONNECTION" not in os.environ:
-        import webbrowser
-
         threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
 
 

@@ -5,19 +5,32 @@ import sys
 from collections.abc import Iterator
 from itertools import takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from click import BadParameter, argument, group, option
+lazy from msgspec.structs import replace
 
 from flocktrack.cli import options
 from flocktrack.cli.browser import serve_until_interrupted
 from flocktrack.errors import FlocktrackError
-
-if TYPE_CHECKING:
-    from flocktrack.records.arrays import Array
-    from flocktrack.records.frame import Frame
-    from flocktrack.settings.calibration import Calibration
-    from flocktrack.settings.config import Config
+lazy from flocktrack.detection.detector import SURVEY_FRAMES
+lazy from flocktrack.detection.registering import in_view_of
+lazy from flocktrack.ground.chessboard import measure_lens
+lazy from flocktrack.ground.lens import rescaling
+lazy from flocktrack.ground.mark_checks import MarkChecks
+lazy from flocktrack.ground.marks import read_marks
+lazy from flocktrack.records.arrays import Array
+lazy from flocktrack.records.frame import Frame
+lazy from flocktrack.records.timer import Every
+lazy from flocktrack.settings.calibration import Calibration, load_lens
+lazy from flocktrack.settings.config import Config, load_config
+lazy from flocktrack.settings.yamlfile import write_yaml
+lazy from flocktrack.sources import is_stills, open_source
+lazy from flocktrack.sources.recording import Recording
+lazy from flocktrack.storage.files import check_outputs
+lazy from flocktrack.viewer.calibrate import CalibrationPage, checked_plane
+lazy from flocktrack.viewer.pointing import Parts, changes_for
+lazy from flocktrack.viewer.preview import Preview
+lazy from flocktrack.viewer.setup_files import SetupFiles
 
 BOARD_PICTURES = 60  # taken from each video
 WATCH_S = 4.0
@@ -59,16 +72,6 @@ def ground(
 
     SOURCE is a video, images, a camera index or a stream URL.
     """
-    from msgspec.structs import replace
-
-    from flocktrack.ground.lens import rescaling
-    from flocktrack.ground.marks import read_marks
-    from flocktrack.settings.calibration import Calibration, load_lens
-    from flocktrack.settings.config import load_config
-    from flocktrack.viewer.calibrate import CalibrationPage, checked_plane
-    from flocktrack.viewer.pointing import Parts, changes_for
-    from flocktrack.viewer.setup_files import SetupFiles
-
     out = out / "calibration.yaml" if out.is_dir() or not out.suffix else out
     files = SetupFiles(out, config or out.with_name("config.yaml"), [source, points, lens], overwrite)
     earlier = files.earlier()
@@ -81,8 +84,6 @@ def ground(
     if optics and optics.image_size:
         rescaling(optics.image_size, size, f"{lens or out}: the lens")
     if points is None:
-        from flocktrack.viewer.preview import Preview
-
         page = CalibrationPage(Preview(frame, samples), name, files, optics, unit, on_save=_say, host=host, port=port)
         with page.server:
             serve_until_interrupted(page.server.url, "Set up")
@@ -111,10 +112,6 @@ def lens(sources: tuple[Path, ...], board: str, out: Path, overwrite: bool) -> N
 
     SOURCES are images, a folder of them, or a video.
     """
-    from flocktrack.ground.chessboard import measure_lens
-    from flocktrack.settings.yamlfile import write_yaml
-    from flocktrack.storage.files import check_outputs
-
     counts = re.fullmatch(r"\s*(\d{1,2})\s*[xX,*\u00d7]\s*(\d{1,2})\s*", board)
     if not counts or min(map(int, counts.groups())) < 3:
         raise BadParameter("count the inner corners each way, 3 to 99, as in 9x6.", param_hint="--board")
@@ -133,15 +130,8 @@ def lens(sources: tuple[Path, ...], board: str, out: Path, overwrite: bool) -> N
         print("warning: the board never came near the picture's corners. Add pictures with it there.", file=sys.stderr)
 
 
-def _look_at(source: str, settings: "Config", at: float | None, all_over: bool) -> tuple[str, "Frame", list["Frame"]]:
+def _look_at(source: str, settings: Config, at: float | None, all_over: bool) -> tuple[str, Frame, list[Frame]]:
     """The source's name and first sound frame; and frames from `all_over` it, or from a camera's next seconds."""
-    from msgspec.structs import replace
-
-    from flocktrack.detection.registering import in_view_of
-    from flocktrack.records.timer import Every
-    from flocktrack.sources import is_stills, open_source
-    from flocktrack.sources.recording import Recording
-
     if not settings.fps and is_stills(source):
         settings = replace(settings, fps=1.0)  # no time is taken from it
     with open_source(source, settings, start=at) as frames:
@@ -152,8 +142,6 @@ def _look_at(source: str, settings: "Config", at: float | None, all_over: bool) 
         if at and isinstance(frames, Recording):  # marks are for the view in which a recording opens
             first = in_view_of(frames.opening(), first)
         if all_over and first.sample:
-            from flocktrack.detection.detector import SURVEY_FRAMES
-
             samples = [*first.sample(SURVEY_FRAMES)]
         elif all_over:
             _say(f"Watching the camera for {WATCH_S:g} s, to see what moves.")
@@ -162,10 +150,7 @@ def _look_at(source: str, settings: "Config", at: float | None, all_over: bool) 
         return frames.name if frames.live else Path(frames.name).name, first, samples
 
 
-def _board_pictures(sources: tuple[Path, ...]) -> Iterator["Array"]:
-    from flocktrack.settings.config import Config
-    from flocktrack.sources import is_stills, open_source
-
+def _board_pictures(sources: tuple[Path, ...]) -> Iterator[Array]:
     for path in sources:
         stills = is_stills(path)
         with open_source(path.absolute(), Config(fps=1.0 if stills else None)) as frames:
@@ -177,9 +162,7 @@ def _board_pictures(sources: tuple[Path, ...]) -> Iterator["Array"]:
                     yield frame.grey
 
 
-def _print_errors(calibration: "Calibration") -> None:
-    from flocktrack.ground.mark_checks import MarkChecks
-
+def _print_errors(calibration: Calibration) -> None:
     checks = MarkChecks(calibration)
     doubt = checks.unchecked()
     if len(calibration.points) > 4:

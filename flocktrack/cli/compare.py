@@ -1,15 +1,18 @@
 """`flocktrack compare`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from click import UsageError, argument, command, option
 
 from flocktrack.cli import options
 from flocktrack.cli.summary import finish, print_left_out
-
-if TYPE_CHECKING:
-    from flocktrack.analysis.comparison import Comparison
+lazy from flocktrack.analysis import comparison
+lazy from flocktrack.analysis.comparison import Comparison
+lazy from flocktrack.outputs import compared
+lazy from flocktrack.outputs.compared import describe_design, describe_shape, effect_cells, title_of
+lazy from flocktrack.outputs.report import figures_folder_of, write_comparison
+lazy from flocktrack.shape.landmarks import input_files
+lazy from flocktrack.storage.files import check_outputs
 
 
 @command()
@@ -39,19 +42,12 @@ def compare(
 
     RUNS are track CSVs, one for each trial.
     """
-    from flocktrack.analysis import comparison
-    from flocktrack.outputs import compared
-    from flocktrack.shape.landmarks import input_files
-    from flocktrack.storage.files import check_outputs
-
     if figures and not out:
         raise UsageError("--figures go beside the page. Name that with -o REPORT.html.")
     check_outputs([out, table], [*input_files(runs), trials, model], overwrite)
     done = comparison.compare(runs, trials, by, flock=flock, model=model)
     written = [out, table]
     if out:
-        from flocktrack.outputs.report import figures_folder_of, write_comparison
-
         write_comparison(done, out, figures=figures, overwrite=overwrite)
         written.append(figures_folder_of(out) if figures else None)
     if table:
@@ -65,9 +61,7 @@ def compare(
     finish(done.losses, done.warnings)
 
 
-def _print_tests(done: "Comparison") -> None:
-    from flocktrack.outputs.compared import describe_design, describe_shape, effect_cells, title_of
-
+def _print_tests(done: Comparison) -> None:
     print(describe_design(done))
     print_left_out(done.left_out)
     for heading, tests in (("mode", done.shape.modes), ("measure", done.measures)):
@@ -79,5 +73,5 @@ def _print_tests(done: "Comparison") -> None:
                 first = "", "", ""
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         if tests:
-            print("", *("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows), sep="\n")
+            print("", *("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows), sep="\n")
     print(f"\n{describe_shape(done)} All runs were measured by model {done.model.id}.")

@@ -13,6 +13,14 @@ from flocktrack.cli.browser import announce
 from flocktrack.cli.summary import summarise
 from flocktrack.cli.track import execute
 from flocktrack.storage.files import writing
+lazy from flocktrack.cli import herd as herding
+lazy from flocktrack.outputs.overlay import save_still
+lazy from flocktrack.outputs.report import write_report
+lazy from flocktrack.run import Run
+lazy from flocktrack.simulation import Scene, simulate
+lazy from flocktrack.sources import open_source
+lazy from flocktrack.tracker import Tracker
+lazy from flocktrack.viewer import Viewer
 
 
 @command()
@@ -23,16 +31,8 @@ from flocktrack.storage.files import writing
 def demo(herd: bool, view: bool, host: str, port: int) -> None:
     """Track simulated ducks, into a new folder here."""
     if herd:
-        from flocktrack.cli import herd as herding
-
         herding.herd(_new_folder(), view, host, port)
         return
-    from flocktrack.outputs.overlay import save_still
-    from flocktrack.outputs.report import write_report
-    from flocktrack.run import Run
-    from flocktrack.simulation import Scene, simulate
-    from flocktrack.sources import open_source
-
     folder = _new_folder()
     print(f"Simulating ducks and a herding robot in {folder}/ ...", flush=True)
     scene = Scene.pasture(3, animals=10, coat="patched", weeds=0.025, arena_radius=4.6, duration=16, size=(768, 576))
@@ -57,10 +57,6 @@ def _new_folder() -> Path:
 
 def _play(folder: Path, host: str, port: int) -> None:
     """Track the clip over and over in the viewer, as if a camera showed it."""
-    from flocktrack.sources import open_source
-    from flocktrack.tracker import Tracker
-    from flocktrack.viewer import Viewer
-
     tracker, indices = Tracker(folder / "config.yaml", folder / "ducks.model.json"), count()
     with (
         suppress(KeyboardInterrupt),

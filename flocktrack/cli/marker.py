@@ -5,6 +5,8 @@ from pathlib import Path
 from click import FloatRange, IntRange, argument, command, option
 
 from flocktrack.cli import options
+lazy from flocktrack.outputs.tag_sheet import write_tag
+lazy from flocktrack.storage.files import check_outputs
 
 
 @command()
@@ -14,9 +16,6 @@ from flocktrack.cli import options
 @options.overwrite
 def marker(number: int, out: Path | None, size: float, overwrite: bool) -> None:
     """Write the robot's tag, for printing. ID is 0 to 49."""
-    from flocktrack.outputs.tag_sheet import write_tag
-    from flocktrack.storage.files import check_outputs
-
     out = out or Path(f"marker-{number}.pdf")
     check_outputs([out], [], overwrite)
     write_tag(number, size, out)

@@ -3,15 +3,15 @@
 import sys
 from typing import Self
 
+lazy from rich.console import Console
+lazy from rich.progress import Progress, TextColumn
+
 from flocktrack.records.frame import Frame
 from flocktrack.records.results import Result
 
 
 class ProgressBar:
     def __init__(self, seconds: float | None) -> None:
-        from rich.console import Console
-        from rich.progress import Progress, TextColumn
-
         columns = (*Progress.get_default_columns(), TextColumn("{task.completed:.0f} s of footage"))
         self._bar = Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4)
         self._task = self._bar.add_task("Tracking", total=seconds)

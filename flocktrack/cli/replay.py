@@ -7,6 +7,7 @@ from click import argument, command
 
 from flocktrack.cli import options
 from flocktrack.cli.browser import serve_until_interrupted
+lazy from flocktrack.viewer.replay import Replay
 
 
 @command()
@@ -21,8 +22,6 @@ def replay(table: Path, video: tuple[Path, ...], host: str, port: int) -> None:
 
     OUT.csv is a track, with its run file beside it.
     """
-    from flocktrack.viewer.replay import Replay
-
     with Replay(table, video, host, port) as page:
         if page.note:
             print(page.note, file=sys.stderr)

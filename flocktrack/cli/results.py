@@ -6,6 +6,8 @@ from click import Choice, argument, command, option
 
 from flocktrack.cli import options
 from flocktrack.cli.summary import finish, print_left_out
+lazy from flocktrack.outputs import export as exporting
+lazy from flocktrack.outputs.report import figures_folder_of, write_report
 
 
 @command()
@@ -16,8 +18,6 @@ from flocktrack.cli.summary import finish, print_left_out
 @options.overwrite
 def report(source: Path, out: Path, model: Path | None, figures: str | None, overwrite: bool) -> None:
     """Draw a run or a model on one self-contained web page."""
-    from flocktrack.outputs.report import figures_folder_of, write_report
-
     losses = write_report(source, out, model, figures=figures, overwrite=overwrite)
     print(f"Wrote {out}, {figures_folder_of(out)}." if figures else f"Wrote {out}.")
     finish(losses)
@@ -36,8 +36,6 @@ def report(source: Path, out: Path, model: Path | None, figures: str | None, ove
 @options.overwrite
 def export(source: Path, format: str, out: Path, fps: float | None, overwrite: bool) -> None:
     """Write a run in another program's format."""
-    from flocktrack.outputs import export as exporting
-
     done = exporting.export(source, format, out, fps=fps, overwrite=overwrite)
     if done.fps:
         print(f"Wrote {out}: {done.rows} rows, of which {done.padded} pad gaps. Load it with fps={done.fps:.7g}.")

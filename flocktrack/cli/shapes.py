@@ -2,17 +2,20 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from click import IntRange, UsageError, argument, command, option
+lazy import msgspec
 
 from flocktrack.cli import options
 from flocktrack.cli.summary import finish, print_left_out
-
-if TYPE_CHECKING:
-    from flocktrack.analysis.forecasts import ForecastErrors
-    from flocktrack.shape.extension import Extension
-    from flocktrack.shape.model import ShapeModel
+lazy from flocktrack.analysis import validation
+lazy from flocktrack.analysis.forecasts import ForecastErrors
+lazy from flocktrack.outputs.fitted import fit_to_csv
+lazy from flocktrack.shape import training
+lazy from flocktrack.shape.extension import Extension
+lazy from flocktrack.shape.landmarks import input_files
+lazy from flocktrack.shape.model import ShapeModel
+lazy from flocktrack.storage.files import check_outputs
 
 shapes_argument = argument("shapes", nargs=-1, required=True, type=Path)
 modes_option = option("--modes", type=IntRange(1), metavar="N", help="Number of modes; 8 by default.")
@@ -47,10 +50,6 @@ def train(
 
     SHAPES are track CSVs, or landmark files: CSV, TPS or .pts.
     """
-    from flocktrack.shape import training
-    from flocktrack.shape.landmarks import input_files
-    from flocktrack.storage.files import check_outputs
-
     if modes is not None and variance is not None:
         raise UsageError("Give --modes or --variance, not both.")
     check_outputs([out], input_files(shapes), overwrite)
@@ -83,8 +82,6 @@ def fit(shapes: tuple[Path, ...], model: Path, out: Path, overwrite: bool) -> No
 
     SHAPES are track CSVs, or landmark files: CSV, TPS or .pts.
     """
-    from flocktrack.outputs.fitted import fit_to_csv
-
     done = fit_to_csv(shapes, model, out, overwrite=overwrite)
     print(f"Fitted {done.fitted} shapes, of which {done.implausible} are implausible under this model.")
     if done.rows > done.fitted:
@@ -112,10 +109,6 @@ def validate(
 
     SHAPES are track CSVs, or landmark files: CSV, TPS or .pts.
     """
-    import msgspec
-
-    from flocktrack.analysis import validation
-
     threshold = validation.THRESHOLD if threshold is None else threshold
     done = validation.validate(shapes, modes=modes, folds=folds, threshold=threshold, forecast=forecast)
     if json:
@@ -137,7 +130,7 @@ def validate(
     finish(done.losses, done.warnings)
 
 
-def _print_forecast(tried: "ForecastErrors") -> None:
+def _print_forecast(tried: ForecastErrors) -> None:
     print(f"\nMean errors {tried.seconds:g} s ahead, in {tried.rows} rows left out as {tried.fold_kind}:")
     print(f"{'':<18} {'centre':>8} {'b':>8}")
     print(f"{'forecast':<18} {tried.error:8.3g} {tried.shape_error:8.3g}")
@@ -146,7 +139,7 @@ def _print_forecast(tried: "ForecastErrors") -> None:
     print(f"The radius, {tried.radius:.3g} on average, held the truth in {tried.coverage:.1%} of them.")
 
 
-def _print_modes(letter: str, model: "ShapeModel | Extension", notes: Sequence[str] = ()) -> None:
+def _print_modes(letter: str, model: ShapeModel | Extension, notes: Sequence[str] = ()) -> None:
     print(f"\n{'mode':>5} {'variance':>11} {'share':>8} {'cumulative':>11}")
     for i, (variance, share, total) in enumerate(
         zip(model.variances, model.shares, model.shares.cumsum(), strict=True)
@@ -154,7 +147,7 @@ def _print_modes(letter: str, model: "ShapeModel | Extension", notes: Sequence[s
         print(f"{f'{letter}{i + 1}':>5} {variance:11.3e} {share:8.2%} {total:11.2%}{notes[i] if notes else ''}")
 
 
-def _print_extension(extension: "Extension", shapes: int) -> None:
+def _print_extension(extension: Extension, shapes: int) -> None:
     herded = any(quantity.name.startswith("robot") for quantity in extension.quantities)
     terms = "motion and the robot" if herded else "motion alone, as there is no robot"
     print(f"\nExtended with {terms}: known for {extension.frames} of {shapes} shapes.")

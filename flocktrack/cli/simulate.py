@@ -6,14 +6,16 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from click import BadParameter, Choice, IntRange, command, option
+lazy from rich.console import Console
+lazy from rich.progress import Progress
 
 from flocktrack.cli import options
-
-if TYPE_CHECKING:
-    from flocktrack.simulation import Scene
+lazy from flocktrack import simulation
+lazy from flocktrack.simulation import CONDITIONS, Scene, Simulator
+lazy from flocktrack.simulation.served import Served
+lazy from flocktrack.storage.files import check_outputs
 
 
 class _Conditions(Choice[str]):
@@ -24,8 +26,6 @@ class _Conditions(Choice[str]):
 
     @cached_property
     def choices(self) -> Sequence[str]:  # type: ignore[override]
-        from flocktrack.simulation import CONDITIONS
-
         return tuple(CONDITIONS)
 
 
@@ -57,11 +57,6 @@ def simulate(
     overwrite: bool,
 ) -> None:
     """Render a flock and a herding robot, with settings and truth."""
-    from rich.console import Console
-    from rich.progress import Progress
-
-    from flocktrack import simulation
-
     try:
         width, height = map(int, size.lower().split("x"))
     except ValueError:
@@ -78,13 +73,7 @@ def simulate(
     print(f"Wrote video.mp4, config.yaml, calibration.yaml, empty.png and truth.npz in {out}")
 
 
-def _serve(
-    scene: "Scene", out: Path, seconds: float | None, camera_port: int, robot_port: int, overwrite: bool
-) -> None:
-    from flocktrack.simulation import Simulator
-    from flocktrack.simulation.served import Served
-    from flocktrack.storage.files import check_outputs
-
+def _serve(scene: Scene, out: Path, seconds: float | None, camera_port: int, robot_port: int, overwrite: bool) -> None:
     if out.is_dir():
         check_outputs([out / name for name in ("config.yaml", "calibration.yaml", "empty.png")], [], overwrite)
     simulator = Simulator(scene)

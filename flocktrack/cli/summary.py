@@ -2,11 +2,10 @@
 
 import sys
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from flocktrack.run import Run
-    from flocktrack.storage.runfile import RunFile
+lazy from flocktrack.run import Run
+lazy from flocktrack.shape.training import causes
+lazy from flocktrack.storage.runfile import RunFile
 
 EXIT_INCOMPLETE = 3  # finished, but part of the input was cut, damaged or failed
 _UNITS = {
@@ -15,7 +14,7 @@ _UNITS = {
 }
 
 
-def summarise(run: "Run", done: "RunFile", seconds: float) -> None:
+def summarise(run: Run, done: RunFile, seconds: float) -> None:
     counts = done.counts
     dropped = f", {counts.dropped} dropped" if counts.dropped else ""
     print(f"Tracked {counts.frames} frames in {seconds:.1f} s ({counts.frames / seconds:.0f} frames/s){dropped}.")
@@ -46,8 +45,6 @@ def _share(part: int, whole: int) -> str:
 
 
 def print_left_out(left_out: dict[str, int]) -> None:
-    from flocktrack.shape.training import causes
-
     if left_out:
         print(f"Left out: {causes(left_out)}.")
 

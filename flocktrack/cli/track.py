@@ -5,7 +5,6 @@ import sys
 from datetime import datetime
 from pathlib import Path
 from time import monotonic
-from typing import TYPE_CHECKING
 
 from click import UsageError, argument, command, option
 
@@ -13,10 +12,17 @@ from flocktrack.cli import options
 from flocktrack.cli.browser import viewer_for
 from flocktrack.cli.summary import EXIT_INCOMPLETE, summarise
 from flocktrack.errors import FlocktrackError
-
-if TYPE_CHECKING:
-    from flocktrack.run import Listener, Run
-    from flocktrack.storage.runfile import RunFile
+lazy from flocktrack.cli.progress import progress_bars
+lazy from flocktrack.outputs.alerts import Alerts
+lazy from flocktrack.outputs.recording import Recorder
+lazy from flocktrack.outputs.udp import UdpSender
+lazy from flocktrack.run import NO_PICTURES, Listener, Run
+lazy from flocktrack.settings.config import load_config
+lazy from flocktrack.sources import LiveSource
+lazy from flocktrack.sources.tracks import open_input, table_paths
+lazy from flocktrack.storage.files import check_outputs
+lazy from flocktrack.storage.runfile import RunFile
+lazy from flocktrack.tracker import Tracker
 
 
 @command()
@@ -59,20 +65,12 @@ def track(
     SOURCE is a video, a folder of images, a camera index or a stream URL; or a table of tracks, or a folder with one
     table an animal. Several files are the parts of one recording, in order; for separate recordings, use `batch`.
     """
-    from flocktrack.settings.config import load_config
-    from flocktrack.sources.tracks import open_input, table_paths
-    from flocktrack.storage.files import check_outputs
-
     if udp_columns is not None and not udp:
         raise UsageError("--udp-columns needs --udp HOST:PORT.")
     began, settings = monotonic(), load_config(config, overrides)
     if (view or record) and table_paths(sources):
-        from flocktrack.run import NO_PICTURES
-
         raise FlocktrackError(f"{'--view' if view else '--record'}: {NO_PICTURES}")
     with open_input(sources, settings, start=start, end=end) as frames:
-        from flocktrack.run import Run  # while the first frames decode
-
         name = f"live-{datetime.now():%Y%m%d-%H%M%S}" if frames.live else Path(frames.name).stem
         table = out or Path(f"{name}.csv")
         if not out and table.resolve() in map(Path.resolve, frames.files):
@@ -81,13 +79,9 @@ def track(
         check_outputs(run.outputs, [config], overwrite)
         listeners: list[Listener] = []
         if udp:
-            from flocktrack.outputs.udp import UdpSender
-
             counts = settings.outline.landmarks, run.modes, run.extended, run.forecast
             listeners.append(UdpSender(udp, *counts, chosen=udp_columns, paced=not frames.live))
         if record:
-            from flocktrack.outputs.recording import Recorder
-
             listeners.append(Recorder(record, frames))
         if view:
             listeners.append(viewer_for(run, host, port))
@@ -97,16 +91,11 @@ def track(
         sys.exit(EXIT_INCOMPLETE)
 
 
-def execute(run: "Run", listeners: "list[Listener]") -> "RunFile":
+def execute(run: Run, listeners: list[Listener]) -> RunFile:
     """Carry out `run` with progress and warnings on the terminal, and return its run file.
 
     Ctrl-C or SIGTERM is how a live run ends; it interrupts a recording.
     """
-    from flocktrack.cli.progress import progress_bars
-    from flocktrack.outputs.alerts import Alerts
-    from flocktrack.sources import LiveSource
-    from flocktrack.tracker import Tracker
-
     if isinstance(camera := run.source, LiveSource):
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: camera.stop())

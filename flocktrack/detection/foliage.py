@@ -1,5 +1,6 @@
 """Weeds that sway further than they were seen to, and grass in a misjudged light. Both are as green as their ground."""
 
+import math
 from collections.abc import Sequence
 
 import cv2
@@ -13,20 +14,25 @@ LEAFY = 0.3  # the least excess of green of a plant
 KEPT = 0.75  # of the ground's; the grass that blurs into a small animal gives it up to half
 YELLOWER = 0.15  # in red over green: a duckling has an excess of green too
 RAGGED = 24  # a contour's points squared over its pixels, of which a disc has 10
+EVEN = 0.8  # its mean colour's distance from the ground, over its pixels'; light and dark leaves cancel
 _TO_BGR = np.linalg.inv(OPPONENT).T
 
 
 def without_foliage(blobs: Sequence[Blob], ground: Array, width: float) -> list[Blob]:
-    """`width` is an animal's. A neat green body that is as broad as that stays, since a robot may be green."""
+    """`width` is an animal's. A neat, even body of some size stays, since a robot may be green."""
     colours = (np.array([blob.colour for blob in blobs]).reshape(-1, 3) @ _TO_BGR).tolist()
     return [blob for blob, colour in zip(blobs, colours, strict=True) if not _is_foliage(blob, colour, ground, width)]
 
 
 def _is_foliage(blob: Blob, colour: Sequence[float], ground: Array, width: float) -> bool:
     excess, redness = _hue(*colour)
-    if excess < LEAFY or (blob.area > width**2 and len(blob.contour) ** 2 < RAGGED * blob.pixels):
+    if excess < LEAFY:
         return False
-    usual_excess, usual_redness = _hue(*cv2.mean(ground[within(blob.box)])[:3])
+    usual = cv2.mean(ground[within(blob.box)])[:3]
+    neat = blob.area > width**2 / 2 and len(blob.contour) ** 2 < RAGGED * blob.pixels
+    if neat and math.dist(blob.colour, OPPONENT @ usual) > EVEN * blob.contrast:
+        return False
+    usual_excess, usual_redness = _hue(*usual)
     return usual_excess > LEAFY and excess > KEPT * usual_excess and redness < usual_redness + YELLOWER
 
 

@@ -61,7 +61,7 @@ class Light:
             field = _smoothed(cv2.copyTo(ratio, fitting.view(np.uint8), field))
         return cls(cell, field, bands, haze, _noise(_median(_misfits(ratio, field, 1, ground)), ground))
 
-    def followed(self, seen: Array, ground: Array, tolerance: Array) -> tuple["Light", Array]:
+    def followed(self, seen: Array, ground: Array, tolerance: Array) -> tuple[Light, Array]:
         """The light a moment later, and each cell's distance from the ground under it.
 
         Cells within `tolerance` of the ground show the gain. The others keep theirs, and smoothing lets the light round
@@ -138,8 +138,7 @@ def _ratios(seen: Array, ground: Array, haze: float) -> tuple[Array, Array | Non
     if np.abs(middle - 1).sum() < max(BANDED * len(middle), 0.4 * spread.sum()):
         return ratio, None
     bands = np.append(np.float32(1), middle).cumprod()[:, None]
-    bands /= cv2.blur(bands, (1, 31))
-    bands = for_channels(bands.repeat(ratio.shape[1], 1), ratio)
+    bands = for_channels((bands / cv2.blur(bands, (1, 31))).repeat(ratio.shape[1], 1), ratio)
     return ratio / bands, bands
 
 

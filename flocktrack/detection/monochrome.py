@@ -42,7 +42,7 @@ def best_paired(patches: Sequence[Patch], learnt: Shade | None, noise: float) ->
 def are_light(found: Sequence[Sequence[Blob]], ground: Array, contrast: float) -> bool:
     """Whether most of the blobs of some frames are so much lighter than their ground that no shadow passes for one."""
     light = [blob.colour[0] - ground[within(blob.box)].mean() > LIGHT * contrast for blobs in found for blob in blobs]
-    return sum(light) >= MOSTLY * len(light)
+    return bool(sum(light) >= MOSTLY * len(light))
 
 
 def are_confused(paired: float, found: Sequence[Sequence[Blob]], span_s: float) -> bool:

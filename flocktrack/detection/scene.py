@@ -39,7 +39,7 @@ class SceneModel:
     stabiliser: Stabiliser | None = None  # None over ground too plain to show that the camera moves
     used_empty: bool = False
 
-    def relearnt(self, material: Material) -> "SceneModel":
+    def relearnt(self, material: Material) -> SceneModel:
         """Its successor, from later frames of the same view."""
         scene = _learn(material._replace(glow=self.segmenter.thresholds.glow), self.form.scale, self)
         return replace(scene, stabiliser=self.stabiliser, used_empty=self.used_empty)

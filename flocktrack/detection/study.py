@@ -69,7 +69,7 @@ class Study:
         grids = [picture.grid(cell, cell // 2, cell // 2) for picture in pictures]
         reference = empty.grid(cell, cell // 2, cell // 2) if empty else common_light(grids, cell)
         lights = (Light.measure(grid, reference, cell) for grid in grids)
-        self._levelled = [*map(Levelled, pictures, lights)]
+        self._levelled = [*map(Levelled, pictures, lights, strict=True)]
         self._halves = [each.half for each in self._levelled]
         background = Background.of(empty.window() if empty else median_of(self._levelled), self._halves)
         if empty:  # an animal that rests on it throughout would pass for restless ground

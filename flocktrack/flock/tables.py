@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,9 +19,7 @@ from flocktrack.settings.config import ConfigLike
 from flocktrack.sources.tracks.layouts import PIXELS
 from flocktrack.sources.tracks.spool import CARRIED, NOBODY
 from flocktrack.storage.runfile import Tracks
-
-if TYPE_CHECKING:
-    from flocktrack.sources.tracks.table import TrackTable
+lazy from flocktrack.sources.tracks.table import TrackTable
 
 SAMPLES = 24
 SPACING = 1.5  # body lengths between nearest neighbours, assumed where nothing gives the animals' size
@@ -41,7 +39,7 @@ class Moment(NamedTuple):
 class TableTracker(FlockTracker):
     """Has learnt sizes and the gap from all over the `table` once it is made."""
 
-    def __init__(self, table: "TrackTable", config: ConfigLike = None, model: ModelLike = None) -> None:
+    def __init__(self, table: TrackTable, config: ConfigLike = None, model: ModelLike = None) -> None:
         super().__init__(config, model, unit=table.unit, handedness=table.handedness)
         self.table, config = table, self.config
         self.calibration = load_calibration(config.calibration) if config.calibration else None

@@ -78,7 +78,7 @@ def _write(files: list[ShapeFile], model: ShapeModel, out: Path) -> Fitted:
                 numbers, odd = _fit(model, shapes, modes, history)
                 parts = [
                     *(_own_cells(file, shapes, name) for name in head),
-                    map(_flags, shapes.flags, odd.tolist()),
+                    map(_flags, shapes.flags, odd.tolist(), strict=True),
                     *([_copy(shapes.block, rest, len(odd))] if rest else []),
                     format_numbers(numbers).split("\n"),
                     _landmark_cells(file, shapes),

@@ -2,6 +2,9 @@
 
 from pathlib import Path
 
+lazy from matplotlib.figure import Figure
+lazy from matplotlib.patches import Rectangle
+
 from flocktrack.errors import FlocktrackError
 from flocktrack.robot.tags import CELLS, pattern
 from flocktrack.storage.files import replacing
@@ -16,9 +19,6 @@ def write_tag(marker: int, side_cm: float, path: Path) -> None:
 
     The black square is `side_cm` across. It has a white margin of one cell, and its name above the forward edge.
     """
-    from matplotlib.figure import Figure
-    from matplotlib.patches import Rectangle
-
     if (suffix := path.suffix.lower()) not in FORMATS:
         raise FlocktrackError(f"{path}: a tag is written as {', '.join(FORMATS)}. Give a name with such an ending.")
     cell = side_cm / CELLS / _CM_PER_INCH

@@ -46,7 +46,7 @@ class UdpSender:
             raise FlocktrackError(f"--udp {address}: not an address. Write HOST:PORT, as in 127.0.0.1:9870.")
         try:
             found = socket.getaddrinfo(host.strip("[]"), int(port), type=socket.SOCK_DGRAM)
-        except (OSError, UnicodeError):
+        except OSError, UnicodeError:
             raise FlocktrackError(f"--udp {address}: no such host. Check the name, or give its IP address.") from None
         best = min(found, key=itemgetter(0))  # IPv4, if there is a choice: most listeners are on it
         self._family, self._target, self._name, self._warn = best[0], best[4], f"--udp {address}", warn

@@ -125,7 +125,7 @@ class Bodies:
         plain = np.zeros((len(outlines), 3), np.float32), np.zeros(len(outlines), bool)
         return cls(outlines, origin, outlines.centres, outlines.areas, *plain, herders, None, ids, True, False)
 
-    def about(self, origin: complex) -> "Bodies":
+    def about(self, origin: complex) -> Bodies:
         """The same bodies, with their places taken from another origin."""
         if origin == self.origin:
             return self
@@ -144,7 +144,7 @@ class Bodies:
             self, outlines=outlines, origin=origin, places=places, interior=interior and moved, upright=upright
         )
 
-    def select(self, chosen: Array) -> "Bodies":
+    def select(self, chosen: Array) -> Bodies:
         """Those for which `chosen` is true, without their interiors. A herder that is not chosen is absent."""
         numbers = chosen.cumsum() - 1
         herders = self.herders and tuple(int(numbers[k]) if k is not None and chosen[k] else None for k in self.herders)
@@ -152,7 +152,7 @@ class Bodies:
         ids = None if self.ids is None else self.ids[chosen]
         return Bodies(self.outlines.select(chosen), self.origin, *each, herders, None, ids, self.single, self.cropped)
 
-    def animals(self, size: BodySize) -> "Animals | None":
+    def animals(self, size: BodySize) -> Animals | None:
         """All that are not among `herders`, if there are any."""
         rest = self
         if herders := [body for body in self.herders or () if body is not None]:

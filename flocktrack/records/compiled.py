@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, cast, get_type_hints
+from typing import Annotated, Any, cast, get_type_hints
 
 import numba
 import numpy as np
@@ -46,8 +46,6 @@ _CONSTANT = int, float, tuple, np.ndarray, np.dtype
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _FINGERPRINTS: dict[int, int] = {}  # by the id of each compiled function and subroutine
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 
 def _import_without_blas() -> None:
     """Numba imports SciPy's linear algebra only to see whether it is there, which costs a fifth of a run's start."""
@@ -62,7 +60,7 @@ def _import_without_blas() -> None:
 _import_without_blas()
 
 
-def compiled(function: Function) -> Function:
+def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     """For the types with which its arguments are annotated: numbers, and the arrays above."""
     hints = [hint for name, hint in get_type_hints(function, include_extras=True).items() if name != "return"]
     signature = tuple(_SCALARS.get(hint) or _array_type(hint.__metadata__[0]) for hint in hints)
@@ -75,7 +73,7 @@ def compiled(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
-def subroutine(function: Function) -> Function:
+def subroutine[Function: Callable[..., Any]](function: Function) -> Function:
     """Compiled into the compiled functions that call it. To others it is plain Python."""
     _FINGERPRINTS[id(function)] = _fingerprint(function)
     return cast(Function, register_jitable(**_OPTIONS, no_cpython_wrapper=True)(function))

@@ -55,7 +55,7 @@ class Detections:
     weights: Array
     sway: Sway
     interior: Callable[[int], Interior] | None = field(repr=False)
-    survey: "Survey | None" = field(repr=False)
+    survey: Survey | None = field(repr=False)
 
     def __init__(
         self,
@@ -68,7 +68,7 @@ class Detections:
         weights: Array | None = None,
         sway: Sway = Sway(),  # noqa: B008
         interior: Callable[[int], Interior] | None = None,
-        survey: "Survey | None" = None,
+        survey: Survey | None = None,
     ) -> None:
         outlines = outlines if isinstance(outlines, Polygons) else Polygons.checked(outlines)
         count = len(outlines)

@@ -32,7 +32,7 @@ class Frame:
     levels: tuple[int, int] = (0, 255)  # black and white; video mostly spans (16, 235)
     arrived: float | None = None  # time.monotonic() when a live frame came in
     # A recording lets the tracker look ahead: called with a count, this gives frames from all over it, in order.
-    sample: Callable[[int], Sequence["Frame"]] | None = field(default=None, repr=False)
+    sample: Callable[[int], Sequence[Frame]] | None = field(default=None, repr=False)
     chroma: Chroma | None = field(default=None, repr=False)
 
     @classmethod

@@ -71,12 +71,12 @@ class Polygons:
     def __iter__(self) -> Iterator[Array]:
         return (self.points[start:end] for start, end in pairwise(self.starts.tolist()))
 
-    def select(self, chosen: Array) -> "Polygons":
+    def select(self, chosen: Array) -> Polygons:
         """Those for which `chosen` is true."""
         points, starts, numbers = _select(self.points, self.starts, np.ascontiguousarray(chosen))
         return Polygons(points, starts, tuple([each.take(numbers, 0) for each in self._measures]))
 
-    def moved(self, points: Array) -> "Polygons":
+    def moved(self, points: Array) -> Polygons:
         """The same polygons, with their corners at `points`."""
         return Polygons(points, self.starts)
 

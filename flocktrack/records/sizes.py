@@ -30,11 +30,11 @@ class BodySize(NamedTuple):
     width: float
     area: float
 
-    def agrees_with(self, other: "BodySize", within: float = 2 * ALIKE) -> bool:
+    def agrees_with(self, other: BodySize, within: float = 2 * ALIKE) -> bool:
         """Whether the two could be measures of one kind of animal."""
         return abs(math.log(self.area / other.area)) < within
 
-    def with_area(self, area: float) -> "BodySize":
+    def with_area(self, area: float) -> BodySize:
         """Of the same shape."""
         scale = math.sqrt(area / self.area)
         return BodySize(scale * self.length, scale * self.width, area)

@@ -125,7 +125,7 @@ def _on_ground(corners: Array, ground: Ground, sway: Sway) -> Tag | None:
     return Tag(complex(world.mean()), cmath.phase(half), 2 * float(abs(half)))
 
 
-def _dictionary() -> "cv2.aruco.Dictionary":
+def _dictionary() -> cv2.aruco.Dictionary:
     return cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_4X4_50)
 
 

@@ -93,7 +93,7 @@ def _opencv_lens(text: str, path: StrPath, unstated: str | None) -> dict[str, ob
                 "they come from cv2.fisheye, or else `fisheye_model: 0`."
             )
         return {"camera_matrix": matrix.mat().tolist(), "distortion": terms, "image_size": size or None, "model": model}
-    except (cv2.error, SystemError, StopIteration, AttributeError):
+    except cv2.error, SystemError, StopIteration, AttributeError:
         raise FlocktrackError(
             f"{path}: holds no readable camera_matrix and distortion_coefficients. "
             "Make a lens file with `flocktrack calibrate lens`."

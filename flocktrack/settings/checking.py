@@ -3,21 +3,19 @@
 import math
 import re
 from difflib import get_close_matches
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import inspect
 
 from flocktrack.errors import FlocktrackError
 
-T = TypeVar("T")
-
 
 class Section(msgspec.Struct, frozen=True, kw_only=True):
     """The base of every schema."""
 
 
-def validate(data: Any, schema: type[T], origin: str) -> T:
+def validate[T](data: Any, schema: type[T], origin: str) -> T:
     """Turn parsed YAML into `schema`."""
     faults: list[str] = []
     checked = _check({} if data is None else data, inspect.type_info(schema), "", faults)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
+lazy from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from flocktrack.errors import FlocktrackError
 from flocktrack.records.arrays import Array
@@ -18,8 +19,6 @@ def one_blas_thread() -> Iterator[None]:
 
     More threads add up in another order. That changes a model's last bits, and so its id.
     """
-    from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
-
     with threadpool_limits(1, "blas"):
         yield
 

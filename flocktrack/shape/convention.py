@@ -20,7 +20,7 @@ class Convention(Section, frozen=True):
     def of_run(cls, run: RunFile) -> Self:
         return cls(run.settings.outline.reference, run.settings.flock.gap, run.unit, run.handedness)
 
-    def check(self, other: "Convention", name: str, against: str) -> None:
+    def check(self, other: Convention, name: str, against: str) -> None:
         """Refuse `other`, the convention of `name`, unless it gives the same shapes as this, that of `against`."""
         faults = []
         if other.reference != self.reference:

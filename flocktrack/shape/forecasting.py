@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.optimize import nnls
 
 from flocktrack.errors import FlocktrackError
 from flocktrack.records.arrays import Array
@@ -30,7 +31,7 @@ class Examples(NamedTuple):
     b: Array
     file: Array
 
-    def take(self, rows: Array | slice) -> "Examples":
+    def take(self, rows: Array | slice) -> Examples:
         return Examples(_take(self.terms, rows), self.centre[rows], self.b[rows], self.file[rows])
 
 
@@ -102,8 +103,6 @@ def _examples(file: ShapeFile, number: int, model: ShapeModel, seconds: float) -
 
 
 def _weights_and_radius(motion: Array, travel: Array, doubts: Array) -> tuple[Array, Array]:
-    from scipy.optimize import nnls
-
     errors = np.empty(len(travel))
     for start, stop in pairwise(len(travel) * part // PARTS for part in range(PARTS + 1)):
         rest = np.r_[:start, stop : len(travel)]

@@ -31,7 +31,7 @@ _TIME_COLUMN = r"(t|time|frames?)(_(s|sec|ms|idx|id|index|number))?|sec(ond)?s?|
 class Shapes:
     """Neighbouring records of one file: rows of a CSV, which are parsed only when asked for, or named points."""
 
-    file: "ShapeFile"
+    file: ShapeFile
     block: Block | None = None
     records: Sequence[tuple[str, Array]] = ()
 
@@ -62,7 +62,7 @@ class Shapes:
                 cells[row] = " ".join(dict.fromkeys([*cells[row].split(), EXCLUDED]))
         return cells
 
-    def take(self, rows: Array) -> "Shapes":
+    def take(self, rows: Array) -> Shapes:
         if self.block:
             return Shapes(self.file, self.block.take(rows))
         return Shapes(self.file, records=[self.records[row] for row in rows])

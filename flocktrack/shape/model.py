@@ -61,7 +61,7 @@ class ShapeModel:
         convention: Convention | None = None,
         trained_on: Iterable[StrPath] = (),
         symmetric: bool | None = None,
-    ) -> "ShapeModel":
+    ) -> ShapeModel:
         """Learn from (N, n, 2) landmarks in any poses.
 
         Keeps `modes` modes (8 by default), or enough to hold the share `variance`; fewer if the shapes have fewer.
@@ -192,7 +192,7 @@ class ShapeModel:
         modelfile.write(path, self)
 
     @classmethod
-    def load(cls, path: StrPath) -> "ShapeModel":
+    def load(cls, path: StrPath) -> ShapeModel:
         return cls(**modelfile.read(path))
 
 

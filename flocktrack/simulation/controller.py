@@ -59,7 +59,7 @@ def newest(rows: socket.socket) -> dict[str, Any] | None:
         while True:
             datagram = rows.recv(65536)
             rows.settimeout(0)
-    except (TimeoutError, BlockingIOError):
+    except TimeoutError, BlockingIOError:
         return json.loads(datagram) if datagram else None
 
 

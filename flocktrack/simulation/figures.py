@@ -38,7 +38,7 @@ def animal(scene: Scene, kind: Species, coat: Array, patches: Array, face: Array
 def animals(scene: Scene, rng: np.random.Generator) -> list[Solids]:
     kind, black = SPECIES[str(scene.species)], bgr(BLACK)
     usual, figures = bgr(scene.coat_colour or kind.coats[0]), []
-    dark = bgr(rng.choice([BLACK, kind.coats[2]]))
+    dark = bgr(str(rng.choice([BLACK, kind.coats[2]])))
     for number, is_black in enumerate(rng.permutation(scene.animals) < scene.black_animals):
         coat = bgr(kind.coats[number % len(kind.coats)]) if scene.coat == "mixed" else usual
         coat = black if is_black else coat * (1 + scene.coat_spread / 200 * rng.uniform(-1.7, 1.7))

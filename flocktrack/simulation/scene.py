@@ -148,7 +148,7 @@ class Scene:
             raise FlocktrackError(f"scene: {'; '.join(broken)}.")
 
     @classmethod
-    def random(cls, seed: int, **fixed: Any) -> "Scene":
+    def random(cls, seed: int, **fixed: Any) -> Scene:
         """A scene with a random camera, coats, flock size, frame rate and resolution, apart from the `fixed` fields.
 
         The picture is made large enough for the animals, or if `size` is fixed the arena small enough.
@@ -157,7 +157,7 @@ class Scene:
         return cls(seed=seed, **presets.flat(rng) | fixed)._fitted(fixed, SMALLEST_BODY, 3, rng)
 
     @classmethod
-    def farm(cls, seed: int, **fixed: Any) -> "Scene":
+    def farm(cls, seed: int, **fixed: Any) -> Scene:
         """Upright animals in colour, with a random species, coat, camera, sun and ground, apart from `fixed` fields.
 
         The picture is the smallest that shows the animals well, or if `size` is fixed the arena is small enough.
@@ -166,11 +166,11 @@ class Scene:
         return cls(seed=seed, **presets.farm(rng, fixed) | fixed)._fitted(fixed, SMALLEST_UPRIGHT_BODY, 1, rng)
 
     @classmethod
-    def pasture(cls, seed: int, **fixed: Any) -> "Scene":
+    def pasture(cls, seed: int, **fixed: Any) -> Scene:
         """A farm that looks the same for every seed: pale animals on fenced grass, in sun, from an ordinary mast."""
         return cls.farm(seed, **presets.pasture() | fixed)
 
-    def _fitted(self, fixed: dict[str, Any], pixels: float, choices: int, rng: np.random.Generator) -> "Scene":
+    def _fitted(self, fixed: dict[str, Any], pixels: float, choices: int, rng: np.random.Generator) -> Scene:
         """With a gap, an arena and one of the smallest pictures in which an animal is so many `pixels` long."""
         roomy: dict[str, Any] = {"gap": 3.125 * self.body_length, "arena_radius": self.roomy_radius}
         scene = replace(self, **roomy | fixed)

@@ -14,6 +14,10 @@ from flocktrack.sources.levels import match_levels
 from flocktrack.sources.live import LiveSource
 from flocktrack.sources.recording import FrameStore, Recording
 from flocktrack.storage.files import StrPath, reading
+lazy from flocktrack.sources.chapters import Chapters
+lazy from flocktrack.sources.images import Images
+lazy from flocktrack.sources.stills import read_image
+lazy from flocktrack.sources.video import Video
 
 __all__ = ["IMAGE_SUFFIXES", "LiveSource", "Recording", "Source", "is_live", "is_stills", "open_source", "read_still"]
 
@@ -49,8 +53,6 @@ def open_source(
     paths, opener = [Path(str(name)) for name in names], partial(_open_footage, settings.fps, threads)
     if not paths[1:]:
         return Recording(opener(paths[0], None), start, end)
-    from flocktrack.sources.chapters import Chapters
-
     return Recording(Chapters(paths, opener), start, end)
 
 
@@ -68,8 +70,6 @@ def is_stills(path: StrPath) -> bool:
 
 def read_still(path: StrPath, levels: tuple[int, int] = (0, 255)) -> Frame:
     """An image file as a frame, on the scale of the frames that `levels` was taken from."""
-    from flocktrack.sources.stills import read_image
-
     return match_levels(read_image(Path(path)), levels)
 
 
@@ -78,9 +78,5 @@ def _open_footage(fps: float | None, threads: int | None, path: Path, levels: tu
         if path.stat().st_size == 0 and path.is_file():
             raise FlocktrackError(f"{path}: the file is empty. Copy it again from the camera.")
     if is_stills(path):
-        from flocktrack.sources.images import Images
-
         return Images(path.absolute(), fps, IMAGE_SUFFIXES, levels)
-    from flocktrack.sources.video import Video
-
     return Video(path.absolute(), fps, threads, levels)

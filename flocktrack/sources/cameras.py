@@ -16,6 +16,7 @@ from flocktrack.settings.config import CameraSettings
 from flocktrack.sources.address import is_url, public_name, readings
 from flocktrack.sources.mjpeg import pictures_in
 from flocktrack.sources.packets import ANY_METADATA
+lazy from flocktrack.sources.certificates import distrust, tls_options, verifying
 
 LONGEST_WAIT_S = 30.0  # some cameras send a keyframe, or any frame at all, this rarely
 SCHEMES = ("rtsp://", "rtsps://", "http://", "https://")
@@ -47,8 +48,6 @@ def connect(address: str, camera: CameraSettings) -> Iterator[Feed]:
 
 def _connect_url(address: str, camera: CameraSettings) -> tuple[InputContainer, str, dict[str, str]]:
     """An RTSP stream or the bytes of an HTTP one, with the spelling and the options that opened it."""
-    from flocktrack.sources.certificates import tls_options
-
     found, name = readings(address), public_name(address)
     if not found or found[0].scheme.lower() not in SCHEMES or int(found[0].port[1:] or 0) > 65535:
         raise FlocktrackError(
@@ -69,7 +68,6 @@ def _connect_url(address: str, camera: CameraSettings) -> tuple[InputContainer, 
 
 def _open_stream(url: str, options: dict[str, str]) -> InputContainer:
     """FFmpeg does not hand its TLS options on to the parts of an HLS playlist, so those are fetched for it."""
-    from flocktrack.sources.certificates import verifying
 
     def fetch(part: str, _: int, wanted: dict[str, str]) -> io.BytesIO:
         trust = {} if urlsplit(part).netloc == urlsplit(url).netloc else verifying()
@@ -112,8 +110,6 @@ def _open(name: str, kind: str | None, options: dict[str, str], **more: Any) -> 
 
 def explain(address: str, camera: CameraSettings, error: av.FFmpegError | OSError | None) -> FlocktrackError:
     """Why the first connection gave no picture."""
-    from flocktrack.sources.certificates import distrust
-
     cause = "no picture came" if error is None or isinstance(error, av.ExitError) else error.strerror or "no answer"
     if not is_url(address):
         remedy = "Check that it is plugged in and not in use, and that it offers `camera.size` and `camera.fps`."

@@ -54,7 +54,7 @@ class Chapters:
         self._shown: tuple[_Chapter, FrameStore] | None = None
         self._shown_lock = threading.Lock()
 
-    def frames(self, start: float, end: float, sample: Sampler) -> Generator[Frame, None, None]:
+    def frames(self, start: float, end: float, sample: Sampler) -> Generator[Frame]:
         first_index, losses, broken, self.loss = 0, [], False, None
         for chapter in self._chapters:
             if chapter.begins_s >= end:

@@ -50,7 +50,7 @@ class Timeline:
     delay: int | None  # where frames carry no usable stamp: how long after its turn each leaves the decoder
 
     @classmethod
-    def of(cls, packets: Packets, head: list[Decoded]) -> "Timeline":
+    def of(cls, packets: Packets, head: list[Decoded]) -> Timeline:
         """The timeline of a file, judged by its first few frames."""
         stream, (frame, doubtful) = packets.stream, head[0]
         stamps = [frame.pts for frame, _ in head if frame.pts is not None]

@@ -51,7 +51,7 @@ class Images:
             spread = {first[0], *np.linspace(0, self._count - 1, 8).round().astype(int).tolist()}
             self.levels = Window.measure(picture for _, picture in self._readable(sorted(spread)))
 
-    def frames(self, start: float, end: float, sample: Sampler) -> Generator[Frame, None, None]:
+    def frames(self, start: float, end: float, sample: Sampler) -> Generator[Frame]:
         chosen = range(max(0, ceil(start * self.fps)), ceil(min(end * self.fps, self._count)))
         unread, self.loss = chosen.start, None
         lost: list[int] = []

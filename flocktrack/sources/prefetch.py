@@ -4,15 +4,12 @@ import threading
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 from queue import Empty, Queue
-from typing import Generic, TypeVar
-
-T = TypeVar("T")
 
 
-class Prefetch(Generic[T]):
+class Prefetch[T]:
     """Starts at once, and keeps up to `capacity` items ready. No item may be None."""
 
-    def __init__(self, items: Generator[T, None, None], capacity: int) -> None:
+    def __init__(self, items: Generator[T], capacity: int) -> None:
         self._queue: Queue[T | BaseException | None] = Queue(capacity)
         self._closed = False
         self._thread = threading.Thread(target=self._fill, args=(items,), name="flocktrack-decode", daemon=True)
@@ -40,7 +37,7 @@ class Prefetch(Generic[T]):
             while True:
                 self._queue.get_nowait()
 
-    def _fill(self, items: Generator[T, None, None]) -> None:
+    def _fill(self, items: Generator[T]) -> None:
         ending = None
         try:
             with closing(items):

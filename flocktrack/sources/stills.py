@@ -112,7 +112,7 @@ def _upright(image: Image.Image, path: Path) -> Array:
 def _decoding(path: Path) -> Iterator[None]:
     try:
         yield
-    except (FlocktrackError, MemoryError):
+    except FlocktrackError, MemoryError:
         raise
     except Image.DecompressionBombError:
         raise FlocktrackError(f"{path}: past the limit of {MAX_PICTURE_SIDE} pixels a side. Scale it down.") from None

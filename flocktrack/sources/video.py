@@ -67,7 +67,7 @@ class Video:
             self._convert.levels = Window.measure(map(luma, chain([head[0][0]], (item.frame for item in spread))))
         self.levels = self._convert.levels
 
-    def frames(self, start: float, end: float, sample: Sampler) -> Generator[Frame, None, None]:
+    def frames(self, start: float, end: float, sample: Sampler) -> Generator[Frame]:
         packets, stamped, index = self._begin(start)
         convert, period, forced_fps = self._convert, self._period, self._forced_fps
         previous, length = -period if start <= 0 else -inf, period  # the latest frame's ticks, and how long it lasts

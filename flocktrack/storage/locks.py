@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+lazy from filelock import FileLock, Timeout
+
 from flocktrack.errors import FlocktrackError
 from flocktrack.storage.files import StrPath, writing
 
@@ -11,8 +13,6 @@ from flocktrack.storage.files import StrPath, writing
 @contextmanager
 def locked(path: StrPath) -> Iterator[None]:
     """Be the only writer of `path`, or refuse at once. The system frees the lock of a process that is killed."""
-    from filelock import FileLock, Timeout
-
     path = Path(path)
     name = path.with_name(f".{path.stem}{path.suffix.lower()}.lock")  # a.csv and a.CSV share their run file
     lock = FileLock(name, timeout=0)

@@ -49,7 +49,7 @@ class FootageIdentity(Section, frozen=True):
                         digest.update(file.read(DIGESTED_BYTES))
             return cls(str(path), sum(name.stat().st_size for name in files), digest.hexdigest()[:24])
 
-    def matches(self, other: "FootageIdentity") -> bool:
+    def matches(self, other: FootageIdentity) -> bool:
         return (self.bytes, self.digest) == (other.bytes, other.digest)
 
 
@@ -99,7 +99,7 @@ class RunFile(Section, frozen=True, kw_only=True):
     loss: str | None = None  # what part of the input was cut or damaged
     warnings: tuple[str, ...] = ()
 
-    def refitted(self, model: ModelIdentity, implausible: int) -> "RunFile":
+    def refitted(self, model: ModelIdentity, implausible: int) -> RunFile:
         """As it reads once every row has been fitted under `model`."""
         flags = self.counts.flags | {Flag.IMPLAUSIBLE.value: implausible, Flag.LEARNING_MODEL.value: 0}
         counts = replace(self.counts, flags={flag: count for flag, count in flags.items() if count})
@@ -109,7 +109,7 @@ class RunFile(Section, frozen=True, kw_only=True):
         """Write the run file of `table`; or put it beside a `stand_in` that is to take that table's place."""
         write_yaml(run_file_of(stand_in or table), self._with_paths(partial(_relative, Path(table).parent.resolve())))
 
-    def _with_paths(self, change: Callable[[str], str]) -> "RunFile":
+    def _with_paths(self, change: Callable[[str], str]) -> RunFile:
         settings, background, model = self.settings, self.settings.background, self.model
         return replace(
             self,

@@ -67,7 +67,7 @@ class Table:
             places.append(self._places[name])
         return places
 
-    def blocks(self, unfinished: bool = False, typed: bool = False) -> Iterator["Block"]:
+    def blocks(self, unfinished: bool = False, typed: bool = False) -> Iterator[Block]:
         """The rows that are not empty.
 
         A last line without a line end counts as cut if the file is `unfinished`, or if it is short and was not `typed`.
@@ -89,7 +89,7 @@ class Table:
                 yield place, text
                 place = Place(file.tell(), place.line + text.count("\n"))
 
-    def block_of(self, place: Place, text: str, unfinished: bool = False, typed: bool = False) -> "Block":
+    def block_of(self, place: Place, text: str, unfinished: bool = False, typed: bool = False) -> Block:
         """The rows in one of the `pieces`."""
         lines = text.split("\n")
         if lines[-1].strip() and (unfinished or (not typed and self._stops_short(lines[-1]))):
@@ -97,7 +97,7 @@ class Table:
             lines.pop()
         return self._block(lines, place.line, plain=self._delimiter == "," and '"' not in text)
 
-    def read(self, limit: int) -> "Block":
+    def read(self, limit: int) -> Block:
         """A whole small table, of at most `limit` rows."""
         whole = Block(self, [], [], plain=False)
         for block in self.blocks(typed=True):
@@ -124,7 +124,7 @@ class Table:
         except csv.Error:
             raise FlocktrackError(f"{self.path}: not a CSV table, or a quotation mark is never closed.") from None
 
-    def _block(self, lines: list[str], start: int, plain: bool) -> "Block":
+    def _block(self, lines: list[str], start: int, plain: bool) -> Block:
         block, commas = Block(self, [], [], plain), len(self.columns) - 1
         if plain:
             for number, line in enumerate(lines, start):
@@ -168,7 +168,7 @@ class Block:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def take(self, rows: Array | range) -> "Block":
+    def take(self, rows: Array | range) -> Block:
         return Block(self.table, [self.rows[row] for row in rows], [self.lines[row] for row in rows], self.plain)
 
     def cells(self, names: Sequence[str]) -> Iterator[Sequence[str]]:
@@ -207,7 +207,7 @@ class Block:
         values[:, held] = self.numbers([names[i] for i in held])
         return values
 
-    def tracked(self) -> "Block":
+    def tracked(self) -> Block:
         """A track's own rows: those with a whole number for `frame`, and not the means or notes that people add."""
         frames = self.text("frame")
         if all(map(str.isdigit, frames)):

@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 from starlette.requests import Request
@@ -20,9 +20,7 @@ from flocktrack.viewer.messages import Message
 from flocktrack.viewer.pointing import KEYS, Parts, Plane, changes_for, marks_for
 from flocktrack.viewer.server import Server, body_of, number
 from flocktrack.viewer.setup_files import Changes, SetupFiles
-
-if TYPE_CHECKING:  # it brings the tracker, which a table of marks does without
-    from flocktrack.viewer.preview import Preview
+lazy from flocktrack.viewer.preview import Preview
 
 
 class TypedMark(msgspec.Struct):
@@ -51,7 +49,7 @@ class CalibrationPage:
 
     def __init__(
         self,
-        preview: "Preview",
+        preview: Preview,
         name: str,
         files: SetupFiles,
         lens: Lens | None,

@@ -5,7 +5,7 @@ import time
 from collections import deque
 from itertools import takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from starlette.requests import Request
 
@@ -19,9 +19,7 @@ from flocktrack.sources import LiveSource, Source
 from flocktrack.viewer import messages
 from flocktrack.viewer.messages import Message
 from flocktrack.viewer.server import Server, number
-
-if TYPE_CHECKING:
-    from flocktrack.tracker import Tracker
+lazy from flocktrack.tracker import Tracker
 
 LONGEST_PAUSE = 1.0  # seconds for which a recording's gap or time-lapse interval is played
 LAYER_SHARE = 0.1  # of the tracking thread's time, at most, goes into the background or mask while one is watched
@@ -43,7 +41,7 @@ class Viewer:
     sees_the_end = True  # of a `Run`, whose last files may yet fail
 
     def __init__(
-        self, source: Source, tracker: "Tracker", host: str = "127.0.0.1", port: int = 0, *, paced: bool = True
+        self, source: Source, tracker: Tracker, host: str = "127.0.0.1", port: int = 0, *, paced: bool = True
     ) -> None:
         self._source, self._tracker = source, tracker
         self._pacer = Pacer(LONGEST_PAUSE) if paced and not source.live else None

@@ -57,7 +57,7 @@ class Parts(msgspec.Struct):
     herders: list[Point] | None = None
     still: list[Point] | None = None
 
-    def whole(self) -> "Parts":
+    def whole(self) -> Parts:
         """Without the lengths, and with no area that has too few points yet."""
         arena = self.arena and (self.arena if self.arena.points[2:] else Area([], self.arena.round))
         ignore = self.ignore and [area for area in self.ignore if area.points[2:]]
@@ -79,7 +79,7 @@ class Plane:
     def raised(self, height: float | None) -> Ground:
         return Ground(self.calibration, self.size, height) if height else self.floor
 
-    def shares_world_with(self, other: "Plane") -> bool:
+    def shares_world_with(self, other: Plane) -> bool:
         """Whether coordinates mean the same in both: the marks were only refined, or moved along with the camera."""
         if self.floor.unit != other.floor.unit:
             return False

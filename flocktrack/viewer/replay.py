@@ -64,7 +64,7 @@ class Replay:
         self._server.__exit__()
         self._shown.close()
 
-    def _handler(self, answer: Callable[["_Shown", Request], Awaitable[Any]]) -> Handler:
+    def _handler(self, answer: Callable[[_Shown, Request], Awaitable[Any]]) -> Handler:
         """A page names its `run`, and is told to load again once that is no longer the one in the file."""
 
         async def handle(request: Request) -> Any:
@@ -243,7 +243,7 @@ def _places(kept: str, known: list[FootageIdentity], folder: Path) -> Iterator[P
 def _is_same(footage: Recording, known: Sequence[FootageIdentity]) -> bool:
     """True also if the run file does not say what it was."""
     found = [FootageIdentity.of(*part) for part in footage.parts.items()]
-    return not known or (len(found) == len(known) and all(map(FootageIdentity.matches, found, known)))
+    return not known or (len(found) == len(known) and all(map(FootageIdentity.matches, found, known, strict=True)))
 
 
 def _open(paths: list[Path], run: RunFile) -> Recording:

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Awaitable, Callable, Mapping
 from ipaddress import ip_address
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import msgspec
 import uvicorn
@@ -31,7 +31,6 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 
-T = TypeVar("T")
 Handler = Callable[[Request], Awaitable[Any]]  # what it returns is sent as JSON: NaN as null, bytes as base64
 
 
@@ -85,7 +84,7 @@ def number(request: Request, name: str, default: float = 0) -> float:
         raise FlocktrackError(f"`{name}` must be a number.") from None
 
 
-async def body_of(request: Request, schema: type[T]) -> T:
+async def body_of[T](request: Request, schema: type[T]) -> T:
     try:
         if not 0 < int(request.headers.get("content-length", 0)) <= MAX_BODY:
             raise ValueError("empty or too large")

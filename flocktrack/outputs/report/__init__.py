@@ -1,7 +1,6 @@
 """One self-contained web page about a model, a run and its model, or a comparison."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib import rc_context
@@ -17,9 +16,8 @@ from flocktrack.shape.links import SHIFTS, SIGNIFICANCE
 from flocktrack.shape.model import ShapeModel, TooFewShapes, model_files, own_model
 from flocktrack.storage.files import StrPath, check_outputs, write_text
 from flocktrack.version import __version__
-
-if TYPE_CHECKING:
-    from flocktrack.analysis.comparison import Comparison
+lazy from flocktrack.analysis.comparison import Comparison
+lazy from flocktrack.outputs.report.treatments import describe_comparison
 
 
 def write_report(
@@ -46,10 +44,8 @@ def write_report(
     return (source.loss,) if source and source.loss else ()
 
 
-def write_comparison(done: "Comparison", out: StrPath, *, figures: str | None = None, overwrite: bool = False) -> None:
+def write_comparison(done: Comparison, out: StrPath, *, figures: str | None = None, overwrite: bool = False) -> None:
     """The page for what `compare` returned. `figures` is as in `write_report`."""
-    from flocktrack.outputs.report.treatments import describe_comparison  # which loads SciPy's statistics
-
     _check_page(out, [], overwrite)
     with rc_context(charts.STYLE):
         drawn = Figures()

@@ -54,7 +54,9 @@ def sample_run(file: ShapeFile, model: ShapeModel | None = None) -> RunSample:
             finder.add(shapes.block, shapes.flagged(EXCLUDED))
         if model:
             fit = model.fit(shapes.points)
-            cells.update(map(refitted_flags, shapes.flags, (np.isfinite(fit.mahalanobis) & ~fit.plausible).tolist()))
+            cells.update(
+                map(refitted_flags, shapes.flags, (np.isfinite(fit.mahalanobis) & ~fit.plausible).tolist(), strict=True)
+            )
         else:
             cells.update(shapes.flags)
         jumps, switches = shapes.flagged(Flag.AFTER_GAP), shapes.flagged(Flag.AFTER_GAP, Flag.REFERENCE_SWITCHED)

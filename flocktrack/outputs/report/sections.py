@@ -54,7 +54,7 @@ def describe_run(sample: RunSample, model: ShapeModel | None, figures: Figures) 
     run = sample.file.run
     unit, y_down = (run.unit, run.handedness == "left") if run else (UNKNOWN_UNIT, False)
     found, herded = np.isfinite(sample.points).all((1, 2)), np.isfinite(sample.motion[:, 4])
-    kept = max(np.count_nonzero(~sample.excluded), 1)
+    kept = int(np.count_nonzero(~sample.excluded)) or 1
     facts = {
         "Source": run and run.source,
         "Frames": f"{sample.rows:,} in {_clock(np.ptp(sample.time))}",

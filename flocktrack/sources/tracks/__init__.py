@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from flocktrack.errors import FlocktrackError
 from flocktrack.settings.config import Config, ConfigLike, load_config
@@ -11,9 +10,7 @@ from flocktrack.sources import IMAGE_SUFFIXES, Source, SourceLike, check_stretch
 from flocktrack.sources.tracks.layouts import PIXELS, Layout, NotTracks, recognise
 from flocktrack.storage.files import reading
 from flocktrack.storage.runfile import Handedness
-
-if TYPE_CHECKING:
-    from flocktrack.sources.tracks.table import TrackTable
+lazy from flocktrack.sources.tracks.table import TrackTable
 
 TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".txt"})
 UNKNOWN_UNIT = "units"
@@ -26,12 +23,10 @@ def open_input(
     start: float | None = None,
     end: float | None = None,
     threads: int | None = None,
-) -> "Source | TrackTable":
+) -> Source | TrackTable:
     """Open tables of tracks, or else footage as `open_source` does."""
     if not (paths := table_paths(source)):
         return open_source(source, config, start=start, end=end, threads=threads)
-    from flocktrack.sources.tracks.table import TrackTable
-
     check_stretch(start, end)
     return TrackTable(paths, load_config(config), start, end)
 

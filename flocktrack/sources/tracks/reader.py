@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
+lazy from pyproj import Transformer
 
 from flocktrack.errors import FlocktrackError
 from flocktrack.records.arrays import Array
@@ -114,8 +115,6 @@ class Reader:
 
     def _project(self, fixes: Array) -> None:
         """From degrees to metres, in the UTM zone in which the animals begin."""
-        from pyproj import Transformer
-
         places = fixes["place"]
         off_globe = (abs(places.real) > 360) | (abs(places.imag) > 90) | (places == 0)  # 0, 0 is a collar without a fix
         self._leave_out(fixes, off_globe, "off the globe")

@@ -159,7 +159,7 @@ class TrackTable:
                 places = np.array([fixes["place"].real, fixes["place"].imag])
                 low, high = np.minimum(low, places.min(1)), np.maximum(high, places.max(1))
                 times = fixes["time"][~np.isin(fixes["id"], self.herders)]
-                most = max(most, np.unique(times, return_counts=True)[1].max(initial=0))
+                most = max(most, int(np.unique(times, return_counts=True)[1].max(initial=0)))
         if most > MAX_AT_ONCE:
             raise FlocktrackError(f"{self.name}: {most} animals at once is past the limit of {MAX_AT_ONCE}.")
         if not most:
