@@ -6,7 +6,19 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-TOPICS = ("tracking", "memory", "live", "herding", "viewer", "shapes", "comparison", "batch", "accuracy", "farms")
+TOPICS = (
+    "tracking",
+    "tables",
+    "memory",
+    "live",
+    "herding",
+    "viewer",
+    "shapes",
+    "comparison",
+    "batch",
+    "accuracy",
+    "farms",
+)
 
 if __name__ == "__main__":
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command does

@@ -10,7 +10,7 @@ import cv2
 
 from benchmarks.tools import COMMAND, command, film, python
 from flocktrack import open_source
-from flocktrack.simulation import Scene
+from flocktrack.simulation import Scene, with_conditions
 from flocktrack.storage.runfile import load_run_file
 
 ROUNDS = 3
@@ -27,6 +27,7 @@ ONE_LINE = "import flocktrack, sys; flocktrack.track(sys.argv[1], 'config.yaml')
 
 HD = Scene(seed=21, size=(1280, 720), animals=10, arena_radius=7, duration=12, noise=3)
 FULL_HD = replace(HD, size=(1920, 1080), animals=40, arena_radius=10)
+FARM = Scene.pasture(seed=21, size=(1280, 720), species="sheep", duration=8)
 CASES = {  # each with the seconds of footage
     "384 x 288, 6 animals": (replace(HD, size=(384, 288), animals=6, arena_radius=4.5), 240),
     "768 x 576, 6 animals": (replace(HD, size=(768, 576), animals=6), 240),
@@ -35,6 +36,8 @@ CASES = {  # each with the seconds of footage
     "720p, clouds": (replace(HD, clouds=0.4), 120),
     "720p, shadows": (replace(HD, shadow_length=0.9), 120),
     "720p, sway": (replace(HD, sway=3), 120),
+    "720p in colour, sheep in wind and rain": (with_conditions(FARM, "weeds", "rain"), 64),
+    "720p in colour, from a drone": (with_conditions(FARM, "drone"), 64),
     "1080p, 40 animals": (FULL_HD, 120),
     "1080p, 500 animals": (replace(FULL_HD, animals=500, arena_radius=20, duration=8), 64),
     "1080p, 150 animals filling the picture": (replace(FULL_HD, animals=150, zoom=2.2, robot="none", duration=8), 64),
@@ -71,6 +74,7 @@ def _other_interfaces(video: Path) -> Iterator[tuple[str, str]]:
     yield "The same in a Python loop, with a model", compare(video, LOOP, video)
     yield "The same by `flocktrack.track`", compare(video, ONE_LINE, video)
     yield "The same with `--overlay`", track(video, "--overlay", "overlay.mp4")
+    yield "The same with `--bodies`", track(video, "--bodies", "bodies.csv")
     images = video.parent / "images"
     images.mkdir()
     for frame in open_source(video, end=60):

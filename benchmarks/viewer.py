@@ -4,6 +4,8 @@ import http.client
 import json
 import multiprocessing
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
@@ -14,7 +16,7 @@ from urllib.parse import urlsplit
 import numpy as np
 from msgspec.structs import replace
 
-from benchmarks.tools import repeat
+from benchmarks.tools import COMMAND, repeat
 from flocktrack import Tracker, open_source, track_to_csv
 from flocktrack.simulation import Scene, simulate
 from flocktrack.storage.runfile import FootageIdentity, load_run_file
@@ -33,10 +35,25 @@ def measure(folder: Path) -> Iterator[tuple[str, str]]:
     for column, case in enumerate(cases, 1):
         ratio = statistics.median(times[column] / times[0] for times in rounds)
         yield f"Tracking 720p flat out with the viewer and {case}", f"{ratio:.2f} x without it"
-    repeat(clip / "video.mp4", clip / "hour.mp4", 360)
+    yield from _set_up(repeat(clip / "video.mp4", clip / "hour.mp4", 360))
     for name, repeats, video in (("an hour of 720p", 360, "hour.mp4"), ("a day's rows, no video", 8640, "none.mp4")):
         yield from _replay(name, _repeat_track(clip / "out.csv", repeats, clip / video))
     (clip / "hour.mp4").unlink()
+
+
+def _set_up(video: Path) -> Iterator[tuple[str, str]]:
+    """From typing `calibrate ground` to its page, and to the answers to what is seen."""
+    command = [sys.executable, "-c", COMMAND, "calibrate", "ground", video, "--port", "0", "-o", video.parent / "new"]
+    began = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as page:
+        url = page.stdout.readline().split()[-1]
+        yield "Set-up page of an hour of 720p: opening", f"{time.perf_counter() - began:.1f} s"
+        draft = _get(url, "setup")["draft"]
+        for what in "seeing the first time", "seeing again":
+            began = time.perf_counter()
+            assert _get(url, "see", draft)["gap"]
+            yield f"Set-up page of an hour of 720p: {what}", f"{time.perf_counter() - began:.2f} s"
+        page.terminate()
 
 
 def _track(clip: Path, viewed: bool, layer: str | None) -> float:
@@ -94,9 +111,10 @@ def _replay(name: str, table: Path) -> Iterator[tuple[str, str]]:
     table.unlink()
 
 
-def _get(url: str, path: str) -> Any:
+def _get(url: str, path: str, posted: object = None) -> Any:
     connection = http.client.HTTPConnection(urlsplit(url).netloc)
-    connection.request("GET", f"/api/{path}")
+    method, body = ("POST", json.dumps(posted)) if posted else ("GET", None)
+    connection.request(method, f"/api/{path}", body, {"Content-Type": "application/json"})
     return json.load(connection.getresponse())
 
 

@@ -1,5 +1,8 @@
 """Simulated scenes, tracked in memory."""
 
+from collections import UserDict
+from functools import cached_property
+
 from flocktrack import Tracker, load_config
 from flocktrack.simulation import Footage, Scene, ground_truth, write_settings
 
@@ -8,9 +11,20 @@ def small(**fields):
     return Scene(**{"size": (480, 360), "arena_radius": 4.5, "fps": 15, "duration": 8, "animals": 7} | fields)
 
 
+class _Truth(UserDict):
+    """Worked out when it is first read, which takes as long as the tracking."""
+
+    def __init__(self, scene, motion):
+        self._of = scene, motion
+
+    @cached_property
+    def data(self):
+        return ground_truth(*self._of)
+
+
 def run(scene, folder, *overrides, live=False, frames=None):
     """The results, the truth and the tracker. `frames` may alter the footage."""
     footage = Footage(scene, live=live)
     tracker = Tracker(load_config(write_settings(scene, folder), overrides))
     results = [tracker.update(frame) for frame in (frames(footage) if frames else footage)]
-    return results, ground_truth(scene, footage.motion), tracker
+    return results, _Truth(scene, footage.motion), tracker

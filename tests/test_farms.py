@@ -30,7 +30,16 @@ def warnings_of(tracker, results):
 
 @pytest.mark.parametrize(
     "conditions",
-    ["patched shadows", "no-robot black-sheep", "weeds rain", "second-robot", "drone", "leaf", "lights-out"],
+    [
+        "patched shadows",
+        "no-robot black-sheep",
+        "weeds rain",
+        "second-robot",
+        "reflection",
+        "drone",
+        "leaf",
+        "lights-out",
+    ],
 )
 def test_rows_are_right_or_flagged(conditions, tmp_path):
     scene = pasture(*conditions.split(), seed=11)
@@ -40,6 +49,13 @@ def test_rows_are_right_or_flagged(conditions, tmp_path):
     assert rows.wrong_flock.mean() < 0.03 and rows.wrong_herder.mean() < 0.03
     assert np.median([result.animals for result in results if result.flock]) == scene.animals
     assert len(results[-1].herders) == np.isfinite([truth["robot"][-1, 0], truth["robot2"][-1, 0]]).sum()
+
+
+def test_a_bucket_that_a_visitor_puts_down_among_the_flock_flags_the_rows_whose_outline_holds_it(tmp_path):
+    results, truth, _ = run(pasture("visitor", seed=11), tmp_path)
+    rows = judge(results, truth)
+    assert not rows.wrong_flock.any() and np.isfinite(rows.overlap[:30]).all()
+    assert all(result.animals == 12 or "obscured" in result.flags for result in results)
 
 
 @pytest.mark.parametrize("seed", [1, 2])

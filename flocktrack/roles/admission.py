@@ -133,6 +133,8 @@ def follow(
             animals += now.holds
         now.passed += step * as_one if walk < STANDING * math.sqrt(max(now.share, 1.0)) else math.nan
         now.doubtful = close and _is_passed_by(now, length) and _clearance(now, new, points, starts, length) >= length
+        now.brought &= walk < 2 * WALK
+        now.doubtful |= now.brought and now.holds > 0
         _update_standing(now, walk, clear, elapsed)
         total, joined_s = total + now.holds, max(joined_s, now.joined_s)
 

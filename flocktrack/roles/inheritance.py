@@ -84,7 +84,8 @@ def inherit(new: Array, old: Array, reach: float, lately: float) -> tuple[comple
             now.born_s, now.sound_s = was.born_s, was.sound_s
             # What is put down has not walked there with its carrier, nor has a centre that leaps as more of it shows.
             leapt = step > 0.7 * reach and not (held[parent] or _within(now.share / was.share, SIMILAR))
-            if now.share > min(WHOLE, 0.4 * was.share) and not leapt:
+            now.brought = was.brought or was.strange
+            if now.share > (0.4 * was.share if was.strange else min(WHOLE, 0.4 * was.share)) and not leapt:
                 now.anchor, now.passed = was.anchor, was.passed
             if now.sound or (was.share < SHARED and was.seen_s >= lately and step < was.radius):
                 steps[walkers] = now.centre - was.centre
