@@ -43,7 +43,19 @@ def measure(folder: Path) -> Iterator[tuple[str, str]]:
 
 def _set_up(video: Path) -> Iterator[tuple[str, str]]:
     """From typing `calibrate ground` to its page, and to the answers to what is seen."""
-    command = [sys.executable, "-c", COMMAND, "calibrate", "ground", video, "--port", "0", "-o", video.parent / "new"]
+    command = [
+        sys.executable,
+        "-c",
+        COMMAND,
+        "calibrate",
+        "ground",
+        video,
+        "--port",
+        "0",
+        "-o",
+        video.with_name("new.yaml"),
+    ]
+    command += "-c", video.with_name("new-config.yaml")
     began = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as page:
         url = page.stdout.readline().split()[-1]

@@ -14,6 +14,7 @@ from footage import assert_true, picture
 from planted import rows
 
 from flocktrack import FlocktrackError, Frame, Result, open_source
+from flocktrack.outputs.canvas import Canvas
 from flocktrack.outputs.udp import UdpSender
 from flocktrack.outputs.video import VideoWriter
 from flocktrack.simulation import Footage, Scene, simulate
@@ -121,6 +122,7 @@ def test_written_video_keeps_uneven_times(tmp_path, name):
     with VideoWriter(tmp_path / name) as video:
         for index, time_s in enumerate(times):
             grey = picture(time_s, (161, 97))
-            video.write(np.dstack([grey] * 3) if index % 2 else grey, time_s)
+            frame = Frame.from_bgr(index, time_s, np.dstack([grey] * 3) if index % 2 else grey)
+            video.write(Canvas(frame).video_frame(), time_s)
     with open_source(tmp_path / name) as source:
         assert_true(list(source), times)

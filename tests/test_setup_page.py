@@ -9,7 +9,8 @@ import pytest
 from browser import FLOCK, PHONE, chromium, click_on, drawn, fits_the_screen, serving, spots, visit  # noqa: F401
 from cameras import MjpegCamera
 
-from flocktrack import load_config, track
+from flocktrack import Frame, load_config, track
+from flocktrack.outputs.canvas import Canvas
 from flocktrack.outputs.video import VideoWriter
 from flocktrack.records.frame import Frame
 from flocktrack.settings.calibration import Calibration, Mark, load_calibration
@@ -59,7 +60,7 @@ def save(page):
 def test_pointing_puts_right_what_is_seen_without_marks_and_a_run_sees_the_same(visit, tmp_path):
     with VideoWriter(tmp_path / "pen.mp4", 10) as video:
         for number in range(40):
-            video.write(pen_picture(number), number / 10)
+            video.write(Canvas(Frame.from_bgr(number, 0, pen_picture(number))).video_frame(), number / 10)
     with serving(tmp_path, "calibrate", "ground", "pen.mp4") as url:
         page = visit(url, PHONE)
         page.check("[value=check]")

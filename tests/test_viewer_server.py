@@ -180,9 +180,11 @@ def test_a_turned_and_zoomed_view_and_a_second_herder_are_drawn_in_colour():
     assert messages.moment(result.row(), ground, Config(), None)["in_picture"]["robot2"] == pytest.approx(expected)
     picture = overlay.draw(
         Frame.from_bgr(0, 0.0, np.full((100, 200, 3), (40, 160, 40), np.uint8)), result.row(), ground
-    )
+    ).to_ndarray(format="bgr24")
     assert picture[90, 10].tolist() == pytest.approx((40, 160, 40), abs=3)
-    assert np.argwhere((picture == overlay.ROBOT2).all(2)).mean(0)[::-1] == pytest.approx(expected, abs=0.5)
+    assert np.argwhere(np.abs(picture - np.array(overlay.ROBOT2)).max(2) < 60).mean(0)[::-1] == pytest.approx(
+        expected, abs=0.5
+    )
 
 
 def long_track(path, times, form=lambda text: text):

@@ -21,14 +21,26 @@ def boxes_round(marked: Array, cell: int) -> list[Box]:
 
 def windows(boxes: Sequence[Box], margin: int, size: tuple[int, int]) -> list[Box]:
     """Boxes that do not overlap, and hold the given ones with `margin` pixels to spare, in a picture of `size`."""
-    return [*map(tuple, _merge(np.array(boxes, np.int32).reshape(-1, 4), margin, *size).tolist())]
+    return [*map(tuple, _merge(_rows(boxes), margin, *size).tolist())]
 
 
 def overlapping(boxes: Sequence[Box], others: Sequence[Box]) -> list[Box]:
     """Those of the `boxes` that overlap one of the others."""
-    ours, theirs = np.reshape(boxes, (-1, 1, 4)), np.reshape(others, (-1, 4))
-    meet: Array = np.all((ours[..., :2] < theirs[:, 2:]) & (theirs[:, :2] < ours[..., 2:]), axis=2)
-    return [*compress(boxes, np.count_nonzero(meet, axis=1))]
+    return [*compress(boxes, _meet(_rows(boxes), _rows(others)).tolist())]
+
+
+def _rows(boxes: Sequence[Box]) -> Array:
+    return np.array(boxes, np.int32).reshape(-1, 4)
+
+
+@compiled
+def _meet(ours: IntRows, theirs: IntRows) -> Array:
+    met = np.zeros(len(ours), np.bool_)
+    for i in range(len(ours)):
+        for k in range(len(theirs)):
+            across = (ours[i, 0] < theirs[k, 2]) & (theirs[k, 0] < ours[i, 2])
+            met[i] |= across & (ours[i, 1] < theirs[k, 3]) & (theirs[k, 1] < ours[i, 3])
+    return met
 
 
 @compiled

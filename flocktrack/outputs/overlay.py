@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from flocktrack.ground.plane import Ground
+from flocktrack.outputs.canvas import SHIFT, Canvas
 from flocktrack.outputs.video import VideoWriter
 from flocktrack.records.arrays import Array
 from flocktrack.records.frame import Frame
@@ -17,11 +18,9 @@ from flocktrack.records.view import Sway
 from flocktrack.storage.files import replacing
 from flocktrack.storage.tables import Table
 
-OUTLINE, FIRST, ROBOT, TEXT = (120, 230, 60), (0, 215, 255), (70, 110, 255), (255, 255, 255)
-ROBOT2 = (255, 140, 190)
+OUTLINE, FIRST, ROBOT, ROBOT2 = (120, 230, 60), (0, 215, 255), (70, 110, 255), (255, 140, 190)
 SHOWN_MODES = 4
 QUALITY = 26  # H.264's crf; keeping the camera's noise as well would double the time
-_SHIFT = 4  # OpenCV draws between pixels when given sixteenths
 
 
 class Overlay:
@@ -59,37 +58,30 @@ def in_picture(world: Array, row: Row, ground: Ground) -> Array:
     return Sway(**known).apply(ground.to_image(world), ground.size)
 
 
-def draw(frame: Frame, row: Row, ground: Ground) -> Array:
-    """The frame in BGR, with outline, landmarks, heading, herders and the leading b values."""
-    picture = frame.bgr()
-    scale = max(0.7, min(frame.grey.shape) / 720)
-    pen = max(1, round(1.4 * scale))
+def draw(frame: Frame, row: Row, ground: Ground) -> av.VideoFrame:
+    """The frame with outline, landmarks, heading, herders and the leading b values."""
+    canvas, scale = Canvas(frame), max(0.7, min(frame.grey.shape) / 720)
+    pen, unit = max(1, round(1.4 * scale)), scale * 2**SHIFT
 
     def pixels(*points: tuple[float, float]) -> list[list[int]]:
         seen = in_picture(np.array(points), row, ground)
-        return np.rint(np.nan_to_num(seen, nan=-1e4).clip(-1e5, 1e5) * 2**_SHIFT).astype(int).tolist()
-
-    def dot(point: list[int], radius: float, colour: tuple[int, int, int], thickness: int = cv2.FILLED) -> None:
-        cv2.circle(picture, point, round(radius * scale * 2**_SHIFT), colour, thickness, cv2.LINE_AA, _SHIFT)
+        return np.rint(np.nan_to_num(seen, nan=-1e4).clip(-1e5, 1e5) * 2**SHIFT).astype(int).tolist()
 
     if row["flock_x"] is not None:
         count = sum(name[0] == "x" for name in row)
         marks = pixels(*((row[f"x{i}"], row[f"y{i}"]) for i in range(1, count + 1)))
-        cv2.polylines(picture, [np.array(marks, np.int32)], True, OUTLINE, pen, cv2.LINE_AA, _SHIFT)
+        canvas.ring(marks, OUTLINE, pen)
         for mark in marks[1:]:
-            dot(mark, 2.2, OUTLINE)
-        dot(marks[0], 4, FIRST)
+            canvas.circle(mark, round(2.2 * unit), OUTLINE)
+        canvas.circle(marks[0], round(4 * unit), FIRST)
         if row["flock_heading"] is not None:
             x, y = row["flock_x"], row["flock_y"]
             start, end = pixels((x, y), (x + row["flock_vx"], y + row["flock_vy"]))
-            cv2.arrowedLine(picture, start, end, FIRST, pen, cv2.LINE_AA, _SHIFT, 0.25)
+            canvas.arrow(start, end, FIRST, pen)
     for herder, colour in (("robot", ROBOT), ("robot2", ROBOT2)):
         if row.get(f"{herder}_x") is not None:
-            dot(pixels((row[f"{herder}_x"], row[f"{herder}_y"]))[0], 13, colour, pen + 1)
+            canvas.circle(pixels((row[f"{herder}_x"], row[f"{herder}_y"]))[0], round(13 * unit), colour, pen + 1)
 
     values = (f"b{i} {row[f'b{i}']:+.3f}" for i in range(1, SHOWN_MODES + 1) if row[f"b{i}"] is not None)
-    caption = "   ".join([f"{frame.time_s:6.2f} s", *values, row["flags"]]).rstrip()
-    font, corner = (cv2.FONT_HERSHEY_SIMPLEX, 0.55 * scale), (round(8 * scale), round(20 * scale))
-    picture[: round(28 * scale), : cv2.getTextSize(caption, *font, 1)[0][0] + 2 * corner[0]] //= 3
-    cv2.putText(picture, caption, corner, *font, TEXT, 1, cv2.LINE_AA)
-    return picture
+    canvas.caption("   ".join([f"{frame.time_s:6.2f} s", *values, row["flags"]]).rstrip(), scale)
+    return canvas.video_frame()

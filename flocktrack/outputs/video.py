@@ -6,12 +6,10 @@ from pathlib import Path
 from typing import Self
 
 import av
-import cv2
 from av.container import OutputContainer
 from av.video.stream import VideoStream
 
 from flocktrack.errors import FlocktrackError
-from flocktrack.records.arrays import Array
 from flocktrack.storage.files import StrPath, writing
 
 MILLISECOND = Fraction(1, 1000)
@@ -48,7 +46,7 @@ class VideoFile:
 
 
 class VideoWriter(VideoFile):
-    """H.264 from grey or BGR pictures with their own times. An odd side gains a pixel, as players need.
+    """H.264 from pictures with their own times. An odd side gains a pixel, as players need.
 
     A `durable` file stays readable if the program is killed.
     """
@@ -60,8 +58,7 @@ class VideoWriter(VideoFile):
         self._stream: VideoStream | None = None
         self._last_ms = -1
 
-    def write(self, picture: Array | av.VideoFrame, time_s: float) -> None:
-        frame = picture if isinstance(picture, av.VideoFrame) else _to_yuv(picture)
+    def write(self, frame: av.VideoFrame, time_s: float) -> None:
         if self._stream is None:
             self._stream = self._container.add_stream("libx264", self._rate, self._options)
             codec = self._stream.codec_context
@@ -73,12 +70,3 @@ class VideoWriter(VideoFile):
         frame.pict_type = av.video.frame.PictureType.NONE  # or a camera's frames would all become keyframes
         with writing(self.path):
             self._container.mux(self._stream.encode(frame))  # with zerolatency, the encoder holds nothing back
-
-
-def _to_yuv(picture: Array) -> av.VideoFrame:
-    if picture.ndim == 2:
-        picture = cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR)
-    if any(odd := (picture.shape[0] % 2, picture.shape[1] % 2)):
-        picture = cv2.copyMakeBorder(picture, 0, odd[0], 0, odd[1], cv2.BORDER_REPLICATE)
-    planes: Array = cv2.cvtColor(picture, cv2.COLOR_BGR2YUV_I420)
-    return av.VideoFrame.from_numpy_buffer(planes, "yuv420p")
