@@ -41,7 +41,7 @@ def _within(folder: Path, out: Path) -> Iterator[Path]:
     with reading(folder):
         children = [child for child in folder.iterdir() if child.name[0] != "." and child != out]
     found = [child for child in children if child.suffix.lower() in VIDEO_SUFFIXES and not child.is_dir()]
-    found += [path for child in children if child.is_dir() and not child.is_symlink() for path in _within(child, out)]
+    found += [*_within(child, out) for child in children if child.is_dir() and (not child.is_symlink())]
     images = sum(child.suffix.lower() in IMAGE_SUFFIXES for child in children)
     yield from found or [folder] * (images > 1)
 

@@ -228,7 +228,7 @@ class _Season:
                 self._report(f"skipped {self.failures[path]}")
             else:
                 yield path, result
-        names = {name for path in asked for name in (self.table(path).name, run_file_of(self.table(path)).name)}
+        names = {*(self.table(path).name, run_file_of(self.table(path)).name) for path in asked}
         for scratch in self.folder.glob(".[0-9]*"):  # what a killed worker was writing
             if scratch.name.split(".", 2)[-1] in names:
                 scratch.unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""The `flocktrack` command. Commands import what they need inside their functions, so that each starts quickly."""
+"""The `flocktrack` command. Commands import lazily, so that each starts quickly."""
 
 import gc
 import glob
@@ -64,7 +64,7 @@ def _arguments() -> list[str]:
     if sys.platform != "win32":
         return sys.argv[1:]
     words = map(os.path.expanduser, sys.argv[1:])
-    return [name for word in words for name in ("://" not in word and sorted(glob.glob(word))) or [word]]  # noqa: PTH207
+    return [*(("://" not in word and sorted(glob.glob(word))) or [word]) for word in words]  # noqa: PTH207
 
 
 def _explain(error: Exception) -> str | None:

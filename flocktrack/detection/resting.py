@@ -1,13 +1,14 @@
 """Animals that have got into the background by hardly moving. They are known by the colours of those that do move."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from flocktrack.detection.background import surroundings
-from flocktrack.detection.blobs import Blob, by_region, fill
+from flocktrack.detection.blobs import Blob, fill
+from flocktrack.detection.coats import Coats
 from flocktrack.detection.differences import distance
 from flocktrack.detection.levelled import Levelled
 from flocktrack.detection.morphology import SQUARE, dilated, disc, eroded, opened
@@ -16,40 +17,12 @@ from flocktrack.detection.segmenter import Segmenter
 from flocktrack.detection.windows import windows
 from flocktrack.records.arrays import Array
 
-BINS = (16, 64, 64)  # of Y, Cr and Cb
-BIN_BLUR = 0.7  # bins
-TELLING = 3.0  # a colour is the animals' if it is this many times as common on them as on the ground
 OFTEN = 0.3  # the share of frames in which a place must have such a colour, to be looked at
 STIRRED = 0.12  # a thing must have bared a strip this many widths wide along one side, at some time or other
 LOOKALIKE = 1.0  # the area of the smallest thing worth reporting, in an animal's widths squared
 TRODDEN = 0.15  # the share of frames with a walking animal on it, from which a thing may be ground after all
 LEFT = 0.15  # of its area: a passer-by can make no more of it seem bare
 MOST_THINGS = 200
-
-
-class Coats(NamedTuple):
-    """The animals' colours."""
-
-    table: Array  # for each bin of colours: 255 if it is far commoner on the animals than on the ground, else 0
-    means: Array  # (n, 3) opponent colours of whole animals
-
-    @classmethod
-    def learn(cls, found: Sequence[Sequence[Blob]], ground: Array, arena: Array) -> Self:
-        """From the blobs of several frames."""
-        counts = []
-        for blobs in (together for frame in found for together in by_region(frame)):
-            window, mask = blobs[0].region, blobs[0].foreground.mask
-            counts.append(_histogram(window.seen, eroded(fill(blobs, window.box) & mask, SQUARE)))
-        both = np.sum(counts, axis=0), _histogram(ground, arena)
-        coats, bare = (_blurred(each / max(1, each.sum())) for each in both)
-        table = (coats > TELLING * bare) & (coats > 0.002 * coats.max())
-        return cls(table * np.float32(255), np.array([blob.colour for blobs in found for blob in blobs]))
-
-    def mask(self, picture: Array) -> Array:
-        channels, table = list(range(self.table.ndim)), cv2.Mat(self.table, wrap_channels=False)
-        return np.asarray(
-            cv2.calcBackProject([_luma_and_chroma(picture)], channels, table, [0, 256] * len(channels), 1)
-        )
 
 
 class Thing(NamedTuple):
@@ -201,21 +174,3 @@ def _grown(contour: Array, box: Box, ground: Array, no_ground: Array, strong: fl
     for _ in range(round(width)):
         mask = dilated(mask, SQUARE) & plain
     return Thing(box, mask, ground, guess, strong, width)
-
-
-def _histogram(picture: Array, mask: Array) -> Array:
-    bins = BINS[: 1 if picture.ndim == 2 else 3]
-    counts = cv2.calcHist([_luma_and_chroma(picture)], range(len(bins)), mask, bins, [0, 256] * len(bins))
-    return np.asarray(counts).reshape(bins)
-
-
-def _blurred(counts: Array) -> Array:
-    """Along every axis. Importing SciPy's filter would take longer than all that is done here."""
-    for _ in range(counts.ndim):
-        rows = cv2.GaussianBlur(counts.reshape(-1, counts.shape[-1]), (7, 1), BIN_BLUR, borderType=cv2.BORDER_REFLECT)
-        counts = np.moveaxis(rows.reshape(counts.shape), -1, 0)
-    return np.ascontiguousarray(counts)
-
-
-def _luma_and_chroma(picture: Array) -> Array:
-    return picture if picture.ndim == 2 else np.asarray(cv2.cvtColor(picture, cv2.COLOR_BGR2YCrCb))

@@ -23,7 +23,7 @@ def size_between_seams(segmenter: Segmenter, found: Sequence[Sequence[Blob]]) ->
     """An animal's size, from the blobs of several frames; None if they do not part into many like pieces."""
     found = found[:: 1 + len(found) // MOST_FRAMES]
     for blur in BLURS:
-        frames = [[ring for blob in blobs for ring in _backs(segmenter, blob, blur)] for blobs in found]
+        frames = [[*_backs(segmenter, blob, blur) for blob in blobs] for blobs in found]
         if min(map(len, frames)) < FEWEST_BACKS:
             continue
         samples = [*map(Polygons.of, frames)]

@@ -94,7 +94,7 @@ class Segmenter:
         boxes = windows(near, margin, self.size)
         for attempt in range(tries):
             done = {box: done[box] if box in done else self.blobs_in(picture.region(box)) for box in boxes}
-            blobs = [blob for found in done.values() for blob in found]
+            blobs = [*found for found in done.values()]
             if not (cut := [blob.box for blob in blobs if self._is_cut(blob)]):
                 break
             boxes = windows(boxes + windows(cut, (margin + self.cell) * 2 ** (attempt + 1), self.size), 0, self.size)

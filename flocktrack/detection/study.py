@@ -14,6 +14,7 @@ import numpy as np
 from flocktrack.detection.appearance import FAINTEST, Appearance, chosen_over, measure_appearance, solid
 from flocktrack.detection.background import Background
 from flocktrack.detection.blobs import Blob, by_region
+from flocktrack.detection.coats import Coats
 from flocktrack.detection.differences import distance
 from flocktrack.detection.ghosts import heal_ghosts, heal_mixed
 from flocktrack.detection.glow import learn_glow
@@ -24,7 +25,7 @@ from flocktrack.detection.morphology import CROSS, dilated, eroded, square
 from flocktrack.detection.perspective import with_perspective
 from flocktrack.detection.pictures import Format, Picture, within
 from flocktrack.detection.pointing import lift
-from flocktrack.detection.resting import Coats, clear_stirring
+from flocktrack.detection.resting import clear_stirring
 from flocktrack.detection.segmenter import Segmenter
 from flocktrack.detection.stabilising import AT_REST
 from flocktrack.detection.sunlight import Patch, learn_shade

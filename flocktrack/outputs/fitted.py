@@ -62,7 +62,7 @@ def _write(files: list[ShapeFile], model: ShapeModel, out: Path) -> Fitted:
     for file in files:
         model.check(file.landmarks, file.convention, str(file.path))
     modes, marks = max(DEFAULT_MODES, len(model.modes)), landmark_columns(model.landmarks)
-    copied = list(dict.fromkeys(name for file in files for name in _copied_columns(file)))
+    copied = list(dict.fromkeys(*_copied_columns(file) for file in files))
     head = [name for name in ("file",) * (len(files) > 1) + ("name", "frame", "time_s") if name in (*copied, "file")]
     rest = [name for name in copied if name not in head]
     titles = {name: title for file in files for name, title in _users_titles(file)}

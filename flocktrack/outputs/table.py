@@ -58,7 +58,7 @@ class Tally:
         self._frames += len(results)
         self._with_flock += len(flocks)
         self._with_robot += sum(bool(result.robot) for result in results)
-        self._flags.update(flag for result in results for flag in result.flags)
+        self._flags.update(*result.flags for result in results)
         self.split += sum(flock.groups > 1 for flock in flocks)
 
 

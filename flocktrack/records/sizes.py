@@ -119,7 +119,7 @@ def _size_beside_robots(samples: Sequence[Polygons], areas: Array, weights: Arra
     clusters = ~whole & (compactness < 0.93) & (areas > usual.area / 4) & (weights > 0.4 * np.median(weights[smooth]))
     if areas[clusters].sum() < 0.7 * areas[smooth].sum():
         return None
-    rings = [*compress((ring for outlines in samples for ring in outlines), clusters)]
+    rings = [*compress((*outlines for outlines in samples), clusters)]
     width = float(np.quantile([*map(_thickness, rings[:: 1 + len(rings) // MOST_DRAWN])], THIN))
     return BodySize(2 * width, width, 1.6 * width**2) if width < SLENDER * usual.width else None
 

@@ -52,7 +52,7 @@ class Recording:
         self._footage = footage
         self._start, self._end = (start or 0) - TIME_TOLERANCE_S, (end or inf) - TIME_TOLERANCE_S
         self.name, self.parts, self.size, self.fps = str(footage.path), footage.parts, footage.size, footage.fps
-        self.files = [file for files in self.parts.values() for file in files]
+        self.files = [*files for files in self.parts.values()]
         self.start, self.end = start or 0.0, end
         whole = footage.duration_s
         if start and (whole is None or start > whole - 1 / self.fps) and self._start > (last := footage.last_time()):

@@ -32,7 +32,7 @@ class Paper:
         self._y_down, self._closed, self._pose = y_down, closed, np.exp(1j * angle)
         points = np.concatenate([content[np.isfinite(content)] for content in contents]) * self._pose
         self._pose *= _SIDE / max(np.ptp(points.real), np.ptp(points.imag))
-        spots = np.array([spot for content in contents for spot in self._spots(content[np.isfinite(content)])])
+        spots = np.array([*self._spots(content[np.isfinite(content)]) for content in contents])
         (x, y), (width, height) = spots.min(0) - _MARGIN, np.ptp(spots, axis=0) + 2 * _MARGIN
         self._box = f"{x - max(height - width, 0) / 2:.1f} {y:.1f} {max(width, height):.1f} {height:.1f}"
 

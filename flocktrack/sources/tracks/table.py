@@ -35,9 +35,9 @@ class TrackTable:
 
     def __init__(self, paths: Sequence[Path], config: Config, start: float | None, end: float | None) -> None:
         parts = {path.absolute(): layouts_of(path, config) for path in paths}
-        layouts = [layout for each in parts.values() for layout in each]
+        layouts = [*each for each in parts.values()]
         self.parts = {path: [layout.path.absolute() for layout in each] for path, each in parts.items()}
-        self.files = [file for files in self.parts.values() for file in files]
+        self.files = [*files for files in self.parts.values()]
         self.name, self.kind, self.start, self.end = str(paths[0].absolute()), layouts[0].kind, start or 0.0, end
         self._stretch = (-inf if start is None else start - TIME_TOLERANCE_S), (end or inf) - TIME_TOLERANCE_S
         self.unit, self.handedness = axes_of(layouts, config)
