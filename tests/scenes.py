@@ -1,7 +1,7 @@
 """Simulated scenes, tracked in memory."""
 
 from collections import UserDict
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
 
 from flocktrack import Tracker, load_config
 from flocktrack.simulation import Footage, Scene, ground_truth, write_settings
@@ -22,9 +22,16 @@ class _Truth(UserDict):
         return ground_truth(*self._of)
 
 
+@lru_cache(maxsize=4)  # a test's cases often share their scene
+def _filmed(scene, live):
+    footage = Footage(scene, live=live)
+    footage.frame = cache(footage.frame)
+    return footage, _Truth(scene, footage.motion)
+
+
 def run(scene, folder, *overrides, live=False, frames=None):
     """The results, the truth and the tracker. `frames` may alter the footage."""
-    footage = Footage(scene, live=live)
+    footage, truth = _filmed(scene, live)
     tracker = Tracker(load_config(write_settings(scene, folder), overrides))
     results = [tracker.update(frame) for frame in (frames(footage) if frames else footage)]
-    return results, _Truth(scene, footage.motion), tracker
+    return results, truth, tracker
