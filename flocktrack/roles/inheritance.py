@@ -21,6 +21,7 @@ from flocktrack.roles.traces import (
 
 UNPROVEN_S = 0.8 * CREDIBLE_S  # the most credit that animals take along to a body that is not plainly theirs
 HIDDEN_SPEED = 0.3  # body lengths a second at which a vanished animal may stray, even from a flock that moves as one
+LEFT = 0.4  # of a body: what is smaller has been left behind by the rest
 CROWDED = 1.6  # animals to an area, where they hide each other
 SIMILAR, STEADY = 1.6, 1.25  # the ratios of two sizes within which they are of one body, and of one that is seen whole
 
@@ -84,8 +85,9 @@ def inherit(new: Array, old: Array, reach: float, lately: float) -> tuple[comple
             now.born_s, now.sound_s = was.born_s, was.sound_s
             # What is put down has not walked there with its carrier, nor has a centre that leaps as more of it shows.
             leapt = step > 0.7 * reach and not (held[parent] or _within(now.share / was.share, SIMILAR))
-            now.brought = was.brought or was.strange
-            if now.share > (0.4 * was.share if was.strange else min(WHOLE, 0.4 * was.share)) and not leapt:
+            put_down = now.share < LEFT * was.share and (was.strange or now.share <= WHOLE)
+            now.brought = was.brought or (put_down and was.strange)
+            if not (put_down or leapt):
                 now.anchor, now.passed = was.anchor, was.passed
             if now.sound or (was.share < SHARED and was.seen_s >= lately and step < was.radius):
                 steps[walkers] = now.centre - was.centre

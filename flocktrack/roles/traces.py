@@ -39,7 +39,7 @@ _FIELDS: dict[str, type] = {
     "seen_s": float,
     "sound": bool,  # it is large enough for a whole animal, and no streak
     "parted": bool,  # from animals, just now
-    "brought": bool,  # it came with a strange body, as a bucket does, and has not walked since
+    "brought": bool,  # a larger, strange body has left it, as a visitor does a bucket; and it has not walked since
 } | dict.fromkeys(("neat", "streak", "strange", "doubtful", "at_edge", "animal"), bool)
 TRACE = np.dtype([*_FIELDS.items()], align=True)
 Traces = Annotated[Array, TRACE]
