@@ -70,15 +70,17 @@ def test_a_weak_difference_counts_only_beside_a_strong_one():
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_swaying_weeds_are_no_body_but_ducklings_and_a_green_robot_are(seed):
+def test_swaying_weeds_are_no_body_but_ducklings_a_green_robot_and_a_small_dog_are(seed):
     leaves = cv2.resize(np.random.default_rng(seed).choice([0.5, 1.0, 1.6], (10, 14)), None, fx=4, fy=4)
     weeds, ducklings = lawn(), lawn()
     weeds[25:65, 30:86] = leaves[..., None] * GRASS
     for x in range(25, 100, 14):
         ducklings = body(ducklings, (x, 40 + x % 28), (70, 215, 230), (9, 9))
-    found = [blobs(seen, lawn()) for seen in (weeds, ducklings, body(lawn(), (60, 45), (25, 80, 35), (16, 14)))]
+    robot = body(lawn(), (60, 45), (25, 80, 35), (16, 14))
+    dog = body(body(lawn(), (60, 45), (10, 70, 25), (12, 6)), (64, 45), (200, 215, 205), (3, 3))  # in its shadow
+    found = [blobs(seen, lawn()) for seen in (weeds, ducklings, robot, dog)]
     kept = [sum(b.pixels for b in without_foliage(each, lawn(), WIDTH)) / sum(b.pixels for b in each) for each in found]
-    assert kept[0] < 1 / 3 and kept[1:] == [1, 1]  # a clump that is dark all over passes for such a robot
+    assert kept[0] < 1 / 3 and kept[1:] == [1, 1, 1]  # a clump that is dark all over passes for such a robot
 
 
 def test_a_soft_patch_of_light_is_no_body():
