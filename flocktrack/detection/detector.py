@@ -120,7 +120,7 @@ class BackgroundDetector:
             frames = [frame, *(sample for sample in frame.sample(SURVEY_FRAMES) if sample.time_s != frame.time_s)]
         else:
             if self._sampling.take(frame.time_s):
-                self._samples.append(Sample(frame.copy(), AT_REST))
+                self._samples.append(Sample(frame, AT_REST).kept())
             frames = [sample.frame for sample in self._samples]
             if self._empty is None and (frame.time_s - frames[0].time_s < LIVE_SURVEY_S or len(frames) < 3):
                 return None
@@ -158,7 +158,7 @@ class BackgroundDetector:
         if time_s - self._surge_s > SURGE_S and self._sampling.seconds > SHORTEST_S:
             self._sampling, self._samples = Every(SHORTEST_S), []
         if blobs and self._sampling.take(time_s):
-            self._samples.append(sample._replace(frame=sample.frame.copy()))
+            self._samples.append(sample.kept())
         if len(self._samples) >= (SAMPLES if scene.appearance else SAMPLES // 2):
             self._relearn(scene, self._samples, self.background(), self._settled)
 
@@ -167,7 +167,7 @@ class BackgroundDetector:
         if not self._relighting:
             self._relighting, self._samples, self._sampling = True, [], Every(SHORTEST_S)
         if self._sampling.take(sample.frame.time_s):
-            self._samples = [*self._samples[-3:], sample._replace(frame=sample.frame.copy())]
+            self._samples = [*self._samples[-3:], sample.kept()]
             if len(self._samples) > 3 and (ground := relit(self._subtraction.segmenter, self._samples, self._boxes)):
                 self._relearn(scene, self._samples[1:], ground, True)
                 self._relighting, self._relit_s, self._sampling = False, sample.frame.time_s, Every(SHORTEST_S)

@@ -23,7 +23,7 @@ from flocktrack.detection.levelled import Levelled, median_of
 from flocktrack.detection.monochrome import are_confused, are_light, best_paired
 from flocktrack.detection.morphology import CROSS, dilated, eroded, square
 from flocktrack.detection.perspective import with_perspective
-from flocktrack.detection.pictures import Format, Picture, within
+from flocktrack.detection.pictures import Format, Picture, has_colour, within
 from flocktrack.detection.pointing import lift
 from flocktrack.detection.resting import clear_stirring
 from flocktrack.detection.segmenter import Segmenter
@@ -43,6 +43,12 @@ GENTLE_WIDTH = 7  # pixels; until the size is sure, smoothing is for animals no 
 class Sample(NamedTuple):
     frame: Frame
     pose: Array
+
+    def kept(self) -> Sample:
+        """With pixels of its own, and without planes of colour that hold none."""
+        return self._replace(
+            frame=(self.frame if has_colour([self.frame]) else replace(self.frame, chroma=None)).copy()
+        )
 
     def picture(self, form: Format) -> Picture:
         return Picture(self.frame, form, None if self.pose is AT_REST else self.pose)
