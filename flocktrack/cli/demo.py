@@ -37,9 +37,9 @@ def demo(herd: bool, view: bool, host: str, port: int) -> None:
     print(f"Simulating ducks and a herding robot in {folder}/ ...", flush=True)
     scene = Scene.pasture(3, animals=10, coat="patched", weeds=0.025, arena_radius=4.6, duration=16, size=(768, 576))
     simulate(scene, folder, truth=False)
-    began = monotonic()
     with open_source(folder / "video.mp4") as frames:
         run = Run(frames, folder / "ducks.csv", folder / "config.yaml", overlay=folder / "overlay.mp4")
+        began = monotonic()  # after the first run's compiling
         summarise(run, execute(run, []), monotonic() - began)
     save_still(folder / "overlay.mp4", 8.0, folder / "overlay.png")
     write_report(run.out, folder / "report.html")

@@ -46,9 +46,8 @@ class Sample(NamedTuple):
 
     def kept(self) -> Sample:
         """With pixels of its own, and without planes of colour that hold none."""
-        return self._replace(
-            frame=(self.frame if has_colour([self.frame]) else replace(self.frame, chroma=None)).copy()
-        )
+        frame = self.frame if has_colour([self.frame]) else replace(self.frame, chroma=None)
+        return self._replace(frame=frame.copy())
 
     def picture(self, form: Format) -> Picture:
         return Picture(self.frame, form, None if self.pose is AT_REST else self.pose)
