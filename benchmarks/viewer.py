@@ -25,6 +25,7 @@ from flocktrack.viewer.replay import Replay
 
 SCENE = Scene(size=(1280, 720), duration=10, animals=12, robot="through")
 SEEKS = 40
+LOOPS = 367  # about an hour; with 360, evenly spaced samples would all show one frame
 
 
 def measure(folder: Path) -> Iterator[tuple[str, str]]:
@@ -35,37 +36,27 @@ def measure(folder: Path) -> Iterator[tuple[str, str]]:
     for column, case in enumerate(cases, 1):
         ratio = statistics.median(times[column] / times[0] for times in rounds)
         yield f"Tracking 720p flat out with the viewer and {case}", f"{ratio:.2f} x without it"
-    yield from _set_up(repeat(clip / "video.mp4", clip / "hour.mp4", 360))
-    for name, repeats, video in (("an hour of 720p", 360, "hour.mp4"), ("a day's rows, no video", 8640, "none.mp4")):
+    yield from _set_up(repeat(clip / "video.mp4", clip / "hour.mp4", LOOPS))
+    for name, repeats, video in (("an hour of 720p", LOOPS, "hour.mp4"), ("a day's rows, no video", 8640, "none.mp4")):
         yield from _replay(name, _repeat_track(clip / "out.csv", repeats, clip / video))
     (clip / "hour.mp4").unlink()
 
 
 def _set_up(video: Path) -> Iterator[tuple[str, str]]:
     """From typing `calibrate ground` to its page, and to the answers to what is seen."""
-    command = [
-        sys.executable,
-        "-c",
-        COMMAND,
-        "calibrate",
-        "ground",
-        video,
-        "--port",
-        "0",
-        "-o",
-        video.with_name("new.yaml"),
-    ]
-    command += "-c", video.with_name("new-config.yaml")
-    began = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as page:
-        url = page.stdout.readline().split()[-1]
-        yield "Set-up page of an hour of 720p: opening", f"{time.perf_counter() - began:.1f} s"
-        draft = _get(url, "setup")["draft"]
-        for what in "seeing the first time", "seeing again":
-            began = time.perf_counter()
-            assert _get(url, "see", draft)["gap"]
-            yield f"Set-up page of an hour of 720p: {what}", f"{time.perf_counter() - began:.2f} s"
-        page.terminate()
+    command, files = [sys.executable, "-c", COMMAND, "calibrate", "ground", video], ["-o", "a.yaml", "-c", "b.yaml"]
+    began, what = time.perf_counter(), "Set-up page of an hour of 720p"
+    with subprocess.Popen([*command, *files, "--port", "0"], cwd=video.parent, stdout=subprocess.PIPE) as page:
+        try:
+            url = page.stdout.readline().decode().split()[-1]
+            yield f"{what}: opening", f"{time.perf_counter() - began:.1f} s"
+            draft = _get(url, "setup")["draft"]
+            for turn in "the first time", "again":
+                began = time.perf_counter()
+                assert _get(url, "see", draft)["gap"]
+                yield f"{what}: seeing {turn}", f"{time.perf_counter() - began:.2f} s"
+        finally:
+            page.terminate()
 
 
 def _track(clip: Path, viewed: bool, layer: str | None) -> float:
